@@ -1,0 +1,161 @@
+#define _DEFAULT_SOURCE
+#define _DARWIN_C_SOURCE
+#include "core/memory.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#ifdef __SANITIZE_ADDRESS__ // The sanitizer must see every block come and go, at its exact size.
+enum { SANITIZED = true };
+#else
+enum { SANITIZED = false };
+#endif
+
+enum {
+    CACHE_LIMIT = SANITIZED ? 0 : 512 << 20,
+    MAP_FROM = 256 << 10, // larger blocks bypass malloc, so that releasing them really returns them
+    HUGE_PAGE = 2 << 20,
+    CLASS_COUNT = 4 * 64,
+};
+static const int64_t LARGEST_BLOCK = (int64_t)1 << 60;
+
+typedef struct free_block {
+    struct free_block *next;
+    int64_t size;
+} free_block;
+
+static struct {
+    atomic_flag locked;
+    ct_memory_stats stats;
+    uint64_t clock;
+    struct {
+        free_block *first;
+        uint64_t last_freed;
+    } classes[CLASS_COUNT];
+} cache = {.locked = ATOMIC_FLAG_INIT};
+
+static void lock(void) {
+    while (atomic_flag_test_and_set_explicit(&cache.locked, memory_order_acquire))
+        sched_yield();
+}
+
+static void unlock(void) { atomic_flag_clear_explicit(&cache.locked, memory_order_release); }
+
+// A child must not inherit the lock from a thread that it does not have.
+__attribute__((constructor)) static void guard_fork(void) { pthread_atfork(lock, unlock, unlock); }
+
+// Rounds `size` up to its class. There are four classes to each doubling, so at most a fifth is wasted.
+static int size_class(int64_t *size) {
+    uint64_t last = (uint64_t)ct_max(*size, 4 * CT_CACHE_LINE) - 1;
+    int shift = 61 - __builtin_clzll(last);
+    if (!SANITIZED)
+        *size = (int64_t)((last >> shift) + 1) << shift;
+    return 4 * shift + (int)(last >> shift & 3);
+}
+
+static void *system_alloc(int64_t size) {
+    if (size < MAP_FROM || SANITIZED) {
+        void *block;
+        return posix_memalign(&block, CT_CACHE_LINE, (size_t)size) == 0 ? block : NULL;
+    }
+    size_t slack = size >= HUGE_PAGE ? HUGE_PAGE : 0;
+    char *mapped = mmap(NULL, (size_t)size + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapped == MAP_FAILED)
+        return NULL;
+    if (!slack)
+        return mapped;
+    size_t head = -(uintptr_t)mapped % HUGE_PAGE;
+    if (head)
+        munmap(mapped, head);
+    munmap(mapped + head + size, slack - head);
+#ifdef MADV_HUGEPAGE
+    madvise(mapped + head, (size_t)size, MADV_HUGEPAGE);
+#endif
+    return mapped + head;
+}
+
+static void system_free(void *block, int64_t size) {
+    if (size < MAP_FROM || SANITIZED)
+        free(block);
+    else
+        munmap(block, (size_t)size);
+}
+
+// Releases blocks, from the class that has been idle longest, until at most `limit` bytes are cached.
+static void shrink_cache(int64_t limit) {
+    while (cache.stats.cached > limit) {
+        int oldest = -1;
+        for (int c = 0; c < CLASS_COUNT; c++)
+            if (cache.classes[c].first &&
+                (oldest < 0 || cache.classes[c].last_freed < cache.classes[oldest].last_freed))
+                oldest = c;
+        while (cache.classes[oldest].first && cache.stats.cached > limit) {
+            free_block *block = cache.classes[oldest].first;
+            cache.classes[oldest].first = block->next;
+            cache.stats.cached -= block->size;
+            system_free(block, block->size);
+        }
+    }
+}
+
+void *ct_alloc(int64_t bytes) {
+    if (bytes < 0 || bytes > LARGEST_BLOCK)
+        return NULL;
+    int c = size_class(&bytes);
+    lock();
+    free_block *block = cache.classes[c].first;
+    if (block) {
+        cache.classes[c].first = block->next;
+        cache.stats.cached -= bytes;
+    } else if (!(block = system_alloc(bytes))) {
+        shrink_cache(0);
+        block = system_alloc(bytes);
+    }
+    if (block) {
+        cache.stats.in_use += bytes;
+        cache.stats.peak = ct_max(cache.stats.peak, cache.stats.in_use);
+    }
+    unlock();
+    return block;
+}
+
+void ct_free(void *block, int64_t bytes) {
+    if (!block)
+        return;
+    int c = size_class(&bytes);
+    bool keep = !SANITIZED && bytes <= CACHE_LIMIT;
+    lock();
+    cache.stats.in_use -= bytes;
+    if (keep) {
+        shrink_cache(CACHE_LIMIT - bytes);
+        *(free_block *)block = (free_block){cache.classes[c].first, bytes};
+        cache.classes[c].first = block;
+        cache.classes[c].last_freed = ++cache.clock;
+        cache.stats.cached += bytes;
+    }
+    unlock();
+    if (!keep)
+        system_free(block, bytes);
+}
+
+void ct_empty_cache(void) {
+    lock();
+    shrink_cache(0);
+    unlock();
+}
+
+ct_memory_stats ct_get_memory_stats(void) {
+    lock();
+    ct_memory_stats stats = cache.stats;
+    unlock();
+    return stats;
+}
+
+void ct_reset_memory_peak(void) {
+    lock();
+    cache.stats.peak = cache.stats.in_use;
+    unlock();
+}

@@ -1,0 +1,18 @@
+// Cache-line-aligned blocks, with a bounded cache of freed ones so that temporaries do not page-fault.
+// Safe to call from any thread.
+#pragma once
+
+#include "core/base.h"
+
+typedef struct {
+    int64_t in_use, peak, cached;
+} ct_memory_stats;
+
+// Returns NULL when memory has run out.
+void *ct_alloc(int64_t bytes);
+// `bytes` is what ct_alloc was asked for. `block` may be NULL.
+void ct_free(void *block, int64_t bytes);
+void ct_empty_cache(void);
+
+ct_memory_stats ct_get_memory_stats(void);
+void ct_reset_memory_peak(void);

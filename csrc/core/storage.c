@@ -1,0 +1,40 @@
+#include "core/storage.h"
+
+#include "core/memory.h"
+
+// Small data follows its header in one block, which halves the allocator's share of a small op.
+enum { HEADER = CT_CACHE_LINE, INLINE_LIMIT = 4096 - HEADER };
+_Static_assert(sizeof(ct_storage) <= HEADER, "inline data must stay aligned");
+
+ct_storage *ct_storage_new(int64_t bytes) {
+    bool is_inline = bytes <= INLINE_LIMIT;
+    ct_storage *storage = ct_alloc(HEADER + (is_inline ? bytes : 0));
+    if (!storage)
+        return NULL;
+    *storage =
+        (ct_storage){.data = is_inline ? (char *)storage + HEADER : ct_alloc(bytes), .bytes = bytes, .references = 1};
+    if (storage->data)
+        return storage;
+    ct_free(storage, HEADER);
+    return NULL;
+}
+
+ct_storage *ct_storage_wrap(char *data, int64_t bytes, bool read_only, void *owner, void (*release_owner)(void *)) {
+    ct_storage *storage = ct_alloc(HEADER);
+    if (storage)
+        *storage = (ct_storage){data, bytes, .references = 1, .read_only = read_only, owner, release_owner};
+    return storage;
+}
+
+void ct_storage_release(ct_storage *storage) {
+    if (!storage || --storage->references > 0)
+        return;
+    int64_t block = HEADER;
+    if (storage->release_owner)
+        storage->release_owner(storage->owner);
+    else if (storage->bytes <= INLINE_LIMIT)
+        block += storage->bytes;
+    else
+        ct_free(storage->data, storage->bytes);
+    ct_free(storage, block);
+}

@@ -1,0 +1,242 @@
+#include "drivers/map.h"
+
+#include "core/convert.h"
+#include "core/loop.h"
+#include "core/pool.h"
+#include "core/target.h"
+#include "drivers/feed.h"
+
+#define INFO(name, inputs, kind, cost) {#name, inputs, CT_##kind, cost},
+const ct_op_info ct_ops[CT_OP_COUNT] = {CT_OPS(INFO)};
+
+enum {
+    SMALL = 4096,          // elements; below this, planning costs more than it can save
+    DIRECT_TILE = 8192,    // elements in a tile that needs no staging
+    STAGED_TILE = 1024,    // few enough that every operand's buffer stays in the L1 cache
+    CROSS_TILE = 64,       // the side of a tile that some operand crosses the other way
+    NARROW = 24,           // rows shorter than this are flattened rather than looped over
+    STREAM_FROM = 24 << 20 // bytes; a larger result would only push its inputs out of the cache
+};
+
+// Operand 0 is the output. A tile's columns are the loop's axis 0, and its rows are axis `row_axis`.
+typedef struct {
+    const ct_kernels *kernels;
+    ct_map_kernel kernel; // absent for a plain copy
+    int operands;
+    ct_loop loop;
+    int row_axis;
+    ct_feed feed[CT_MAX_OPERANDS];
+    bool flatten, stream;
+    ct_pattern pattern[CT_MAX_INPUTS];
+} map_job;
+
+static void run_tile(const map_job *job, ct_stage stages[], const ct_cursor *at) {
+    const ct_feed *feeds = job->feed;
+    int64_t rows = ct_cursor_extent(at, &job->loop, job->row_axis), width = ct_cursor_extent(at, &job->loop, 0);
+    if (!job->kernel) {
+        ct_matrix to = {at->data[0], feeds[0].step, feeds[0].stride},
+                  from = {at->data[1], feeds[1].step, feeds[1].stride};
+        ct_moves(job->kernels, feeds[0].stored)->copy(to, from, rows, width);
+        return;
+    }
+    ct_map_args args;
+    args.rows = job->flatten ? 1 : rows;
+    args.width = job->flatten ? rows * width : width;
+    args.out = ct_feed_target(&feeds[0], &stages[0], at->data[0], width);
+    args.stream = job->stream && args.rows == 1 && !stages[0].buffer && (uintptr_t)args.out.data % CT_CACHE_LINE == 0;
+    for (int i = 1; i < job->operands; i++)
+        args.in[i - 1] = ct_feed_read(&feeds[i], &stages[i], at->data[i], rows, width);
+    job->kernel(&args);
+    ct_feed_write(&feeds[0], &stages[0], at->data[0], rows, width);
+}
+
+static ct_status run_tiles(const void *shared, int64_t begin, int64_t end) {
+    const map_job *job = shared;
+    ct_stage stages[CT_MAX_OPERANDS];
+    ct_status status = CT_OK;
+    int opened = 0;
+    for (; job->kernel && opened < job->operands && status == CT_OK; opened++)
+        status = ct_stage_open(&stages[opened], &job->feed[opened], job->loop.axis[job->row_axis].tile,
+                               job->loop.axis[0].tile);
+    ct_cursor at;
+    ct_cursor_seek(&at, &job->loop, begin);
+    for (int64_t tile = begin; tile < end && status == CT_OK; tile++, ct_cursor_next(&at, &job->loop))
+        run_tile(job, stages, &at);
+    while (opened-- > 0)
+        ct_stage_close(&stages[opened]);
+    return status;
+}
+
+// The axis that some input would rather have innermost than axis 0, or 0 if they all agree with the output.
+static int crossing_axis(const map_job *job) {
+    const ct_axis *axes = job->loop.axis;
+    for (int i = 1; i < job->operands; i++) {
+        int fastest = 0;
+        for (int a = 1; a < job->loop.ndim; a++)
+            if (axes[a].stride[i] && ct_abs(axes[a].stride[i]) < ct_abs(axes[fastest].stride[i]))
+                fastest = a;
+        if (fastest)
+            return fastest;
+    }
+    return 0;
+}
+
+// Merges the small innermost axes into axis 0, as far as the output allows, and describes each input by a pattern.
+static void merge_narrow_axes(map_job *job) {
+    ct_axis *axes = job->loop.axis;
+    int merged = 0;
+    int64_t width = 1;
+    for (int i = 1; i < job->operands; i++)
+        job->pattern[i - 1].offset[0] = 0;
+    for (; merged < job->loop.ndim - 1; width *= axes[merged++].size) {
+        if (axes[merged].size > CT_PATTERN_WIDTH / width || axes[merged].stride[0] != axes[0].stride[0] * width)
+            break;
+        for (int i = 1; i < job->operands; i++) {
+            int64_t *offset = job->pattern[i - 1].offset;
+            for (int64_t c = width; c < width * axes[merged].size; c++)
+                offset[c] = offset[c - width] + axes[merged].stride[i];
+            if (axes[merged].stride[i] != axes[0].stride[i] * width)
+                job->feed[i].pattern = &job->pattern[i - 1];
+        }
+    }
+    axes[0].size = width;
+    for (int a = 1; a < merged; a++)
+        axes[a].size = 1;
+    job->row_axis = merged;
+}
+
+// Short rows that have to be staged are gathered by shuffles where they can be.
+static void plan_patterns(map_job *job, int64_t elements) {
+    int64_t rows = job->loop.axis[job->row_axis].tile, width = job->loop.axis[0].size;
+    for (int i = 1; i < job->operands; i++) {
+        ct_feed *feed = &job->feed[i];
+        ct_pattern *pattern = &job->pattern[i - 1];
+        pattern->width = width;
+        pattern->step = feed->step;
+        pattern->has_shuffles = false;
+        bool is_dense =
+            !feed->pattern && feed->stride == ct_itemsize(feed->stored) && feed->step == width * feed->stride;
+        bool is_scalar = !feed->pattern && feed->stride == 0 && feed->step == 0;
+        if (elements >= SMALL && rows > 1 && !is_dense && !is_scalar)
+            ct_moves(job->kernels, feed->stored)->plan_shuffles(pattern);
+        if (pattern->has_shuffles)
+            feed->pattern = pattern;
+    }
+}
+
+static void plan_tiles(map_job *job, int64_t elements) {
+    ct_axis *axes = job->loop.axis;
+    int crossing = crossing_axis(job);
+    job->row_axis = 1;
+    job->flatten = axes[0].size < NARROW && elements > 8 * axes[0].size;
+    if (job->flatten)
+        merge_narrow_axes(job);
+    if (crossing > job->row_axis)
+        job->row_axis = crossing;
+    ct_axis *columns = &axes[0], *rows = &axes[job->row_axis];
+
+    bool direct = true;
+    for (int i = 0; i < job->operands; i++) {
+        job->feed[i].step = rows->stride[i];
+        job->feed[i].stride = columns->stride[i];
+        job->feed[i].form |= job->flatten ? CT_DENSE : 0;
+        direct &= ct_feed_is_direct(&job->feed[i], rows->size, columns->size);
+    }
+    int64_t budget = direct ? DIRECT_TILE : STAGED_TILE;
+    if (crossing && !job->flatten) {
+        budget = CROSS_TILE * CROSS_TILE;
+        columns->tile = ct_min(columns->size, budget / ct_min(rows->size, CROSS_TILE) / CROSS_TILE * CROSS_TILE);
+    } else {
+        columns->tile = ct_min(columns->size, budget);
+    }
+    int64_t fitting_rows = budget / columns->tile;
+    rows->tile = ct_min(rows->size, job->flatten ? ct_round_up(fitting_rows, 16) : fitting_rows);
+    if (job->flatten)
+        plan_patterns(job, elements);
+}
+
+// The common case, without an iterator: each input has the output's own dense layout, or is a single element.
+static bool try_flat(const ct_view *const operands[], const ct_dtype computed[], int count, ct_map_args *args) {
+    const ct_view *out = operands[0];
+    if (out->dtype != computed[0] || !ct_is_dense(out))
+        return false;
+    for (int i = 1; i < count; i++) {
+        const ct_view *in = operands[i];
+        if (in->dtype != computed[i])
+            return false;
+        args->in[i - 1] = (ct_tile){in->data, 0, in->shape.ndim == 0};
+        if (in->shape.ndim == 0)
+            continue;
+        if (in->shape.ndim != out->shape.ndim)
+            return false;
+        for (int d = 0; d < out->shape.ndim; d++)
+            if (in->shape.size[d] != out->shape.size[d] || in->stride[d] != out->stride[d])
+                return false;
+    }
+    args->out = (ct_tile){out->data, 0, false};
+    return true;
+}
+
+static ct_status run(const ct_kernels *kernels, ct_map_kernel kernel, int cost, bool is_copy, int count,
+                     const ct_view *const operands[], const ct_dtype computed[]) {
+    const ct_view *out = operands[0];
+    int64_t elements = ct_numel(&out->shape);
+    if (elements == 0)
+        return CT_OK;
+    ct_map_args flat;
+    if (elements <= SMALL && try_flat(operands, computed, count, &flat) && !(is_copy && flat.in[0].splat)) {
+        flat.rows = 1;
+        flat.width = elements;
+        flat.stream = false;
+        kernel(&flat);
+        return CT_OK;
+    }
+
+    map_job job;
+    job.kernels = kernels;
+    job.operands = count;
+    job.stream = elements >= STREAM_FROM / ct_itemsize(out->dtype);
+    for (int i = 0; i < count; i++) {
+        job.feed[i] =
+            (ct_feed){kernels, operands[i]->dtype, computed[i], .form = i && !is_copy ? CT_SPLAT_OK : CT_ROWS};
+        job.stream &= i == 0 || operands[i]->data != out->data; // in place, the lines are in cache already
+    }
+    ct_loop_init(&job.loop, &out->shape, 0, count, operands);
+    ct_loop_simplify(&job.loop, 1);
+    plan_tiles(&job, elements);
+    job.kernel = is_copy && computed[0] == computed[1] && !job.feed[1].pattern ? NULL : kernel;
+    int64_t tile = job.loop.axis[0].tile * job.loop.axis[job.row_axis].tile;
+    return ct_parallel(ct_loop_tiles(&job.loop), tile * cost, run_tiles, &job);
+}
+
+ct_status ct_map(ct_op op, ct_dtype dtype, const ct_view *out, const ct_view *const in[]) {
+    const ct_op_info *info = &ct_ops[op];
+    const ct_kernels *kernels = ct_current_kernels();
+    dtype = ct_compute_dtype(dtype);
+    ct_map_kernel kernel = kernels->pointwise[ct_kernel_dtype(dtype)]->op[op];
+    if (!kernel)
+        return CT_UNSUPPORTED;
+    const ct_view *operands[CT_MAX_OPERANDS] = {out};
+    ct_dtype computed[CT_MAX_OPERANDS] = {info->kind == CT_PREDICATE ? CT_BOOL : dtype};
+    for (int i = 0; i < info->inputs; i++) {
+        operands[i + 1] = in[i];
+        computed[i + 1] = info->kind == CT_SELECT && i == 0 ? CT_BOOL : dtype;
+    }
+    return run(kernels, kernel, info->cost, false, info->inputs + 1, operands, computed);
+}
+
+ct_status ct_copy(const ct_view *out, const ct_view *in) {
+    const ct_kernels *kernels = ct_current_kernels();
+    return run(kernels, ct_cast_kernel(kernels, out->dtype, in->dtype), 1, true, 2, (const ct_view *[]){out, in},
+               (ct_dtype[]){out->dtype, in->dtype});
+}
+
+ct_status ct_fill(const ct_view *out, double value) {
+    int64_t element;
+    ct_store_float(&element, out->dtype, value);
+    ct_view scalar;
+    scalar.data = (char *)&element;
+    scalar.dtype = out->dtype;
+    scalar.shape.ndim = 0;
+    return ct_copy(out, &scalar);
+}

@@ -1,0 +1,20 @@
+// Pointwise ops and copies, on any layout and any mix of dtypes.
+// Inputs broadcast to `out`. They are either apart from it or the very same elements, and no two of its own coincide.
+#pragma once
+
+#include "core/view.h"
+#include "kernels/ops.h"
+
+typedef struct {
+    const char *name;
+    int inputs;
+    ct_op_kind kind;
+    int cost;
+} ct_op_info;
+
+extern const ct_op_info ct_ops[CT_OP_COUNT];
+
+// Casts the inputs to the compute dtype of `dtype`, applies `op`, and casts the result to the dtype of `out`.
+ct_status ct_map(ct_op op, ct_dtype dtype, const ct_view *out, const ct_view *const in[]);
+ct_status ct_copy(const ct_view *out, const ct_view *in);
+ct_status ct_fill(const ct_view *out, double value);

@@ -1,0 +1,178 @@
+// Breaks a reduction into passes over one dim of at most a chunk. Each pass but the last leaves partial results in the
+// wide dtype, so the answer is rounded once, and the steps depend on the shape and the strides alone.
+#include "drivers/reduce.h"
+
+#include "core/loop.h"
+#include "drivers/map.h"
+#include "drivers/reduce_pass.h"
+
+enum { PRODUCT_CHUNK = 64 }; // see running.c
+
+static ct_status reduce_dim(const ct_pass *pass);
+
+static bool is_extreme(const ct_pass *pass) { return pass->op == CT_MIN || pass->op == CT_MAX; }
+
+// Allocates partial results for `pass`, with `count` entries along its dim.
+static ct_status new_partials(ct_view *partials, const ct_pass *pass, ct_dtype dtype, int64_t count) {
+    ct_shape shape;
+    ct_shape_copy(&shape, &pass->x->shape);
+    shape.size[pass->dim] = count;
+    return ct_temporary_new(partials, dtype, &shape, pass->x);
+}
+
+static ct_dtype partial_dtype(const ct_pass *pass) {
+    return is_extreme(pass) ? pass->dtype : ct_wide_dtype(pass->dtype);
+}
+
+static ct_pass into_partials(const ct_pass *pass, const ct_view *partials) {
+    ct_pass first = *pass;
+    first.out = partials;
+    first.divisor = 1;
+    first.keeps_wide = true;
+    return first;
+}
+
+static ct_pass from_partials(const ct_pass *pass, const ct_view *partials) {
+    ct_pass second = *pass;
+    second.x = partials;
+    second.dtype = partials->dtype;
+    second.factor = NULL;
+    second.shrinks = false;
+    return second;
+}
+
+// Turns the number of the winning chunk, in `positions`, into a position in the whole run.
+static void resolve_positions(const ct_view *positions, const ct_view *in_chunk, int dim, int64_t chunk) {
+    ct_loop loop;
+    ct_cursor at;
+    ct_loop_init(&loop, &positions->shape, ct_dim_bit(dim), 2, (const ct_view *[]){positions, in_chunk});
+    ct_cursor_seek(&at, &loop, 0);
+    for (int64_t left = ct_numel(&positions->shape); left > 0; left--, ct_cursor_next(&at, &loop)) {
+        int64_t *position = (int64_t *)at.data[0];
+        *position = *position * chunk + ((const int64_t *)at.data[1])[*position * in_chunk->stride[dim]];
+    }
+}
+
+static ct_status reduce_chunks(const ct_pass *pass, const ct_view *partials, const ct_view *in_chunk, int64_t chunk) {
+    int64_t length = pass->x->shape.size[pass->dim];
+    ct_pass first = into_partials(pass, partials), second = from_partials(pass, partials);
+    first.positions = in_chunk;
+    CT_TRY(ct_run_pass(&first, 0, length / chunk, chunk, chunk));
+    if (length % chunk)
+        CT_TRY(ct_run_pass(&first, length / chunk, 1, chunk, length % chunk));
+    CT_TRY(reduce_dim(&second));
+    if (in_chunk)
+        resolve_positions(pass->positions, in_chunk, pass->dim, chunk);
+    return CT_OK;
+}
+
+static ct_status reduce_dim(const ct_pass *pass) {
+    int64_t length = pass->x->shape.size[pass->dim], chunk = pass->op == CT_PROD ? PRODUCT_CHUNK : CT_CHUNK;
+    if (length <= chunk)
+        return ct_run_pass(pass, 0, 1, length, length);
+    ct_view partials, in_chunk;
+    in_chunk.data = NULL;
+    ct_status status = new_partials(&partials, pass, partial_dtype(pass), ct_ceil_div(length, chunk));
+    if (status == CT_OK && pass->positions)
+        status = new_partials(&in_chunk, pass, CT_I64, ct_ceil_div(length, chunk));
+    if (status == CT_OK)
+        status = reduce_chunks(pass, &partials, pass->positions ? &in_chunk : NULL, chunk);
+    ct_temporary_free(&partials);
+    ct_temporary_free(&in_chunk);
+    return status;
+}
+
+static bool runs_on(const ct_view *view, int inner, int outer) {
+    return view->stride[outer] == view->stride[inner] * view->shape.size[inner];
+}
+
+// Merges those of `dims` that run on from each other in both views, and returns the ones left that are longer than 1.
+static ct_dims merge_dims(ct_view *x, ct_view *factor, ct_dims dims) {
+    int64_t *size = x->shape.size;
+    for (int d = 0; d < x->shape.ndim; d++)
+        if (size[d] == 1)
+            dims &= ~ct_dim_bit(d);
+    for (int inner = x->shape.ndim - 1; inner >= 0; inner--) {
+        for (int outer = x->shape.ndim - 1; outer >= 0 && ct_has_dim(dims, inner); outer--) {
+            if (outer == inner || !ct_has_dim(dims, outer) || !runs_on(x, inner, outer) ||
+                !runs_on(factor, inner, outer))
+                continue;
+            factor->shape.size[inner] = size[inner] *= size[outer];
+            factor->shape.size[outer] = size[outer] = 1;
+            dims &= ~ct_dim_bit(outer);
+            outer = x->shape.ndim; // the longer dim may reach one that was passed over
+        }
+    }
+    return dims;
+}
+
+// The longest dim goes first, which leaves the fewest partial results.
+static ct_status reduce_dims(const ct_pass *whole, ct_dims dims) {
+    ct_pass pass = *whole;
+    ct_view x, factor, partials;
+    ct_view_copy(&x, whole->x);
+    pass.x = &x;
+    if (whole->factor) {
+        ct_view_copy(&factor, whole->factor);
+        ct_view_expand(&factor, &x.shape);
+        pass.factor = &factor;
+    }
+    dims = merge_dims(&x, whole->factor ? &factor : &x, dims);
+    pass.dim = dims ? __builtin_ctz(dims) : CT_NO_DIM;
+    if (!dims) // each result has one term
+        return ct_run_pass(&pass, 0, 1, 1, 1);
+    for (int d = pass.dim + 1; d < x.shape.ndim; d++)
+        if (ct_has_dim(dims, d) && x.shape.size[d] >= x.shape.size[pass.dim])
+            pass.dim = d;
+    dims &= ~ct_dim_bit(pass.dim);
+    if (!dims)
+        return reduce_dim(&pass);
+
+    ct_status status = new_partials(&partials, &pass, partial_dtype(&pass), 1);
+    ct_pass first = into_partials(&pass, &partials), second = from_partials(&pass, &partials);
+    if (status == CT_OK)
+        status = reduce_dim(&first);
+    if (status == CT_OK)
+        status = reduce_dims(&second, dims);
+    ct_temporary_free(&partials);
+    return status;
+}
+
+// A sum can overflow on the way to an answer that fits. Sums again with the terms scaled down, and replaces the
+// results that were not finite. The others keep their bits, so a row still does not depend on its neighbours.
+static ct_status redo_scaled(ct_pass pass, ct_dims dims) {
+    const ct_view *out = pass.out;
+    ct_view again;
+    ct_status status = ct_temporary_new(&again, out->dtype, &out->shape, out);
+    pass.out = &again;
+    pass.shrinks = true;
+    pass.divisor *= CT_SHRINK;
+    if (status == CT_OK)
+        status = reduce_dims(&pass, dims);
+    if (status == CT_OK)
+        status = ct_map(CT_OP_finite_or, out->dtype, out, (const ct_view *[]){out, &again});
+    ct_temporary_free(&again);
+    return status;
+}
+
+ct_status ct_reduce(const ct_reduction *r) {
+    int64_t count = ct_reduced_count(&r->x->shape, r->dims);
+    if (ct_numel(&r->x->shape) == 0)
+        return !r->out ? CT_OK : ct_fill(r->out, r->op == CT_MEAN ? __builtin_nan("") : r->op == CT_PROD);
+
+    atomic_bool overflowed = false;
+    ct_pass pass = {
+        .op = r->op,
+        .dtype = ct_compute_dtype(r->dtype),
+        .x = r->x,
+        .factor = r->factor,
+        .out = r->out,
+        .positions = r->positions,
+        .divisor = r->op == CT_MEAN ? (double)count : 1,
+        .overflowed = &overflowed,
+    };
+    if (r->positions && ct_itemsize(pass.dtype) == 1) // a lane as narrow as the values could not hold a position
+        pass.dtype = CT_I32;
+    CT_TRY(reduce_dims(&pass, r->dims));
+    return overflowed && count > 1 ? redo_scaled(pass, r->dims) : CT_OK;
+}

@@ -1,0 +1,20 @@
+// Reductions over any dims of any layout, and their fusion with a product, which is what undoes a broadcast.
+#pragma once
+
+#include "core/view.h"
+
+typedef enum { CT_SUM, CT_MEAN, CT_PROD, CT_MIN, CT_MAX } ct_reduction_op;
+
+// The results have the input's dims, with size 1 along the reduced ones, and any dtype.
+typedef struct {
+    ct_reduction_op op;
+    ct_dtype dtype; // the input is cast to this first
+    ct_dims dims;
+    const ct_view *x;
+    const ct_view *factor;    // optional, for a floating sum: terms are x times this, by Note [Zero gradient]
+    const ct_view *out;       // may be absent if there are positions
+    const ct_view *positions; // optional, for an extreme over at most one dim; int64
+} ct_reduction;
+
+// `factor` broadcasts to `x`. An extreme needs at least one element to each result.
+ct_status ct_reduce(const ct_reduction *reduction);

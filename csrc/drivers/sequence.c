@@ -1,0 +1,56 @@
+#include "drivers/sequence.h"
+
+#include "core/pool.h"
+#include "core/target.h"
+
+enum { BLOCK = 512 };
+
+typedef struct {
+    const ct_view *out;
+    bool is_integer;
+    int64_t int_start, int_step;
+    double first, last, step;
+    int64_t from_last; // elements from here on count back from `last`
+} sequence;
+
+static ct_status fill_range(const void *job, int64_t begin, int64_t end) {
+    const sequence s = *(const sequence *)job;
+    ct_map_kernel cast = ct_cast_kernel(ct_current_kernels(), s.out->dtype, s.is_integer ? CT_I64 : CT_F64);
+    int64_t final = s.out->shape.size[0] - 1;
+    union {
+        int64_t integer;
+        double real;
+    } block[BLOCK];
+    for (; begin < end; begin += BLOCK) {
+        int64_t count = ct_min(BLOCK, end - begin);
+        for (int64_t i = begin; i < begin + count; i++) {
+            if (s.is_integer)
+                block[i - begin].integer = s.int_start + i * s.int_step;
+            else
+                block[i - begin].real =
+                    i < s.from_last ? s.first + (double)i * s.step : s.last - (double)(final - i) * s.step;
+        }
+        char *to = s.out->data + begin * ct_itemsize(s.out->dtype);
+        cast(&(ct_map_args){1, count, .out.data = to, .in[0].data = (char *)block});
+    }
+    return CT_OK;
+}
+
+static ct_status fill(sequence s) { return ct_parallel(s.out->shape.size[0], 4, fill_range, &s); }
+
+ct_status ct_arange_int(const ct_view *out, int64_t start, int64_t step) {
+    return fill((sequence){out, .is_integer = true, .int_start = start, .int_step = step});
+}
+
+ct_status ct_arange_float(const ct_view *out, double start, double step) {
+    return fill((sequence){out, .first = start, .step = step, .from_last = INT64_MAX});
+}
+
+ct_status ct_linspace(const ct_view *out, double first, double last) {
+    int64_t count = out->shape.size[0];
+    double gaps = (double)ct_max(count - 1, 1), step = (last - first) / gaps;
+    if (__builtin_isinf(step)) // the difference may overflow where the step does not
+        step = last / gaps - first / gaps;
+    return fill(
+        (sequence){out, .first = first, .last = last, .step = count > 2 ? step : 0, .from_last = (count + 1) / 2});
+}

@@ -1,0 +1,130 @@
+// What drivers may ask of kernels. Each family is one .c file, compiled once per target and element type.
+#pragma once
+
+#include "core/dtype.h"
+#include "kernels/ops.h"
+
+// X(family, element type), for every compilation. The build reads this list too. bool shares u8's kernels.
+// clang-format off
+#define CT_KERNEL_BUILDS(X) \
+    X(cast, u8) \
+    X(move, u8) X(move, i16) X(move, f32) X(move, f64) \
+    X(pointwise, u8) X(pointwise, i32) X(pointwise, i64) X(pointwise, f32) X(pointwise, f64) \
+    X(extreme, u8) X(extreme, i32) X(extreme, i64) X(extreme, f32) X(extreme, f64) \
+    X(running, u8) X(running, i32) X(running, i64) X(running, f32) X(running, f64) \
+    X(sum, f32) X(sum, f64)
+// clang-format on
+
+// Rows of adjacent elements, or, if `splat`, rows that each repeat their first element.
+typedef struct {
+    char *data;
+    int64_t step; // bytes from one row to the next
+    bool splat;
+} ct_tile;
+
+// Pointwise
+
+typedef struct {
+    int64_t rows, width;
+    ct_tile out, in[CT_MAX_INPUTS]; // `out` may be the same memory as an input
+    bool stream;                    // `out` is one aligned row of a result that is too big for the cache
+} ct_map_args;
+
+typedef void (*ct_map_kernel)(const ct_map_args *);
+
+typedef struct {
+    ct_map_kernel op[CT_OP_COUNT];
+} ct_pointwise_kernels;
+
+typedef struct {
+    ct_map_kernel to_from[CT_DTYPE_COUNT][CT_DTYPE_COUNT]; // these take no splat
+} ct_cast_kernels;
+
+// Moves
+
+// A matrix with any strides, in bytes.
+typedef struct {
+    char *data;
+    int64_t step, stride; // between rows, and between columns
+} ct_matrix;
+
+enum { CT_PATTERN_WIDTH = 128 };
+
+// Short rows whose elements lie at arbitrary offsets, which is what several small dims flatten to.
+typedef struct {
+    int64_t width, step;
+    int64_t offset[CT_PATTERN_WIDTH]; // like `step`, in bytes
+    bool has_shuffles;
+    struct {
+        int64_t first, span; // the bytes to skip, and the elements to load
+        int64_t index[8];
+    } shuffle[CT_PATTERN_WIDTH]; // a vector's worth of rows is `width` vectors, each made by one shuffle
+} ct_pattern;
+
+typedef struct {
+    void (*copy)(ct_matrix to, ct_matrix from, int64_t rows, int64_t width);
+    void (*plan_shuffles)(ct_pattern *);
+    void (*gather)(char *dense, const char *from, const ct_pattern *, int64_t rows);
+} ct_move_kernels;
+
+// Reductions
+
+enum {
+    CT_CHUNK = 2048,       // the longest run that one kernel call reduces
+    CT_SHORT_RUN = 32,     // runs up to this length always go to the column kernel
+    CT_MAX_RESULTS = 2048, // per call
+};
+
+// A row kernel reduces each of `count` rows of `length`. A column kernel reduces `length` rows to one of `count`.
+typedef struct {
+    int64_t length, count;
+    ct_tile x;
+    void *out;
+
+    ct_tile factor; // sums: if present, sum x times factor by Note [Zero gradient]; only then may either be a splat
+    double divisor; // sums
+    bool wide_out;  // sums: `out` is of the wide dtype, as it always is for the running kernels
+
+    bool largest;       // extremes: the maximum, not the minimum
+    int64_t *positions; // extremes: if present, where each first occurs
+} ct_reduce_args;
+
+// Returns true if a sum came out infinite or NaN.
+typedef bool (*ct_reduce_kernel)(const ct_reduce_args *);
+
+typedef struct {
+    ct_reduce_kernel rows, columns; // `rows` may be absent
+} ct_reduce_kernels;
+
+typedef ct_reduce_kernels ct_sum_kernels, ct_extreme_kernels;
+
+typedef struct {
+    ct_reduce_kernels product, integer_sum;
+} ct_running_kernels;
+
+// One target's kernels, by dtype.
+typedef struct {
+    const ct_cast_kernels *cast[CT_DTYPE_COUNT];
+    const ct_move_kernels *move[CT_DTYPE_COUNT];
+    const ct_pointwise_kernels *pointwise[CT_DTYPE_COUNT];
+    const ct_extreme_kernels *extreme[CT_DTYPE_COUNT];
+    const ct_running_kernels *running[CT_DTYPE_COUNT];
+    const ct_sum_kernels *sum[CT_DTYPE_COUNT];
+} ct_kernels;
+
+// The index into those tables for arithmetic on a compute dtype.
+CT_INLINE ct_dtype ct_kernel_dtype(ct_dtype dtype) { return dtype == CT_BOOL ? CT_U8 : dtype; }
+
+CT_INLINE const ct_move_kernels *ct_moves(const ct_kernels *kernels, ct_dtype dtype) {
+    int64_t size = ct_itemsize(dtype);
+    return kernels->move[size == 4 ? CT_F32 : size == 8 ? CT_F64 : size == 2 ? CT_I16 : CT_U8];
+}
+
+CT_INLINE ct_map_kernel ct_cast_kernel(const ct_kernels *kernels, ct_dtype to, ct_dtype from) {
+    return kernels->cast[CT_U8]->to_from[to][from];
+}
+
+#define CT_KERNELS_NAME_(family, target, type) ct_##family##_##target##_##type
+#define CT_KERNELS_NAME(family, target, type) CT_KERNELS_NAME_(family, target, type)
+// Ends a kernel file: CT_EXPORT_KERNELS(sum) = {...};
+#define CT_EXPORT_KERNELS(family) const ct_##family##_kernels CT_KERNELS_NAME(family, CT_TARGET, CT_ELEM)

@@ -1,0 +1,72 @@
+// The loop around every pointwise formula. MAP_KERNEL turns a row of ops.h into a kernel.
+#pragma once
+
+#include "kernels/kernels.h"
+#include "simd/simd.h"
+
+// A splat input points at a vector of copies and does not advance, so one loop serves every mix of operands.
+typedef struct {
+    char *out;
+    const char *in[CT_MAX_INPUTS];
+    int64_t advance[CT_MAX_INPUTS]; // all ones, or zero
+    bool stream;
+} map_row;
+
+CT_INLINE vec map_input(const map_row *row, int i, int64_t at, int64_t n) {
+    return v_load_n((const elem *)row->in[i] + (at & row->advance[i]), n);
+}
+
+CT_INLINE mask map_condition(const map_row *row, int64_t at, int64_t n) {
+    return m_load_bools(row->in[0] + (at & row->advance[0]), n);
+}
+
+CT_INLINE void map_store_value(const map_row *row, vec result, int64_t at, int64_t n) {
+    if (LANES > 1 && n == LANES && __builtin_expect(row->stream, false))
+        v_stream((elem *)row->out + at, result);
+    else
+        v_store_n((elem *)row->out + at, result, n);
+}
+
+CT_INLINE void map_store_bools(const map_row *row, mask result, int64_t at, int64_t n) {
+    m_store_bools(row->out + at, result, n);
+}
+
+CT_INLINE void map_tile(const ct_map_args *shared, int inputs, ct_op_kind kind,
+                        void (*step)(const map_row *, int64_t at, int64_t n)) {
+    const int64_t rows = shared->rows, width = shared->width;
+    vec copies[CT_MAX_INPUTS];
+    for (int64_t r = 0; r < rows; r++) {
+        map_row row = {.out = shared->out.data + r * shared->out.step, .stream = shared->stream};
+        UNROLLED
+        for (int i = 0; i < inputs; i++) {
+            row.in[i] = shared->in[i].data + r * shared->in[i].step;
+            row.advance[i] = -1;
+            if (shared->in[i].splat) {
+                bool is_condition = kind == CT_SELECT && i == 0;
+                copies[i] =
+                    is_condition ? v_from_bits(i_splat(*row.in[i] ? -1 : 0)) : v_splat(*(const elem *)row.in[i]);
+                row.in[i] = (const char *)&copies[i];
+                row.advance[i] = 0;
+            }
+        }
+        FOR_EACH_VECTOR(width, step, &row);
+    }
+    if (shared->stream)
+        v_stream_fence();
+}
+
+#define MAP_INPUTS_1(first) first
+#define MAP_INPUTS_2(first) first, map_input(row, 1, at, n)
+#define MAP_INPUTS_3(first) MAP_INPUTS_2(first), map_input(row, 2, at, n)
+#define MAP_INPUTS_4(first) MAP_INPUTS_3(first), map_input(row, 3, at, n)
+#define MAP_VALUE(formula, inputs) map_store_value(row, formula(inputs(map_input(row, 0, at, n))), at, n)
+#define MAP_PREDICATE(formula, inputs) map_store_bools(row, formula(inputs(map_input(row, 0, at, n))), at, n)
+#define MAP_SELECT(formula, inputs) map_store_value(row, formula(inputs(map_condition(row, at, n))), at, n)
+
+#define MAP_KERNEL(name, inputs, kind, cost) \
+    CT_INLINE void name##_step(const map_row *row, int64_t at, int64_t n) { \
+        MAP_##kind(op_##name, MAP_INPUTS_##inputs); \
+    } \
+    static void name##_kernel(const ct_map_args *args) { map_tile(args, inputs, CT_##kind, name##_step); }
+
+#define MAP_ENTRY(name, inputs, kind, cost) [CT_OP_##name] = name##_kernel,

@@ -1,0 +1,59 @@
+// The table of pointwise ops. A row X(name, inputs, kind, cost) needs a formula op_<name> in its kernel file.
+//
+// kind: VALUE gives the inputs' dtype, PREDICATE gives bool, and SELECT is VALUE with a bool as the first input.
+// cost: the time per element, in additions. It only decides when a second thread pays.
+#pragma once
+
+// In pointwise.c, for every dtype.
+#define CT_NUMBER_OPS(X) \
+    X(neg, 1, VALUE, 1) \
+    X(abs, 1, VALUE, 1) \
+    X(sign, 1, VALUE, 1) \
+    X(relu, 1, VALUE, 1) \
+    X(add, 2, VALUE, 1) \
+    X(sub, 2, VALUE, 1) \
+    X(mul, 2, VALUE, 1) \
+    X(add_scaled, 3, VALUE, 1) \
+    X(floor_divide, 2, VALUE, 6) \
+    X(trunc_divide, 2, VALUE, 4) \
+    X(remainder, 2, VALUE, 4) \
+    X(fmod, 2, VALUE, 4) \
+    X(minimum, 2, VALUE, 1) \
+    X(maximum, 2, VALUE, 1) \
+    X(clamp, 3, VALUE, 1) \
+    X(where, 3, SELECT, 1) \
+    X(eq, 2, PREDICATE, 1) \
+    X(ne, 2, PREDICATE, 1) \
+    X(lt, 2, PREDICATE, 1) \
+    X(le, 2, PREDICATE, 1) \
+    X(gt, 2, PREDICATE, 1) \
+    X(ge, 2, PREDICATE, 1)
+
+// In pointwise.c, for integers and bool.
+#define CT_INTEGER_OPS(X) \
+    X(logical_not, 1, VALUE, 1) \
+    X(bitwise_not, 1, VALUE, 1) \
+    X(bitwise_and, 2, VALUE, 1) \
+    X(bitwise_or, 2, VALUE, 1) \
+    X(bitwise_xor, 2, VALUE, 1) \
+    X(bitwise_left_shift, 2, VALUE, 1) \
+    X(bitwise_right_shift, 2, VALUE, 1)
+
+// In pointwise.c, for floats.
+#define CT_FLOAT_OPS(X) \
+    X(sqrt, 1, VALUE, 2) \
+    X(div, 2, VALUE, 2) \
+    X(finite_or, 2, VALUE, 1) \
+    X(chain, 2, VALUE, 1) \
+    X(chain_div, 2, VALUE, 2) \
+    X(relu_backward, 2, VALUE, 1) \
+    X(maximum_backward, 3, VALUE, 1)
+
+#define CT_OPS(X) CT_NUMBER_OPS(X) CT_INTEGER_OPS(X) CT_FLOAT_OPS(X)
+
+#define CT_OP_ENUMERATOR(name, inputs, kind, cost) CT_OP_##name,
+typedef enum { CT_OPS(CT_OP_ENUMERATOR) CT_OP_COUNT } ct_op;
+
+typedef enum { CT_VALUE, CT_PREDICATE, CT_SELECT } ct_op_kind;
+
+enum { CT_MAX_INPUTS = 4 };

@@ -1,0 +1,121 @@
+// The formulas of the exact pointwise ops. Integers wrap around.
+#include "kernels/map_loop.h"
+
+CT_INLINE vec op_neg(vec x) { return -x; }
+CT_INLINE vec op_abs(vec x) { return v_abs(x); }
+CT_INLINE vec op_relu(vec x) { return v_max(v_zero(), x); } // in this order, NaN passes
+CT_INLINE vec op_add(vec a, vec b) { return a + b; }
+CT_INLINE vec op_sub(vec a, vec b) { return a - b; }
+CT_INLINE vec op_mul(vec a, vec b) { return a * b; }
+CT_INLINE vec op_minimum(vec a, vec b) { return v_minimum(a, b); }
+CT_INLINE vec op_maximum(vec a, vec b) { return v_maximum(a, b); }
+CT_INLINE vec op_clamp(vec x, vec low, vec high) { return v_minimum(v_maximum(x, low), high); }
+CT_INLINE vec op_where(mask condition, vec a, vec b) { return v_select(condition, a, b); }
+
+CT_INLINE vec op_sign(vec x) {
+    return v_select(v_gt(x, v_zero()), v_splat(1), v_select(v_lt(x, v_zero()), v_splat((elem)-1), v_zero()));
+}
+
+CT_INLINE mask op_eq(vec a, vec b) { return v_eq(a, b); }
+CT_INLINE mask op_ne(vec a, vec b) { return v_ne(a, b); }
+CT_INLINE mask op_lt(vec a, vec b) { return v_lt(a, b); }
+CT_INLINE mask op_le(vec a, vec b) { return v_le(a, b); }
+CT_INLINE mask op_gt(vec a, vec b) { return v_gt(a, b); }
+CT_INLINE mask op_ge(vec a, vec b) { return v_ge(a, b); }
+
+CT_INLINE vec lane_by_lane(vec a, vec b, elem (*formula)(elem, elem)) {
+    vec_parts left = {a}, right = {b};
+    for (int i = 0; i < LANES; i++)
+        left.lane[i] = formula(left.lane[i], right.lane[i]);
+    return left.value;
+}
+
+// Whether a truncated division by `b` that left `rest` was rounded up, and so is one above the floor.
+CT_INLINE mask rounded_up(vec rest, vec b) {
+    return m_or(m_and(v_lt(rest, v_zero()), v_gt(b, v_zero())), m_and(v_gt(rest, v_zero()), v_lt(b, v_zero())));
+}
+
+#if ELEM_IS_FLOAT
+
+CT_INLINE vec op_add_scaled(vec a, vec b, vec alpha) { return v_fma(b, alpha, a); }
+CT_INLINE vec op_sqrt(vec x) { return v_sqrt(x); }
+CT_INLINE vec op_div(vec a, vec b) { return a / b; }
+CT_INLINE vec op_trunc_divide(vec a, vec b) { return v_trunc(a / b); }
+CT_INLINE vec op_finite_or(vec x, vec fallback) { return v_select(v_isfinite(x), x, fallback); }
+
+static elem exact_fmod(elem a, elem b) { return LIBM(fmod)(a, b); }
+
+// Exact. While the quotient is a small integer, rounding makes it at most one too large, and the FMA loses nothing.
+CT_INLINE vec op_fmod(vec a, vec b) {
+    vec quotient = v_trunc(v_abs(a) / v_abs(b));
+    vec rest = v_fma(-quotient, v_abs(b), v_abs(a));
+    if (m_any(m_and(v_ne(b, v_zero()), m_or(v_ge(quotient, v_splat(1 << 23)), m_not(v_isfinite(b))))))
+        return lane_by_lane(a, b, exact_fmod);
+    return v_copysign(v_select(v_lt(rest, v_zero()), rest + v_abs(b), rest), a);
+}
+
+CT_INLINE vec op_floor_divide(vec a, vec b) {
+    vec rest = op_fmod(a, b);
+    vec quotient = v_rint((a - rest) / b); // an integer but for rounding
+    quotient = v_select(rounded_up(rest, b), quotient - 1, quotient);
+    quotient = v_select(v_eq(quotient, v_zero()), v_copysign(v_zero(), a / b), quotient);
+    return v_select(v_eq(b, v_zero()), a / b, quotient);
+}
+
+// Gradient steps. See Note [Zero gradient].
+CT_INLINE vec op_chain(vec g, vec derivative) { return v_chain(g, derivative); }
+CT_INLINE vec op_chain_div(vec g, vec divisor) { return v_select(v_ne(g, v_zero()), g / divisor, v_zero()); }
+CT_INLINE vec op_relu_backward(vec g, vec x) { return v_select(v_le(x, v_zero()), v_zero(), g); }
+CT_INLINE vec op_maximum_backward(vec g, vec own, vec other) {
+    return v_select(v_lt(own, other), v_zero(), v_select(v_eq(own, other), g * (elem)0.5, g));
+}
+
+#define OPS(X) CT_NUMBER_OPS(X) CT_FLOAT_OPS(X)
+#else
+
+// Callers reject a zero divisor, but the idle lanes of a tail hold one. Dividing the minimum by -1 would trap too.
+CT_INLINE elem safe_quotient(elem a, elem b) {
+    bool negates = !ELEM_IS(u8) && b == (elem)-1;
+    elem divisor = b == 0 || negates ? 1 : b;
+    // Up to 32 bits a division in double truncates to the right integer, and vectorises.
+    elem quotient = ELEM_BITS <= 32 ? (elem)((double)a / (double)divisor) : a / divisor;
+    return negates ? -quotient : quotient;
+}
+
+CT_INLINE vec op_add_scaled(vec a, vec b, vec alpha) { return a + b * alpha; }
+CT_INLINE vec op_trunc_divide(vec a, vec b) { return lane_by_lane(a, b, safe_quotient); }
+CT_INLINE vec op_fmod(vec a, vec b) { return a - op_trunc_divide(a, b) * b; }
+
+CT_INLINE vec op_floor_divide(vec a, vec b) {
+    vec quotient = op_trunc_divide(a, b);
+    return v_select(rounded_up(a - quotient * b, b), quotient - 1, quotient);
+}
+
+CT_INLINE vec op_logical_not(vec x) { return v_select(v_eq(x, v_zero()), v_splat(1), v_zero()); }
+CT_INLINE vec op_bitwise_not(vec x) { return ~x; }
+CT_INLINE vec op_bitwise_and(vec a, vec b) { return a & b; }
+CT_INLINE vec op_bitwise_or(vec a, vec b) { return a | b; }
+CT_INLINE vec op_bitwise_xor(vec a, vec b) { return a ^ b; }
+
+// A count that is negative or too large shifts every bit out.
+CT_INLINE mask is_shift_count(vec count) { return v_eq(count & (elem) ~(ELEM_BITS - 1), v_zero()); }
+
+CT_INLINE vec op_bitwise_left_shift(vec x, vec count) {
+    return v_select(is_shift_count(count), (vec)((uvec)x << (uvec)(count & (ELEM_BITS - 1))), v_zero());
+}
+
+CT_INLINE vec op_bitwise_right_shift(vec x, vec count) {
+    vec emptied = ELEM_IS(u8) ? v_zero() : x >> (ELEM_BITS - 1);
+    return v_select(is_shift_count(count), x >> (count & (ELEM_BITS - 1)), emptied);
+}
+
+#define OPS(X) CT_NUMBER_OPS(X) CT_INTEGER_OPS(X)
+#endif
+
+CT_INLINE vec op_remainder(vec a, vec b) {
+    vec rest = op_fmod(a, b);
+    return v_select(rounded_up(rest, b), rest + b, rest);
+}
+
+OPS(MAP_KERNEL)
+CT_EXPORT_KERNELS(pointwise) = {{OPS(MAP_ENTRY)}};

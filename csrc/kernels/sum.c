@@ -1,0 +1,182 @@
+// Floating-point sums, plain or fused with a product, in the order of Note [Sum order].
+#include "kernels/sum_order.h"
+
+enum {
+    STRIP = 256,          // columns at a time: their 16 lanes of accumulators fill the L1 cache
+    FLAT_PREFETCH = 8192, // bytes; longer blocks than this are prefetched along each of their 8 streams instead
+};
+
+// Term i is the vector at data + i * step. The `plain` and `fused` callbacks stand for two builds of every loop.
+typedef struct {
+    ct_tile x, factor;
+    int64_t ahead; // how far on to prefetch, in bytes
+} operands;
+
+CT_INLINE vec load_term(ct_tile tile, int64_t i, int64_t ahead, int64_t n) {
+    const char *p = tile.data + i * tile.step;
+    if (LANES > 1)
+        prefetch(p, ahead);
+    return v_load_n(p, n);
+}
+
+CT_INLINE vec load_or_splat(ct_tile tile, int64_t i, int64_t ahead, int64_t n) {
+    return tile.splat ? v_splat(*(const elem *)(tile.data + i * tile.step)) : load_term(tile, i, ahead, n);
+}
+
+CT_INLINE vec plain(const void *terms, int64_t i, int64_t n) {
+    const operands *o = terms;
+    return load_term(o->x, i, o->ahead, n);
+}
+
+CT_INLINE vec fused(const void *terms, int64_t i, int64_t n) {
+    const operands *o = terms;
+    return v_chain(load_or_splat(o->x, i, o->ahead, n), load_or_splat(o->factor, i, o->ahead, n));
+}
+
+CT_INLINE ct_tile moved(ct_tile tile, int64_t rows, int64_t columns) {
+    tile.data += rows * tile.step + (tile.splat ? 0 : columns * ELEM_SIZE);
+    return tile;
+}
+
+CT_INLINE operands move(operands o, term_fn term, int64_t rows, int64_t columns) {
+    if (term == fused)
+        o.factor = moved(o.factor, rows, columns);
+    else
+        o.x.splat = false; // as the compiler should know
+    o.x = moved(o.x, rows, columns);
+    return o;
+}
+
+// Stores totals, which are followed by enough padding for a whole vector, and reports any that is not finite.
+static bool finish(const ct_reduce_args *args, int64_t first, const double *totals, int64_t count) {
+    bool overflowed = false;
+    for (int64_t at = 0; at < count; at += LANES) {
+        int64_t n = ct_min(LANES, count - at);
+        wide_vec total = w_load(totals + at);
+        UNROLLED
+        for (int p = 0; p < WIDE_PARTS; p++)
+            total.part[p] = args->divisor == 1 ? total.part[p] + 0.0 : total.part[p] / args->divisor + 0.0;
+        vec rounded = v_narrow(total.part);
+        overflowed |= m_any(m_and(m_first(n), m_not(v_isfinite(rounded))));
+        if (ELEM_IS(f32) && args->wide_out)
+            memcpy((double *)args->out + first + at, total.part, (size_t)n * sizeof(double));
+        else
+            v_store_n((elem *)args->out + first + at, rounded, n);
+    }
+    return overflowed;
+}
+
+// Rows
+
+CT_INLINE bool sum_rows(const ct_reduce_args *args, term_fn term) {
+    const operands all = {args->x, args->factor, .ahead = 2048};
+    double totals[CT_MAX_RESULTS + LANES];
+    for (int64_t r = 0; r < args->count; r++) {
+        operands row = move(all, term, r, 0);
+        row.x.step = row.x.splat ? 0 : ELEM_SIZE;
+        row.factor.step = row.factor.splat ? 0 : ELEM_SIZE;
+        totals[r] = sum_chunk(term, &row, 0, args->length);
+    }
+    w_store(totals + args->count, (wide_vec){0});
+    return finish(args, 0, totals, args->count);
+}
+
+static bool rows(const ct_reduce_args *args) {
+    return args->factor.data ? sum_rows(args, fused) : sum_rows(args, plain);
+}
+
+// Short columns
+
+CT_INLINE void sum_short_vector(const ct_reduce_args *args, term_fn term, mask *finite, int64_t at, int64_t n) {
+    operands column = move((operands){args->x, args->factor, .ahead = 256}, term, 0, at);
+    vec total = sum_short(term, &column, args->length, n) + 0;
+    if (ELEM_IS(f32) && args->wide_out) {
+        memcpy((double *)args->out + at, w_from(total).part, (size_t)n * sizeof(double));
+        return;
+    }
+    *finite = m_and(*finite, m_or(v_isfinite(total), m_not(m_first(n))));
+    v_store_n((elem *)args->out + at, args->divisor == 1 ? total : total / (elem)args->divisor + 0, n);
+}
+
+CT_INLINE bool sum_short_columns(const ct_reduce_args *shared, term_fn term) {
+    const ct_reduce_args args = *shared; // a copy that the stores cannot alias
+    mask finite = m_first(LANES);
+    FOR_EACH_VECTOR(args.count, sum_short_vector, &args, term, &finite);
+    return !m_all(finite);
+}
+
+// Long columns
+
+typedef struct {
+    operands from;
+    int64_t rows;
+    double *lanes;
+} block;
+
+CT_INLINE void add_tree(const block *b, term_fn term, int64_t rows, int64_t at, int64_t n) {
+    operands column = move(b->from, term, 0, at);
+    vec tree = sum_tree(term, &column, 0, 1, rows, n);
+    if (n < LANES) // the accumulators beyond belong to the next lane
+        tree = v_select(m_first(n), tree, v_zero());
+    w_store(b->lanes + at, w_add(w_load(b->lanes + at), w_from(tree)));
+}
+
+// Adds the sums of up to 8 rows to `width` accumulators.
+static void add_block(const block *shared, int64_t width) {
+    const block b = *shared;
+    if (b.from.factor.data && b.rows == SUM_TREE)
+        FOR_EACH_VECTOR(width, add_tree, &b, fused, SUM_TREE);
+    else if (b.from.factor.data)
+        FOR_EACH_VECTOR(width, add_tree, &b, fused, b.rows);
+    else if (b.rows == SUM_TREE)
+        FOR_EACH_VECTOR(width, add_tree, &b, plain, SUM_TREE);
+    else
+        FOR_EACH_VECTOR(width, add_tree, &b, plain, b.rows);
+}
+
+static bool is_flat(ct_tile tile, int64_t width) {
+    return !tile.data || tile.step == (tile.splat ? 0 : width * ELEM_SIZE);
+}
+
+// Fills lanes[16][width]. Where rows follow each other without a gap, 16 of them are taken as one flat row, so that
+// narrow columns use whole vectors.
+static void sum_lanes(double *lanes, operands from, int64_t length, int64_t width) {
+    const bool flat = is_flat(from.x, width) && is_flat(from.factor, width);
+    const int64_t block_bytes = SUM_BLOCK * width * ELEM_SIZE;
+    from.ahead = !flat ? from.x.step : block_bytes <= FLAT_PREFETCH ? ct_max(block_bytes, 2048) : 512;
+    memset(lanes, 0, (size_t)(SUM_LANES * width + LANES) * sizeof(double));
+    for (int64_t first = 0; first < length; first += SUM_BLOCK) {
+        int64_t left = ct_min(SUM_BLOCK, length - first);
+        for (int64_t lane = 0, together; lane < ct_min(SUM_LANES, left); lane += together) {
+            together = !flat ? 1 : lane < left % SUM_LANES ? left % SUM_LANES : SUM_LANES - lane;
+            block b = {move(from, from.factor.data ? fused : plain, first + lane, 0),
+                       ct_ceil_div(left - lane, SUM_LANES), lanes + lane * width};
+            b.from.x.step *= SUM_LANES;
+            b.from.factor.step *= SUM_LANES;
+            add_block(&b, together * width);
+        }
+    }
+}
+
+static bool sum_long_columns(const ct_reduce_args *args) {
+    _Alignas(CT_CACHE_LINE) double lanes[SUM_LANES * STRIP + LANES];
+    bool overflowed = false;
+    for (int64_t first = 0; first < args->count; first += STRIP) {
+        int64_t width = ct_min(STRIP, args->count - first);
+        operands strip = move((operands){args->x, args->factor}, args->factor.data ? fused : plain, 0, first);
+        sum_lanes(lanes, strip, args->length, width);
+        for (int64_t half = SUM_LANES / 2 * width; half >= width; half /= 2)
+            for (int64_t at = 0; at < half; at += DLANES) // what this spills over `half` has been read already
+                d_store(lanes + at, d_load(lanes + at) + d_load(lanes + at + half));
+        overflowed |= finish(args, first, lanes, width);
+    }
+    return overflowed;
+}
+
+static bool columns(const ct_reduce_args *args) {
+    if (args->length > CT_SHORT_RUN)
+        return sum_long_columns(args);
+    return args->factor.data ? sum_short_columns(args, fused) : sum_short_columns(args, plain);
+}
+
+CT_EXPORT_KERNELS(sum) = {rows, columns};
