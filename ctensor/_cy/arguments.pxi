@@ -1,0 +1,146 @@
+# Parsing of the arguments that many ops share. Every dim of every op goes through `parse_dim`.
+
+cdef object Size = _types.Size, tuple_new = tuple.__new__
+
+
+cdef inline int64_t parse_int(value, str op) except? -1:
+    cdef int overflow = 0
+    if type(value) is not int:
+        if value is True or value is False or not PyIndex_Check(value):
+            raise TypeError(f"{op}: expected an int, not {type(value).__name__}")
+        value = PyNumber_Index(value)
+    cdef int64_t result = PyLong_AsLongLongAndOverflow(value, &overflow)
+    if overflow:
+        raise RuntimeError(f"{op}: an int overflows 64 bits")
+    return result
+
+
+cdef inline bint parse_flag(value, str op) except -1:
+    if value is not True and value is not False and not isinstance(value, np.bool_):
+        raise TypeError(f"{op}: expected True or False, not {type(value).__name__}")
+    return value
+
+
+cdef inline object either(value, synonym, default, str op):
+    """Merge an argument with its NumPy spelling (`axis` for `dim`, `keepdims` for `keepdim`), which is None if absent."""
+    if synonym is None:
+        return value
+    if value is not default:
+        raise TypeError(f"{op}: an argument was given under both its PyTorch name and its NumPy name")
+    return synonym
+
+
+cdef inline bint is_sequence(value) noexcept:
+    return isinstance(value, (tuple, list))
+
+
+cdef inline tuple as_tuple(value):
+    """Return the items of a tuple or list, or `value` alone. A copy, since parsing an item may change a list."""
+    return value if type(value) is tuple else tuple(value) if is_sequence(value) else (value,)
+
+
+cdef inline tuple spread(tuple arguments, keyword, str op):
+    """Return the ints of `f(2, 3)`, `f((2, 3))` or `f(size=(2, 3))`."""
+    if (keyword is None) == (len(arguments) == 0):
+        raise TypeError(f"{op}: expected the sizes or dims once, as ints or as one sequence")
+    return as_tuple(keyword) if keyword is not None else as_tuple(arguments[0]) if len(arguments) == 1 else arguments
+
+
+cdef tuple shape_tuple(const ct_shape *shape):
+    return tuple([shape.size[d] for d in range(shape.ndim)])
+
+
+cdef inline int check_ndim(Py_ssize_t ndim, str op) except -1:
+    if ndim > CT_MAX_DIMS:
+        raise RuntimeError(f"{op}: a tensor has at most {CT_MAX_DIMS} dims, not {ndim}")
+    return 0
+
+
+cdef int parse_sizes(ct_shape *shape, tuple sizes, str op) except -1:
+    """Read sizes without checking them, for the ops in which -1 has a meaning."""
+    check_ndim(len(sizes), op)
+    shape.ndim = len(sizes)
+    for d in range(shape.ndim):
+        shape.size[d] = parse_int(sizes[d], op)
+    return 0
+
+
+cdef inline int check_shape(const ct_shape *shape, str op) except -1:
+    for d in range(shape.ndim):
+        if shape.size[d] < 0:
+            raise RuntimeError(f"{op}: the shape {shape_tuple(shape)} has a negative size")
+    if not ct_shape_fits(shape, 1):
+        raise RuntimeError(f"{op}: the number of elements in the shape {shape_tuple(shape)} overflows 64 bits")
+    return 0
+
+
+cdef int parse_shape(ct_shape *shape, tuple sizes, str op) except -1:
+    parse_sizes(shape, sizes, op)
+    return check_shape(shape, op)
+
+
+cdef inline int parse_position(dim, int count, str op) except -1:
+    """Return `dim`, which may count from the end, as one of `count` positions."""
+    cdef int64_t position = parse_int(dim, op)
+    if not -count <= position < count:
+        raise IndexError(f"{op}: dim {position} is out of range; expected {-count} to {count - 1}")
+    return position + count if position < 0 else position
+
+
+cdef inline int parse_dim(Tensor x, dim, str op) except -1:
+    """Return a dim of `x` as a position. A 0-d tensor accepts 0 and -1, although it has no such dim."""
+    return parse_position(dim, max(x.v.shape.ndim, 1), op)
+
+
+cdef int64_t parse_dims(Tensor x, dims, str op) except -1:
+    """Return one dim or a sequence of dims as a ct_dims. None is all of them."""
+    cdef ct_dims every = ct_all_dims(x.v.shape.ndim), chosen = 0
+    cdef int dim
+    if dims is None:
+        return every
+    if not is_sequence(dims):
+        return ct_dim_bit(parse_dim(x, dims, op)) & every
+    for item in as_tuple(dims):
+        dim = parse_dim(x, item, op)
+        if ct_has_dim(chosen, dim):
+            raise RuntimeError(f"{op}: dim {dim} is repeated in {dims}")
+        chosen |= ct_dim_bit(dim)
+    return chosen & every
+
+
+cdef inline int check_device(device) except -1:
+    if device is not None:
+        _types.device(device)
+    return 0
+
+
+cdef bint parse_preserves(memory_format, bint default, str op) except -1:
+    """Tell whether a new tensor keeps its model's order of strides, rather than being contiguous."""
+    if memory_format is None:
+        return default
+    if not isinstance(memory_format, _types.memory_format):
+        raise TypeError(f"{op}: memory_format must be ct.contiguous_format or ct.preserve_format")
+    return memory_format is _types.preserve_format
+
+
+cdef object try_operand(value):
+    """Return `value` as a tensor or a Python number, or None if it is neither those nor NumPy's."""
+    if isinstance(value, Tensor) or is_number(value):
+        return value
+    if isinstance(value, numpy_scalar):
+        value = value.item()
+        return value if is_number(value) else None
+    return tensor_from_array(value, "an operand") if isinstance(value, ndarray) else None
+
+
+cdef inline object parse_operand(value, str op):
+    operand = try_operand(value)
+    if operand is None:
+        raise TypeError(f"{op}: expected a tensor or a number, not {type(value).__name__}")
+    return operand
+
+
+cdef inline Tensor parse_tensor(value, str op):
+    if not isinstance(value, Tensor):
+        raise TypeError(f"{op}: expected a tensor, not {type(value).__name__}")
+    return <Tensor>value

@@ -1,0 +1,87 @@
+# What a gradient rule gives for one input, and how the engine adds it to that input's gradient.
+#
+# A contribution is None, a tensor that the input broadcasts to, or a Deferred: a description that lets the engine
+# skip a full-size temporary.
+
+
+@cython.final
+cdef class Pending:
+    """A node's part in one backward pass."""
+
+    cdef Node node
+    cdef readonly uint64_t sequence
+    cdef list wanted   # the Pending of each input that leads to a goal, or None
+    cdef object total  # the gradient so far
+    cdef bint is_goal, has_work
+
+
+cdef class Deferred:
+    cdef int add_to(self, Pending target) except -1:
+        raise NotImplementedError
+
+
+@cython.final
+cdef class Product(Deferred):
+    """`g` times `factor`, by Note [Zero gradient]. The multiplication is fused into the sum that undoes a broadcast."""
+
+    cdef Tensor g
+    cdef object factor
+    cdef Tensor divisor  # optional; it has the input's shape, so it can wait until after the sum
+
+    cdef int add_to(self, Pending target) except -1:
+        cdef const ct_shape *shape = &target.node.shape
+        cdef Tensor total
+        if ct_same_shape(&self.g.v.shape, shape) or is_recording():
+            total = summed_to(apply2(CHAIN, self.g, self.factor), shape)
+        else:
+            total = sum_of_products(self.g, self.factor, shape)
+        return add_tensor(target, total if self.divisor is None else apply2(CHAIN_DIV, total, self.divisor))
+
+
+cdef Product times(Tensor g, factor, Tensor divisor=None):
+    cdef Product product = Product.__new__(Product)
+    product.g, product.factor, product.divisor = g, factor, divisor
+    return product
+
+
+cdef bint is_private(PyObject *held_once) noexcept:
+    """Tell whether a tensor's one holder may write to it or give it away: nobody else can see its memory."""
+    if reference_count(held_once) != 1:
+        return False
+    cdef Tensor x = <Tensor>held_once
+    cdef int holders = 1 + (x.base is not None and reference_count(<PyObject *>x.base) == 1)
+    return x.storage.references == holders and x.storage.owner == NULL and x.node is None and ct_is_dense(&x.v)
+
+
+cdef int add_tensor(Pending target, Tensor g) except -1:
+    g = converted(summed_to(g, &target.node.shape), target.node.dtype)
+    if target.total is None:
+        target.total = g
+    elif not is_recording() and is_private(<PyObject *>target.total):
+        add_into(&(<Tensor>target.total).v, g)
+    else:
+        target.total = apply2(ADD, target.total, g)
+    return 0
+
+
+cdef int add_into(const ct_view *total, Tensor g) except -1:
+    cdef const ct_view *inputs[2]
+    inputs[:] = [total, &g.v]
+    cdef ct_op add = ADD.code
+    cdef Unlocked state = unlock(numel_of(g), False)
+    return relock(state, ct_map(add, total.dtype, total, inputs), "backward")
+
+
+cdef Tensor writable_total(Pending target):
+    """Return the gradient so far, zeros if there is none, as a tensor that may be added to in place."""
+    if target.total is None:
+        target.total = filled(new_tensor(&target.node.shape, target.node.dtype, "backward"), 0)
+    elif not is_private(<PyObject *>target.total):
+        target.total = copied(target.total, target.node.dtype, True)
+    return target.total
+
+
+cdef inline int contribute(Pending target, contribution) except -1:
+    if isinstance(contribution, Deferred):
+        return (<Deferred>contribution).add_to(target)
+    return 0 if contribution is None else add_tensor(target, <Tensor?>contribution)

@@ -1,0 +1,124 @@
+# Copies, casts and fills.
+
+
+cdef int copy_elements(const ct_view *to, const ct_view *source, str op, bint interruptible=True) except -1:
+    cdef Unlocked state = unlock(ct_numel(&to.shape), interruptible)
+    return relock(state, ct_copy(to, source), op)
+
+
+cdef inline void scalar_view(ct_view *view, void *element, ct_dtype dtype) noexcept:
+    view.data, view.dtype, view.shape.ndim = <char *>element, dtype, 0
+
+
+cdef Tensor filled(Tensor out, number, str op="fill"):
+    cdef int64_t element
+    cdef ct_view scalar
+    store_exactly(&element, out.v.dtype, number, op)
+    scalar_view(&scalar, &element, out.v.dtype)
+    copy_elements(&out.v, &scalar, op)
+    return out
+
+
+cdef Tensor zeros_for(Tensor x):
+    return filled(new_tensor(&x.v.shape, x.v.dtype, "zeros", None, &x.v), 0)
+
+
+cdef Tensor raw_copy(Tensor x, ct_dtype dtype, const ct_view *model, str op):
+    """Copy without recording."""
+    cdef Tensor out = new_tensor(&x.v.shape, dtype, op, x, model)
+    copy_elements(&out.v, &x.v, op)
+    return out
+
+
+cdef Tensor copy_with_layout(Tensor x, ct_dtype dtype, const ct_view *model):
+    cdef str op = "clone" if dtype == x.v.dtype else "to_copy"
+    cdef Tensor out = raw_copy(x, dtype, model, op)
+    if is_float(dtype) and is_tracked(x):
+        record(out, op, pass_through, (x,))
+    return out
+
+
+cdef inline Tensor copied(Tensor x, ct_dtype dtype, bint preserve_layout):
+    return copy_with_layout(x, dtype, &x.v if preserve_layout else NULL)
+
+
+cdef inline Tensor converted(Tensor x, ct_dtype dtype):
+    return x if x.v.dtype == dtype else copied(x, dtype, True)
+
+
+@_public
+def clone(Tensor input not None, *, memory_format=None):
+    """Return a copy, through which gradients flow."""
+    return copied(input, input.v.dtype, parse_preserves(memory_format, True, "clone"))
+
+
+@_method
+def contiguous(Tensor self not None, *, memory_format=None):
+    """Return the tensor itself if it is contiguous, or else a contiguous copy."""
+    if parse_preserves(memory_format, False, "contiguous") and not ct_is_contiguous(&self.v):
+        raise RuntimeError("contiguous: preserve_format contradicts it")
+    return self if ct_is_contiguous(&self.v) else copied(self, self.v.dtype, False)
+
+
+@_method
+def to(Tensor self not None, *args, dtype=None, device=None, non_blocking=False, copy=False, memory_format=None):
+    """Return the tensor in another dtype, or itself if nothing changes and `copy` is not set.
+
+    The forms are `to(dtype)`, `to(device, dtype)` and `to(other)`. Floats saturate to integers, and NaN gives 0.
+    """
+    rest = list(args)
+    if rest and (rest[0] is None or isinstance(rest[0], (str, _types.device))):
+        device = either(device, rest.pop(0), None, "to")
+    if rest and not isinstance(rest[0], type(True)):
+        target = rest.pop(0)
+        dtype = either(dtype, target.dtype if isinstance(target, Tensor) else target, None, "to")
+    if len(rest) > 2:
+        raise TypeError("to: too many arguments")
+    parse_flag(rest[0] if rest else non_blocking, "to")  # on the CPU every copy has finished when it returns
+    check_device(device)
+    cdef ct_dtype wanted = parse_dtype(dtype, self.v.dtype, "to")
+    cdef bint preserves = parse_preserves(memory_format, True, "to")
+    cdef bint must_copy = parse_flag(rest[1] if len(rest) == 2 else copy, "to")
+    if must_copy or wanted != self.v.dtype or not (preserves or ct_is_contiguous(&self.v)):
+        return copied(self, wanted, preserves)
+    return self
+
+
+@_method
+def cpu(Tensor self not None):
+    """Return the tensor itself."""
+    return self
+
+
+@_method
+def cuda(Tensor self not None, device=None, non_blocking=False):
+    """Raise an error: ctensor computes on the CPU."""
+    check_device("cuda")
+
+
+@_method
+def type_as(Tensor self not None, Tensor other not None):
+    """Return the tensor in the dtype of `other`."""
+    return converted(self, other.v.dtype)
+
+
+@_method
+def as_subclass(Tensor self not None, cls):
+    """Return a view that is an instance of the subclass `cls`."""
+    cdef Tensor out = instance_of(cls)
+    share(out, self)
+    out.base = self if self.base is None else self.base
+    if is_tracked(self):
+        record(out, "alias", pass_through, (self,))
+    return out
+
+
+cdef define_cast(str name, ct_dtype dtype):
+    def cast(Tensor self not None):
+        return converted(self, dtype)
+
+    attach(name, named(cast, name, f"Return the tensor as {dtype_name(dtype)}."))
+
+
+for _code, _name in enumerate("bool byte char short int long half bfloat16 float double".split()):
+    define_cast(_name, _code)

@@ -1,0 +1,50 @@
+# How a function becomes public. Most are written once, and serve both as `ct.f(x)` and as `x.f()`.
+#
+# One whose name is a builtin's is defined as `sum_op`, so that the builtin keeps its meaning in the extension.
+
+cdef extern from *:
+    """
+    #define TYPE_DICT(type) (((PyTypeObject *)(type))->tp_dict)
+    """
+    PyObject *TYPE_DICT(object cls)
+
+__all__ = []
+
+
+cdef export(str name, value):
+    globals()[name] = value
+    __all__.append(name)
+    return value
+
+
+cdef attach(str name, value):
+    (<dict>TYPE_DICT(Tensor))[name] = value
+    PyType_Modified(Tensor)
+    return value
+
+
+cdef named(f, str name, doc=None):
+    f.__name__ = f.__qualname__ = name
+    if doc is not None:
+        f.__doc__ = doc
+    return f
+
+
+def _function(f):
+    """Export `f` from the package."""
+    return export(f.__name__.removesuffix("_op"), named(f, f.__name__.removesuffix("_op")))
+
+
+def _method(f):
+    """Make `f` a method of Tensor."""
+    return attach(f.__name__.removesuffix("_op"), named(f, f.__name__.removesuffix("_op")))
+
+
+def _public(f):
+    """Make `f` both a function of the package and a method of Tensor."""
+    return _method(_function(f))
+
+
+cdef synonyms(f, str names):
+    for name in names.split():
+        attach(name, export(name, f))

@@ -1,0 +1,213 @@
+# The pointwise primitive: promotion, broadcasting and recording, for every op in csrc/kernels/ops.h.
+
+cdef enum Domain:
+    ANY         # the result has the operands' common dtype
+    NUMBERS     # likewise, but no operand may be bool
+    NOT_BOOL    # likewise, but not bool
+    INTEGERS    # likewise, but not floating
+    BITS        # likewise, but neither floating nor bool
+    FLOATS      # integers are first promoted to the default dtype
+    DIVISION    # like NOT_BOOL, and an integer divisor must not be zero
+    TRUTH       # the operands are cast to bool
+
+cdef enum:
+    RESULT = CT_MAX_INPUTS  # the result's slot in what a node saves, after the operands'
+    SPARE_RESULT            # the result if it is still intact, or else None
+
+cdef dict SLOTS = {"x": 0, "a": 0, "b": 1, "c": 2, "d": 3, "y": RESULT, "maybe_y": SPARE_RESULT}
+cdef dict OP_CODES = {ct_ops[code].name.decode(): code for code in range(<int>CT_OP_COUNT)}
+
+
+@cython.final
+cdef class Pointwise:
+    cdef str name
+    cdef ct_op code
+    cdef ct_op bool_code  # arithmetic on bool means logic
+    cdef Domain domain
+    cdef int inputs
+    cdef ct_op_kind kind
+    cdef tuple rules, reads  # for each operand: its rule or None, and the slots that this reads
+
+
+cdef Pointwise pointwise(str name, Domain domain, tuple rules=(), str kernel=None, str on_bool=None):
+    """Define an op from its kernel and a gradient rule for each operand.
+
+    A rule takes the upstream gradient, then by name what it reads: the operands a, b, c and d (x is a too) and the
+    result y. Only that is saved. An operand may arrive as a Python number. None stands for a gradient of zero.
+    """
+    cdef Pointwise op = Pointwise.__new__(Pointwise)
+    op.name, op.domain, op.code = name, domain, OP_CODES[kernel or name]
+    op.bool_code = OP_CODES[on_bool or kernel or name]
+    op.inputs, op.kind = ct_ops[<int>op.code].inputs, ct_ops[<int>op.code].kind
+    op.rules = rules + (None,) * (op.inputs - len(rules))
+    op.reads = tuple([() if rule is None else slots_read_by(rule.__code__) for rule in op.rules])
+    return op
+
+
+cdef tuple slots_read_by(code):
+    return tuple([SLOTS[name] for name in code.co_varnames[1:code.co_argcount]])
+
+
+cdef object pointwise_rule(Node node, g, list wanted):
+    cdef Pointwise op = node.details
+    cdef list contributions = [None] * op.inputs
+    for i in range(op.inputs):
+        if wanted[i] is not None and op.rules[i] is None:
+            contributions[i] = zero_gradient(&(<Pending>wanted[i]).node.shape, (<Tensor>g).v.dtype)
+        elif wanted[i] is not None:
+            contributions[i] = op.rules[i](g, *[load_slot(node, slot) for slot in <tuple>op.reads[i]])
+    return contributions
+
+
+cdef Tensor zero_gradient(const ct_shape *shape, ct_dtype dtype):
+    return filled(new_tensor(shape, dtype, "backward"), 0)
+
+
+cdef object load_slot(Node node, int slot):
+    check_not_freed(node)
+    if slot == SPARE_RESULT and is_stale(<Saved?>node.saved[RESULT]):
+        return None
+    return load(node, min(slot, RESULT))
+
+
+cdef int record_pointwise(Tensor out, Pointwise op, tuple operands) except -1:
+    cdef list keep = None
+    cdef int slot
+    for i in range(op.inputs):
+        if op.reads[i] and is_tracked(operands[i]):
+            if keep is None:
+                keep = [None] * (RESULT + 1)
+            for slot in <tuple>op.reads[i]:
+                keep[min(slot, RESULT)] = out if slot >= RESULT else operands[slot]
+    record(out, op.name, pointwise_rule, operands, () if keep is None else tuple(keep), op)
+    return 0
+
+
+cdef ct_dtype operand_dtype(Pointwise op, PyObject **operands) except? CT_DTYPE_COUNT:
+    """Return the dtype that `op` computes in."""
+    cdef int first = op.kind == CT_SELECT, i
+    cdef ct_dtype dtype = common_dtype(operands + first, op.inputs - first)
+    if op.domain == TRUTH:
+        return CT_BOOL
+    if op.domain == FLOATS:
+        return dtype if is_float(dtype) else default_dtype
+    if op.domain in (INTEGERS, BITS) if is_float(dtype) else dtype == CT_BOOL and op.domain in (NOT_BOOL, DIVISION, BITS):
+        raise NotImplementedError(f"{op.name}: not defined for {dtype_name(dtype)}")
+    for i in range(op.inputs):
+        if op.domain == NUMBERS and common_dtype(operands + i, 1) == CT_BOOL:
+            raise NotImplementedError(f"{op.name}: not defined for bool; use ~, ^ or the logical ops, or cast first")
+    return dtype
+
+
+# An op's operands as the C library takes them, and the shape of its result.
+ctypedef struct Call:
+    ct_dtype dtype
+    ct_shape shape
+    const ct_view *views[CT_MAX_INPUTS]
+    ct_view scalars[CT_MAX_INPUTS]
+    int64_t elements[CT_MAX_INPUTS]
+
+
+cdef int prepare(Call *call, Pointwise op, PyObject **operands) except -1:
+    """Work out the result's dtype and shape. It allocates nothing and reads no element."""
+    cdef int i
+    cdef bint matches = True
+    call.dtype = operand_dtype(op, operands)
+    # As in PyTorch, a number is compared in the tensor's own dtype, but enters arithmetic in the compute dtype.
+    cdef ct_dtype number_dtype = call.dtype if op.kind == CT_PREDICATE else ct_compute_dtype(call.dtype)
+    call.shape.ndim = 0
+    for i in range(op.inputs):
+        if isinstance(<object>operands[i], Tensor):
+            call.views[i] = &(<Tensor>operands[i]).v
+            matches = matches and ct_broadcast_shape(&call.shape, &call.views[i].shape)
+        else:
+            store_number(&call.elements[i], number_dtype, <object>operands[i], op.name)
+            scalar_view(&call.scalars[i], &call.elements[i], number_dtype)
+            call.views[i] = &call.scalars[i]
+    if not matches:
+        shapes = " and ".join([str(shape_tuple(&call.views[i].shape)) for i in range(op.inputs)])
+        raise RuntimeError(f"{op.name}: the shapes {shapes} do not broadcast together")
+    return 0
+
+
+cdef int check_divisor(Pointwise op, Call *call) except -1:
+    cdef Tensor divisor = new_tensor(&call.views[1].shape, call.dtype, op.name, None, call.views[1])
+    copy_elements(&divisor.v, call.views[1], op.name)
+    if not divisor.all():
+        raise RuntimeError(f"{op.name}: ZeroDivisionError: integer division by zero")
+    return 0
+
+
+cdef inline int run_pointwise(Pointwise op, Call *call, const ct_view *out, bint interruptible) except -1:
+    cdef int64_t count = ct_numel(&call.shape)
+    if op.domain == DIVISION and not is_float(call.dtype) and count:
+        check_divisor(op, call)
+    cdef ct_op code = op.bool_code if call.dtype == CT_BOOL else op.code
+    cdef Unlocked state = unlock(count, interruptible)
+    cdef ct_status status = ct_map(code, call.dtype, out, call.views)
+    return relock(state, status, op.name)
+
+
+cdef Tensor apply(Pointwise op, PyObject **operands):
+    """Run `op` on tensors and Python numbers."""
+    cdef Call call
+    cdef Tensor origin = None
+    cdef bint tracked = False
+    cdef int i
+    prepare(&call, op, operands)
+    for i in range(op.inputs):
+        if isinstance(<object>operands[i], Tensor):
+            tracked = tracked or is_tracked(<object>operands[i])
+            if origin is None or type(origin) is Tensor:
+                origin = <Tensor>operands[i]
+    cdef Tensor out = blank(origin)
+    out.v.dtype = CT_BOOL if op.kind == CT_PREDICATE else call.dtype
+    ct_shape_copy(&out.v.shape, &call.shape)
+    ct_set_strides_like(&out.v, op.inputs, call.views)
+    allocate(out, op.name)
+    run_pointwise(op, &call, &out.v, True)
+    if tracked and is_float(out.v.dtype):
+        record_pointwise(out, op, tuple([<object>operands[i] for i in range(op.inputs)]))
+    return out
+
+
+cdef inline Tensor apply4(Pointwise op, a, b, c, d):
+    cdef PyObject *operands[CT_MAX_INPUTS]
+    operands[:] = [<PyObject *>a, <PyObject *>b, <PyObject *>c, <PyObject *>d]
+    return apply(op, operands)
+
+
+cdef inline Tensor apply3(Pointwise op, a, b, c):
+    return apply4(op, a, b, c, None)
+
+
+cdef inline Tensor apply2(Pointwise op, a, b):
+    return apply4(op, a, b, None, None)
+
+
+cdef inline Tensor apply1(Pointwise op, x):
+    return apply4(op, x, None, None, None)
+
+
+cdef object operate(Pointwise op, a, b):
+    """Serve a binary operator."""
+    a, b = try_operand(a), try_operand(b)
+    return NotImplemented if a is None or b is None else apply2(op, a, b)
+
+
+cdef Pointwise unary(Pointwise op, str doc, str other_names=""):
+    """Publish `op` as a function and a method of one tensor."""
+    def function(input):
+        return apply1(op, parse_tensor(input, op.name))
+
+    synonyms(named(function, op.name, doc), f"{op.name} {other_names}")
+    return op
+
+
+cdef Pointwise binary(Pointwise op, str doc, str other_names=""):
+    """Publish `op` as a function and a method of two tensors or numbers."""
+    def function(input, other):
+        return apply2(op, parse_operand(input, op.name), parse_operand(other, op.name))
+
+    synonyms(named(function, op.name, doc), f"{op.name} {other_names}")
+    return op

@@ -1,0 +1,247 @@
+# The reduction primitive, the reductions made from it, and their gradient rules.
+
+from collections import namedtuple
+
+cdef object ValuesAndIndices = namedtuple("ValuesAndIndices", "values indices", module=__name__)
+globals()["ValuesAndIndices"] = ValuesAndIndices  # where pickle looks for it
+
+
+cdef Tensor new_reduced(Tensor x, ct_dims dims, ct_dtype dtype, str op):
+    """Return an uninitialised result that still has `dims`, with size 1."""
+    cdef ct_shape shape
+    ct_shape_copy(&shape, &x.v.shape)
+    ct_collapse_dims(&shape, dims)
+    return new_tensor(&shape, dtype, op, x)
+
+
+cdef inline Tensor drop_reduced(Tensor out, ct_dims dims, bint keepdim):
+    if not keepdim:
+        ct_view_squeeze(&out.v, dims)
+    return out
+
+
+cdef int run_reduction(ct_reduction reduction, str op) except -1:
+    cdef Unlocked state = unlock(ct_numel(&reduction.x.shape))
+    return relock(state, ct_reduce(&reduction), op)
+
+
+cdef int check_has_extreme(Tensor x, ct_dims dims, error, str op) except -1:
+    if ct_reduced_count(&x.v.shape, dims) == 0:
+        raise error(f"{op}: there is no extreme along an empty dim of shape {shape_of(x)}")
+    return 0
+
+
+cdef Tensor reduced(ct_reduction_op kind, Tensor x, ct_dims dims, bint keepdim, ct_dtype dtype, str op):
+    cdef Tensor out = new_reduced(x, dims, dtype, op)
+    run_reduction(ct_reduction(kind, dtype, dims, &x.v, NULL, &out.v, NULL), op)
+    drop_reduced(out, dims, keepdim)
+    if is_tracked(x) and is_float(dtype):
+        if kind == CT_SUM or kind == CT_MEAN:
+            record(out, op, sum_rule if kind == CT_SUM else mean_rule, (x,), (), dims)
+        elif kind == CT_PROD:
+            record(out, op, prod_rule, (x,), (x,), dims)
+        else:
+            record(out, op, extreme_rule, (x,), (x, out), dims)
+    return out
+
+
+cdef inline Tensor total_over(Tensor x, ct_dims dims):
+    return reduced(CT_SUM, x, dims, True, x.v.dtype if is_float(x.v.dtype) else CT_I64, "sum")
+
+
+cdef Tensor with_reduced_dims(Node node, Tensor result):
+    """Return a reduction's result, or its gradient, in the shape that keepdim gives. `details` holds the dims."""
+    cdef ct_shape shape
+    ct_shape_copy(&shape, input_shape(node, 0))
+    ct_collapse_dims(&shape, node.details)
+    return result if result.v.shape.ndim == shape.ndim else reshaped(result, &shape)
+
+
+cdef object sum_rule(Node node, g, list wanted):
+    return expanded(with_reduced_dims(node, converted(g, (<Node>node.inputs[0]).dtype)), input_shape(node, 0))
+
+
+cdef object mean_rule(Node node, g, list wanted):
+    return sum_rule(node, g / ct_reduced_count(input_shape(node, 0), node.details), wanted)
+
+
+cdef object extreme_rule(Node node, g, list wanted):
+    x = load(node, 0)
+    ties = (x == with_reduced_dims(node, load(node, 1))) | (x != x)
+    return only_where(ties, with_reduced_dims(node, g) / total_over(ties, node.details))
+
+
+cdef object prod_rule(Node node, g, list wanted):
+    # The product of the others. Zeros are counted instead of divided by; a lone one among the others is kept as a
+    # factor, so that the second derivative is right too.
+    cdef ct_dims dims = node.details
+    cdef Tensor x = converted(load(node, 0), node.dtype)
+    is_zero = x == 0
+    nonzero, zeros = apply3(WHERE, is_zero, 1, x), only_where(is_zero, x)
+    other_zeros = total_over(is_zero, dims) - converted(is_zero, CT_I64)
+    zero_factor = apply3(WHERE, other_zeros == 0, 1, only_where(other_zeros == 1, total_over(zeros, dims) - zeros))
+    others = apply2(CHAIN, zero_factor, reduced(CT_PROD, nonzero, dims, True, x.v.dtype, "prod") / nonzero)
+    return times(expanded(with_reduced_dims(node, g), &x.v.shape), others)
+
+
+# Undoing a broadcast
+
+
+cdef ct_dims broadcast_dims(const ct_shape *full, const ct_shape *shape) noexcept:
+    cdef int added = full.ndim - shape.ndim
+    cdef ct_dims dims = ct_all_dims(added)
+    for d in range(shape.ndim):
+        if shape.size[d] != full.size[d + added]:
+            dims |= ct_dim_bit(d + added)
+    return dims
+
+
+cdef Tensor summed_to(Tensor x, const ct_shape *shape):
+    if ct_same_shape(&x.v.shape, shape):
+        return x
+    if not ct_broadcasts_to(shape, &x.v.shape):
+        raise RuntimeError(f"sum_to_size: the shape {shape_tuple(shape)} does not broadcast to {shape_of(x)}")
+    cdef Tensor total = total_over(x, broadcast_dims(&x.v.shape, shape))
+    if total.v.shape.ndim == shape.ndim:
+        return total
+    cdef ct_dims added = ct_all_dims(total.v.shape.ndim - shape.ndim)
+    return drop_reduced(total, added, False) if total.node is None else squeezed(total, added)
+
+
+cdef Tensor sum_of_products(Tensor g, factor, const ct_shape *shape):
+    """Return `summed_to(chain(g, factor), shape)` without making the products. It is not recorded."""
+    cdef Call call
+    cdef ct_view full
+    cdef PyObject *operands[2]
+    operands[:] = [<PyObject *>g, <PyObject *>factor]
+    prepare(&call, CHAIN, operands)
+    if not ct_broadcasts_to(shape, &call.shape):
+        return summed_to(apply2(CHAIN, g, factor), shape)  # which raises
+    ct_view_copy(&full, &g.v)
+    ct_view_expand(&full, &call.shape)
+    cdef ct_dims dims = broadcast_dims(&call.shape, shape)
+    ct_collapse_dims(&call.shape, dims)
+    cdef Tensor out = new_tensor(&call.shape, call.dtype, "sum_to_size")
+    run_reduction(ct_reduction(CT_SUM, call.dtype, dims, &full, call.views[1], &out.v, NULL), "sum_to_size")
+    return drop_reduced(out, ct_all_dims(out.v.shape.ndim - shape.ndim), False)
+
+
+@_method
+def sum_to_size(Tensor self not None, *sizes, size=None):
+    """Sum over the dims along which the given shape would have to be broadcast to match this tensor."""
+    cdef ct_shape shape
+    parse_shape(&shape, spread(sizes, size, "sum_to_size"), "sum_to_size")
+    return summed_to(self, &shape)
+
+
+# Sums, products and truth
+
+
+cdef inline bint parse_keepdim(keepdim, keepdims, str op) except -1:
+    return parse_flag(either(keepdim, keepdims, False, op), op)
+
+
+cdef define_accumulation(str name, ct_reduction_op kind, str doc):
+    def accumulation(input, dim=None, keepdim=False, *, dtype=None, axis=None, keepdims=None):
+        cdef Tensor x = parse_tensor(input, name)
+        cdef ct_dims dims = parse_dims(x, either(dim, axis, None, name), name)
+        cdef ct_dtype result = parse_dtype(dtype, x.v.dtype if kind == CT_MEAN or is_float(x.v.dtype) else CT_I64, name)
+        if kind == CT_MEAN and not is_float(result):
+            raise RuntimeError(f"mean: expected a floating tensor, or a floating dtype=, not {dtype_name(result)}")
+        return reduced(kind, x, dims, parse_keepdim(keepdim, keepdims, name), result, name)
+
+    synonyms(named(accumulation, name, doc), name)
+
+
+define_accumulation("sum", CT_SUM, "Sum over `dim`: one dim, several, or by default all. Integers sum to int64.")
+define_accumulation("mean", CT_MEAN, "Average over `dim`: one dim, several, or by default all.")
+define_accumulation("prod", CT_PROD, "Multiply over `dim`: one dim, several, or by default all.")
+
+
+cdef define_extreme(str name, ct_reduction_op kind, bint is_truth, str doc):
+    def extreme(input, dim=None, keepdim=False, *, axis=None, keepdims=None):
+        cdef Tensor x = parse_tensor(input, name), out
+        cdef ct_dims dims = parse_dims(x, either(dim, axis, None, name), name)
+        cdef bint keep = parse_keepdim(keepdim, keepdims, name)
+        if not is_truth:
+            check_has_extreme(x, dims, RuntimeError if dim is None and axis is None else IndexError, name)
+            return reduced(kind, x, dims, keep, x.v.dtype, name)
+        if numel_of(x):
+            out = reduced(kind, x, dims, keep, CT_BOOL, name)
+        else:
+            out = drop_reduced(filled(new_reduced(x, dims, CT_BOOL, name), kind == CT_MIN), dims, keep)
+        return converted(out, CT_U8) if x.v.dtype == CT_U8 else out
+
+    synonyms(named(extreme, name, doc), name)
+
+
+define_extreme("amax", CT_MAX, False, "Return the maximum over `dim`, by default all. Ties share the gradient.")
+define_extreme("amin", CT_MIN, False, "Return the minimum over `dim`, by default all. Ties share the gradient.")
+define_extreme("any", CT_MAX, True, "Tell whether any element along `dim`, by default all, is non-zero.")
+define_extreme("all", CT_MIN, True, "Tell whether every element along `dim`, by default all, is non-zero.")
+
+# Extremes with their positions
+
+
+cdef tuple locate(ct_reduction_op kind, Tensor x, dim, bint keepdim, bint with_values, str op):
+    cdef ct_dims dims = ct_dim_bit(parse_dim(x, dim, op)) & ct_all_dims(x.v.shape.ndim)
+    check_has_extreme(x, dims, IndexError, op)
+    cdef Tensor positions = new_reduced(x, dims, CT_I64, op)
+    cdef Tensor values = new_reduced(x, dims, x.v.dtype, op) if with_values else None
+    cdef const ct_view *out = &values.v if with_values else NULL
+    run_reduction(ct_reduction(kind, x.v.dtype, dims, &x.v, NULL, out, &positions.v), op)
+    drop_reduced(positions, dims, keepdim)
+    if with_values:
+        drop_reduced(values, dims, keepdim)
+        if is_tracked(x):
+            record(values, op, located_rule, (x,), (positions,), dims)
+    return values, positions
+
+
+cdef object located_rule(Node node, g, list wanted):
+    cdef ct_shape along
+    ct_shape_copy(&along, input_shape(node, 0))
+    ct_collapse_dims(&along, ~<ct_dims>node.details)
+    chosen = reshaped(arange(ct_numel(&along)), &along) == with_reduced_dims(node, load(node, 0))
+    return only_where(chosen, with_reduced_dims(node, g))
+
+
+cdef define_located(str name, ct_reduction_op kind, Pointwise pairwise):
+    cdef str arg_name = f"arg{name}"
+
+    def extreme(input, dim=None, keepdim=False, *, other=None, axis=None, keepdims=None):
+        cdef Tensor x = parse_tensor(input, name)
+        cdef bint keep = parse_keepdim(keepdim, keepdims, name)
+        dim = either(either(dim, axis, None, name), other, None, name)
+        if other is not None or isinstance(dim, Tensor):
+            if keep:
+                raise TypeError(f"{name}: keepdim does not go with a second tensor")
+            return apply2(pairwise, x, parse_tensor(dim, name))
+        if dim is None:
+            check_has_extreme(x, ct_all_dims(x.v.shape.ndim), RuntimeError, name)
+            return reduced(kind, x, ct_all_dims(x.v.shape.ndim), keep, x.v.dtype, name)
+        return tuple_new(ValuesAndIndices, locate(kind, x, dim, keep, True, name))
+
+    def position(input, dim=None, keepdim=False, *, axis=None, keepdims=None):
+        cdef Tensor x = parse_tensor(input, arg_name)
+        cdef bint keep = parse_keepdim(keepdim, keepdims, arg_name)
+        dim = either(dim, axis, None, arg_name)
+        if x.v.dtype == CT_BOOL:
+            raise RuntimeError(f"{arg_name}: not defined for bool")
+        if dim is not None:
+            return locate(kind, x, dim, keep, False, arg_name)[1]
+        found = locate(kind, reshape_to_sizes(alias(x), (numel_of(x),), arg_name, True), 0, False, False, arg_name)[1]
+        return found.view((1,) * x.v.shape.ndim) if keep else found
+
+    word = f"{name}imum"
+    synonyms(named(extreme, name, (
+        f"Return the {word} of all elements; or `(values, indices)` along `dim`, where the first {word} gets the "
+        f"gradient; or, given a second tensor, the {word} of each pair."
+    )), name)
+    synonyms(named(position, arg_name, (
+        f"Return the index of the first {word} along `dim`, or in the flattened tensor. NaN counts as the {word}."
+    )), arg_name)
+
+
+define_located("max", CT_MAX, MAXIMUM)
+define_located("min", CT_MIN, MINIMUM)

@@ -1,0 +1,102 @@
+# Calling into C (the GIL, Ctrl-C, status codes), and the process-wide controls.
+
+cdef enum:
+    UNLOCK_FROM = 1 << 15  # elements; below this, handing the GIL over costs more than the op
+
+ctypedef struct Unlocked:
+    PyThreadState *thread
+    ct_poll previous_poll
+
+
+cdef c_bool signal_raised() noexcept:
+    cdef PyGILState_STATE state = PyGILState_Ensure()
+    cdef bint raised = check_signals() != 0  # the exception stays set until `relock` passes it on
+    PyGILState_Release(state)
+    return raised
+
+
+cdef extern from "Python.h":
+    int check_signals "PyErr_CheckSignals"()
+
+
+cdef inline Unlocked unlock(int64_t elements, bint interruptible=True) noexcept:
+    """Release the GIL for a large op. Only C calls may follow, up to `relock`. A write must not be interruptible."""
+    cdef Unlocked state = Unlocked(NULL, NULL)
+    if elements >= UNLOCK_FROM:
+        state.previous_poll = ct_set_poll(&signal_raised if interruptible else <ct_poll>NULL)
+        state.thread = PyEval_SaveThread()
+    return state
+
+
+cdef inline int relock(Unlocked state, ct_status status, str op) except -1:
+    """Take the GIL back, and raise if the op failed."""
+    if state.thread:
+        PyEval_RestoreThread(state.thread)
+        ct_set_poll(state.previous_poll)
+    if status == CT_CANCELLED:
+        return -1
+    return 0 if status == CT_OK else raise_status(status, op)
+
+
+cdef int raise_status(ct_status status, str op) except -1:
+    if status == CT_NO_MEMORY:
+        raise MemoryError(f"{op}: out of memory")
+    if status == CT_OVERFLOW:
+        raise RuntimeError(f"{op}: a size overflows 64 bits")
+    if status == CT_OUT_OF_RANGE:
+        raise IndexError(f"{op}: an index is out of range")
+    raise NotImplementedError(f"{op}: not defined for this dtype")
+
+
+_MAX_THREADS = CT_MAX_THREADS
+
+
+@_function
+def get_num_threads():
+    """Return the number of threads that a large op may use."""
+    return ct_num_threads()
+
+
+@_function
+def set_num_threads(count, /):
+    """Set the number of threads that a large op may use. Results do not depend on it."""
+    cdef int64_t wanted = parse_int(count, "set_num_threads")
+    if not 1 <= wanted <= CT_MAX_THREADS:
+        raise RuntimeError(f"set_num_threads: expected 1 to {CT_MAX_THREADS} threads, not {wanted}")
+    ct_set_num_threads(wanted)
+
+
+@_function
+def empty_cache():
+    """Return the freed blocks that are kept for reuse, at most 512 MiB, to the operating system."""
+    ct_empty_cache()
+
+
+def memory_stats():
+    """Return the bytes in use, their peak, and the bytes cached."""
+    return ct_get_memory_stats()
+
+
+def reset_memory_peak():
+    """Start measuring the peak from the bytes now in use."""
+    ct_reset_memory_peak()
+
+
+def _target_names():
+    return tuple([ct_target_name(target).decode() for target in range(ct_target_count())])
+
+
+def _current_target():
+    return ct_current_target()
+
+
+def _set_default_target(int target):
+    assert 0 <= target < ct_target_count()
+    ct_set_default_target(target)
+
+
+def _swap_thread_target(int target):
+    assert -1 <= target < ct_target_count()
+    previous = ct_thread_target()
+    ct_set_thread_target(target)
+    return previous

@@ -1,0 +1,168 @@
+# Views that select: ints, slices, None and `...`.
+
+# Evenly spaced indices along every dim of a tensor. An int is a range of length 1.
+ctypedef struct Ranges:
+    ct_shape lengths
+    int64_t start[CT_MAX_DIMS]
+    int64_t step[CT_MAX_DIMS]
+
+
+@cython.final
+cdef class Window:
+    cdef Ranges ranges
+
+
+cdef inline void select_all(Ranges *ranges, const ct_shape *shape) noexcept:
+    ranges.lengths.ndim = shape.ndim
+    for d in range(shape.ndim):
+        ranges.lengths.size[d], ranges.start[d], ranges.step[d] = shape.size[d], 0, 1
+
+
+cdef inline void restrict(ct_view *view, const Ranges *ranges) noexcept:
+    for d in range(view.shape.ndim):
+        ct_view_slice(view, d, ranges.start[d], ranges.lengths.size[d], ranges.step[d])
+
+
+cdef Tensor sliced(Tensor x, const Ranges *ranges, ct_dims dropped=0, ct_dims inserted=0):
+    """Return the ranges of `x`, less its dims in `dropped`, and with new dims at the positions in `inserted`."""
+    cdef Tensor out = view_of(x)
+    cdef Window window
+    restrict(&out.v, ranges)
+    if dropped:
+        ct_view_squeeze(&out.v, dropped)
+    for d in range(CT_MAX_DIMS if inserted else 0):
+        if ct_has_dim(inserted, d):
+            ct_view_unsqueeze(&out.v, d)
+    if is_tracked(x):
+        window = Window.__new__(Window)
+        window.ranges = ranges[0]
+        record(out, "select" if dropped else "slice", slice_rule, (x,), (), window)
+    return out
+
+
+@cython.final
+cdef class Patch(Deferred):
+    """`g` inside a window, and zero elsewhere. Adding it costs the window's size, not the input's."""
+
+    cdef Tensor g
+    cdef Window window
+
+    cdef int add_to(self, Pending target) except -1:
+        cdef bint recording = is_tracked(self.g) or is_tracked(target.total)
+        if recording and target.total is not None:
+            total = target.total
+            target.total = None
+            self.add_to(target)
+            return add_tensor(target, total)
+        cdef Tensor whole = writable_total(target)
+        cdef ct_view part
+        ct_view_copy(&part, &whole.v)
+        restrict(&part, &self.window.ranges)
+        add_into(&part, self.g)
+        if recording:
+            record(whole, "slice_backward", patch_rule, (self.g,), (), self.window)
+        return 0
+
+
+cdef object slice_rule(Node node, g, list wanted):
+    cdef Patch patch = Patch.__new__(Patch)
+    patch.window = node.details
+    patch.g = reshaped(g, &patch.window.ranges.lengths)
+    return patch
+
+
+cdef object patch_rule(Node node, g, list wanted):
+    return sliced(g, &(<Window>node.details).ranges)
+
+
+cdef inline int select_index(Ranges *ranges, int dim, index, str op) except -1:
+    cdef int overflow = 0
+    cdef int64_t size = ranges.lengths.size[dim], position = PyLong_AsLongLongAndOverflow(index, &overflow)
+    if overflow or not -size <= position < size:
+        shown = "beyond 64 bits" if overflow else position
+        raise IndexError(f"{op}: index {shown} is out of range for dim {dim}, of size {size}")
+    ranges.start[dim], ranges.lengths.size[dim] = position + size if position < 0 else position, 1
+    return 0
+
+
+cdef inline int select_slice(Ranges *ranges, int dim, item) except -1:
+    cdef Py_ssize_t start, stop, step
+    PySlice_Unpack(item, &start, &stop, &step)
+    ranges.lengths.size[dim] = PySlice_AdjustIndices(ranges.lengths.size[dim], &start, &stop, step)
+    ranges.start[dim], ranges.step[dim] = start, step
+    return 0
+
+
+cdef inline bint is_int_index(item) except -1:
+    if type(item) is int:
+        return True
+    if isinstance(item, Tensor):
+        return (<Tensor>item).v.shape.ndim == 0 and ct_kind_of((<Tensor>item).v.dtype) == CT_KIND_INT
+    if isinstance(item, ndarray):
+        return item.ndim == 0 and item.dtype.kind in "iu"
+    return PyIndex_Check(item) and not isinstance(item, (type(True), np.bool_))
+
+
+cdef Tensor basic_index(Tensor x, tuple key, int consumed):
+    """Apply ints, slices, None and at most one `...`. The ints and slices number `consumed`."""
+    cdef Ranges ranges
+    cdef ct_dims dropped = 0, inserted = 0
+    cdef int dim = 0, kept = 0, skipped = x.v.shape.ndim - consumed
+    if skipped < 0:
+        raise IndexError(f"index: {consumed} indices are too many for a tensor of shape {shape_of(x)}")
+    select_all(&ranges, &x.v.shape)
+    for item in key:
+        if type(item) is slice:
+            select_slice(&ranges, dim, item)
+            dim, kept = dim + 1, kept + 1
+        elif item is None:
+            check_ndim(kept + 1, "index")
+            inserted |= ct_dim_bit(kept)
+            kept += 1
+        elif item is Ellipsis:
+            dim, kept, skipped = dim + skipped, kept + skipped, 0
+        else:
+            select_index(&ranges, dim, PyNumber_Index(item), "index")
+            dropped |= ct_dim_bit(dim)
+            dim += 1
+    check_ndim(kept + skipped, "index")
+    return sliced(x, &ranges, dropped, inserted)
+
+
+cdef Tensor get_item(Tensor x, key):
+    cdef tuple items = key if type(key) is tuple else tuple(key) if isinstance(key, tuple) else (key,)
+    cdef int consumed = 0
+    for item in items:
+        if type(item) is slice or (item is not None and item is not Ellipsis and is_int_index(item)):
+            consumed += 1
+        elif item is not None and item is not Ellipsis:
+            raise IndexError(f"index: expected ints, slices, None and `...`, not {type(item).__name__}")
+    return basic_index(x, items, consumed)
+
+
+@_public
+def select(Tensor input not None, dim, index):
+    """Return the view at `index` along `dim`, without that dim."""
+    cdef int d = parse_real_dim(input, dim, "select")
+    cdef Ranges ranges
+    select_all(&ranges, &input.v.shape)
+    select_index(&ranges, d, parse_int(index, "select"), "select")
+    return sliced(input, &ranges, ct_dim_bit(d))
+
+
+@_public
+def narrow(Tensor input not None, dim, start, length):
+    """Return the view of `length` indices along `dim`, from `start` on."""
+    if input.v.shape.ndim == 0:
+        raise RuntimeError("narrow: a 0-d tensor has no dim to narrow")
+    cdef int d = parse_dim(input, dim, "narrow")
+    cdef int64_t first = parse_int(start, "narrow"), count = parse_int(length, "narrow"), size = input.v.shape.size[d]
+    if not -size <= first <= size:
+        raise IndexError(f"narrow: start {first} is out of range for dim {d}, of size {size}")
+    first += size if first < 0 else 0
+    if not 0 <= count <= size - first:
+        raise RuntimeError(f"narrow: {count} indices from {first} on do not fit dim {d}, of size {size}")
+    cdef Ranges ranges
+    select_all(&ranges, &input.v.shape)
+    ranges.start[d], ranges.lengths.size[d] = first, count
+    return sliced(input, &ranges)

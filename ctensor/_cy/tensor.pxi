@@ -1,0 +1,334 @@
+# The Tensor class: its state, its properties and Python's protocols. The other files attach its methods.
+
+# What a tensor holds before it is given memory. No count of references ever reaches zero from here.
+cdef ct_storage NO_STORAGE
+NO_STORAGE.references = INT64_MAX // 2
+NO_STORAGE.data = <char *>&NO_STORAGE
+
+
+cdef class Tensor:
+    """A strided view of shared memory, with optional autograd history. Make one with `ct.tensor` or a factory."""
+
+    cdef ct_view v
+    cdef ct_storage *storage
+    cdef Node node          # present exactly if the tensor requires a gradient
+    cdef Tensor base        # of a view: the tensor, itself no view, that it looks into
+    cdef Tensor gradient
+    cdef dict __dict__
+    cdef object __weakref__
+
+    __array_priority__ = 1000  # makes `ndarray * tensor` our op
+    _keeps_class = True  # whether ops on a subclass return that subclass
+
+    def __cinit__(self, *args, **kwargs):
+        self.storage = &NO_STORAGE
+        self.v.data, self.v.dtype = NO_STORAGE.data, default_dtype
+        self.v.shape.ndim, self.v.stride[0] = 1, 1
+        if args:
+            share(self, legacy_tensor(args, default_dtype))
+
+    def __init__(self, *args, device=None):
+        check_device(device)
+
+    def __dealloc__(self):
+        ct_storage_release(self.storage)
+
+    @staticmethod
+    def _make_subclass(cls, Tensor data not None, require_grad=False):
+        cdef Tensor out = instance_of(cls)
+        share(out, data)
+        set_requires_grad(out, require_grad)
+        return out
+
+    @property
+    def shape(self):
+        """The sizes of the dims."""
+        return tuple_new(Size, shape_tuple(&self.v.shape))
+
+    @property
+    def ndim(self):
+        """The number of dims."""
+        return self.v.shape.ndim
+
+    @property
+    def dtype(self):
+        """The type of the elements."""
+        return DTYPES[self.v.dtype]
+
+    @property
+    def device(self):
+        """Always the CPU."""
+        return CPU
+
+    @property
+    def layout(self):
+        """Always `ct.strided`."""
+        return _types.strided
+
+    @property
+    def is_cuda(self):
+        """Always False."""
+        return False
+
+    @property
+    def is_cpu(self):
+        """Always True."""
+        return True
+
+    @property
+    def itemsize(self):
+        """The bytes in one element."""
+        return ct_itemsize(self.v.dtype)
+
+    @property
+    def nbytes(self):
+        """The bytes that a dense copy would take."""
+        return <object>numel_of(self) * ct_itemsize(self.v.dtype)
+
+    @property
+    def T(self):
+        """A view with the dims in reverse order."""
+        return permuted(self, tuple(range(self.v.shape.ndim - 1, -1, -1)))
+
+    @property
+    def mT(self):
+        """A view with the last two dims swapped."""
+        if self.v.shape.ndim == 1:
+            raise RuntimeError("mT: expected a matrix or a batch of them, not a 1-d tensor")
+        return transposed(self, max(self.v.shape.ndim - 2, 0), max(self.v.shape.ndim - 1, 0))
+
+    @property
+    def requires_grad(self):
+        """Whether ops on this tensor are recorded for autograd."""
+        return node_of(self) is not None
+
+    @requires_grad.setter
+    def requires_grad(self, value):
+        if not isinstance(value, type(True)):
+            raise RuntimeError("requires_grad must be True or False")
+        set_requires_grad(self, value)
+
+    @property
+    def is_leaf(self):
+        """Whether no recorded op made this tensor."""
+        return not has_history(self)
+
+    @property
+    def grad_fn(self):
+        """The record of the op that made this tensor, or None."""
+        return self.node if has_history(self) else None
+
+    @property
+    def grad(self):
+        """The gradient that `backward` has accumulated, or None."""
+        return self.gradient
+
+    @grad.setter
+    def grad(self, value):
+        set_gradient(self, value)
+
+    @grad.deleter
+    def grad(self):
+        self.gradient = None
+
+    @property
+    def _version(self):
+        return self.storage.version
+
+    @property
+    def _base(self):
+        return self.base
+
+    def __len__(self):
+        if self.v.shape.ndim == 0:
+            raise TypeError("len() of a 0-d tensor")
+        return self.v.shape.size[0]
+
+    def __iter__(self):
+        if self.v.shape.ndim == 0:
+            raise TypeError("iteration over a 0-d tensor")
+        return map(self.__getitem__, range(self.v.shape.size[0]))
+
+    def __contains__(self, value):
+        found = operate(EQ, self, value)
+        if found is NotImplemented:
+            raise RuntimeError(f"in: expected a tensor or a number, not {type(value).__name__}")
+        return found.any().item()
+
+    def __getitem__(self, key):
+        return get_item(self, key)
+
+    def __bool__(self):
+        return only_element(self, "bool") != 0
+
+    def __int__(self):
+        return int(only_element(self, "int", ValueError))
+
+    def __float__(self):
+        return float(only_element(self, "float", ValueError))
+
+    def __index__(self):
+        if is_float(self.v.dtype) or numel_of(self) != 1:
+            raise TypeError("only an integer tensor of one element can be an index")
+        return ct_load_int(self.v.data, self.v.dtype)
+
+    def __hash__(self):
+        return <uintptr_t><void *>self >> 4
+
+    def __repr__(self):
+        from ctensor._printing import format_tensor
+        return format_tensor(self)
+
+    def __format__(self, spec):
+        return format(self.item(), spec) if self.v.shape.ndim == 0 else object.__format__(self, spec)
+
+    def __richcmp__(self, other, int op):
+        return operate(COMPARISONS[op], self, other)
+
+    def __neg__(self):
+        return apply1(NEG, self)
+
+    def __pos__(self):
+        return self.positive()
+
+    def __abs__(self):
+        return apply1(ABS, self)
+
+    def __invert__(self):
+        if is_float(self.v.dtype):
+            raise TypeError(f"~: not defined for {dtype_name(self.v.dtype)}")
+        return apply1(BITWISE_NOT, self)
+
+    def __add__(self, other):
+        return operate(ADD, self, other)
+
+    def __radd__(self, other):
+        return operate(ADD, other, self)
+
+    def __sub__(self, other):
+        return operate(SUB, self, other)
+
+    def __rsub__(self, other):
+        return operate(SUB, other, self)
+
+    def __mul__(self, other):
+        return operate(MUL, self, other)
+
+    def __rmul__(self, other):
+        return operate(MUL, other, self)
+
+    def __truediv__(self, other):
+        return operate(DIV, self, other)
+
+    def __rtruediv__(self, other):
+        return operate(DIV, other, self)
+
+    def __floordiv__(self, other):
+        return operate(FLOOR_DIVIDE, self, other)
+
+    def __rfloordiv__(self, other):
+        return operate(FLOOR_DIVIDE, other, self)
+
+    def __mod__(self, other):
+        return operate(REMAINDER, self, other)
+
+    def __rmod__(self, other):
+        return operate(REMAINDER, other, self)
+
+    def __and__(self, other):
+        return operate(BITWISE_AND, self, other)
+
+    def __rand__(self, other):
+        return operate(BITWISE_AND, other, self)
+
+    def __or__(self, other):
+        return operate(BITWISE_OR, self, other)
+
+    def __ror__(self, other):
+        return operate(BITWISE_OR, other, self)
+
+    def __xor__(self, other):
+        return operate(BITWISE_XOR, self, other)
+
+    def __rxor__(self, other):
+        return operate(BITWISE_XOR, other, self)
+
+    def __lshift__(self, other):
+        return operate(LEFT_SHIFT, self, other)
+
+    def __rlshift__(self, other):
+        return operate(LEFT_SHIFT, other, self)
+
+    def __rshift__(self, other):
+        return operate(RIGHT_SHIFT, self, other)
+
+    def __rrshift__(self, other):
+        return operate(RIGHT_SHIFT, other, self)
+
+
+export("Tensor", Tensor)
+cdef object CPU = _types.device("cpu")
+
+
+cdef inline int64_t numel_of(Tensor x) noexcept:
+    return ct_numel(&x.v.shape)
+
+
+cdef inline tuple shape_of(Tensor x):
+    return shape_tuple(&x.v.shape)
+
+
+cdef Tensor instance_of(cls):
+    if not isinstance(cls, type) or not issubclass(cls, Tensor):
+        raise TypeError(f"expected a subclass of Tensor, not {cls!r}")
+    return (<object>Tensor).__new__(cls)
+
+
+cdef inline Tensor blank(Tensor origin):
+    """Return a tensor without memory, of the class that a result computed from `origin` (maybe None) should have."""
+    if origin is None or type(origin) is Tensor or not origin._keeps_class:
+        return Tensor.__new__(Tensor)
+    return instance_of(type(origin))
+
+
+cdef inline void share(Tensor blank_tensor, Tensor x) noexcept:
+    ct_view_copy(&blank_tensor.v, &x.v)
+    blank_tensor.storage = ct_storage_retain(x.storage)
+
+
+cdef inline Tensor alias(Tensor x):
+    """Return the same elements without the history."""
+    cdef Tensor out = blank(x)
+    share(out, x)
+    return out
+
+
+cdef int allocate(Tensor out, str op) except -1:
+    """Give memory to a blank tensor whose dtype, shape and dense strides are set."""
+    if not ct_shape_fits(&out.v.shape, ct_itemsize(out.v.dtype)):
+        raise RuntimeError(f"{op}: the size of a tensor of shape {shape_of(out)} overflows 64 bits")
+    cdef int64_t size = numel_of(out) * ct_itemsize(out.v.dtype)
+    cdef ct_storage *storage = ct_storage_new(size)
+    if not storage:
+        raise MemoryError(f"{op}: cannot allocate {size} bytes for a tensor of shape {shape_of(out)}")
+    out.storage, out.v.data = storage, storage.data
+    return 0
+
+
+cdef Tensor new_tensor(const ct_shape *shape, ct_dtype dtype, str op, Tensor origin=None, const ct_view *model=NULL):
+    """Return an uninitialised tensor, with strides in the order of `model` or else contiguous."""
+    cdef Tensor out = blank(origin)
+    out.v.dtype = dtype
+    ct_shape_copy(&out.v.shape, shape)
+    if model:
+        ct_set_strides_like(&out.v, 1, &model)
+    else:
+        ct_set_contiguous_strides(&out.v)
+    allocate(out, op)
+    return out
+
+
+cdef object only_element(Tensor x, str op, error=RuntimeError):
+    if numel_of(x) != 1:
+        raise error(f"{op}: expected a tensor of one element, not one of shape {shape_of(x)}")
+    return load_number(x.v.data, x.v.dtype)

@@ -1,0 +1,280 @@
+# Views that reorder, regroup or repeat dims. The gradient of each is its inverse.
+
+
+cdef inline Tensor view_of(Tensor x):
+    cdef Tensor out = alias(x)
+    out.base = x if x.base is None else x.base
+    return out
+
+
+cdef object pass_through(Node node, g, list wanted):
+    return g
+
+
+# Reordering
+
+
+cdef Tensor permuted(Tensor x, tuple order):
+    cdef int[CT_MAX_DIMS] positions
+    for d in range(x.v.shape.ndim):
+        positions[d] = order[d]
+    cdef Tensor out = view_of(x)
+    ct_view_permute(&out.v, positions)
+    if is_tracked(x):
+        record(out, "permute", permute_rule, (x,), (), order)
+    return out
+
+
+cdef object permute_rule(Node node, g, list wanted):
+    return permuted(g, tuple([node.details.index(d) for d in range(node.shape.ndim)]))
+
+
+cdef Tensor transposed(Tensor x, int a, int b):
+    cdef Tensor out = view_of(x)
+    if a != b:
+        ct_view_transpose(&out.v, a, b)
+    if is_tracked(x):
+        record(out, "transpose", transpose_rule, (x,), (), (a, b))
+    return out
+
+
+cdef object transpose_rule(Node node, g, list wanted):
+    return transposed(g, node.details[0], node.details[1])
+
+
+@_public
+def permute(Tensor input not None, *order, dims=None):
+    """Return a view whose dim i is the input's dim `dims[i]`."""
+    cdef tuple positions = tuple([parse_dim(input, dim, "permute") for dim in spread(order, dims, "permute")])
+    if len(positions) != input.v.shape.ndim or len(set(positions)) != len(positions):
+        raise RuntimeError(f"permute: {positions} is no permutation of the dims of shape {shape_of(input)}")
+    return permuted(input, positions)
+
+
+@_public
+def transpose(Tensor input not None, dim0, dim1):
+    """Return a view with two dims swapped."""
+    return transposed(input, parse_dim(input, dim0, "transpose"), parse_dim(input, dim1, "transpose"))
+
+
+@_public
+def swapaxes(Tensor input not None, axis0, axis1):
+    """Return a view with two dims swapped."""
+    return transposed(input, parse_dim(input, axis0, "swapaxes"), parse_dim(input, axis1, "swapaxes"))
+
+
+@_public
+def t(Tensor input not None):
+    """Return the transpose of a tensor of at most two dims, as a view."""
+    if input.v.shape.ndim > 2:
+        raise RuntimeError(f"t: expected at most 2 dims, not shape {shape_of(input)}")
+    return transposed(input, 0, input.v.shape.ndim == 2)
+
+
+@_public
+def movedim(Tensor input not None, source, destination):
+    """Return a view with the dims in `source` moved to `destination`, and the others in their old order."""
+    sources = [parse_dim(input, dim, "movedim") for dim in as_tuple(source)]
+    places = [parse_dim(input, dim, "movedim") for dim in as_tuple(destination)]
+    if not len(sources) == len(places) == len(set(sources)) == len(set(places)):
+        raise RuntimeError(f"movedim: {source} and {destination} must be equally long and repeat no dim")
+    order = [d for d in range(input.v.shape.ndim) if d not in sources]
+    for place, dim in sorted(zip(places, sources)):
+        order.insert(place, dim)
+    return permuted(input, tuple(order[:input.v.shape.ndim]))
+
+
+synonyms(transpose, "swapdims")
+synonyms(movedim, "moveaxis")
+
+# Repeating
+
+
+cdef Tensor expanded(Tensor x, const ct_shape *shape):
+    cdef Tensor out = view_of(x)
+    ct_view_expand(&out.v, shape)
+    if is_tracked(x):
+        record(out, "expand", pass_through, (x,))
+    return out
+
+
+cdef Tensor expand_to_sizes(Tensor x, tuple sizes, str op):
+    cdef ct_shape shape
+    parse_sizes(&shape, sizes, op)
+    cdef int added = shape.ndim - x.v.shape.ndim, d
+    for d in range(max(added, 0), shape.ndim):
+        if shape.size[d] == -1:
+            shape.size[d] = x.v.shape.size[d - added]
+    check_shape(&shape, op)
+    if not ct_broadcasts_to(&x.v.shape, &shape):
+        raise RuntimeError(f"{op}: shape {shape_of(x)} does not broadcast to {shape_tuple(&shape)}")
+    return expanded(x, &shape)
+
+
+@_method
+def expand(Tensor self not None, *sizes, size=None):
+    """Return a view that repeats dims of size 1, and adds leading dims, without copying. -1 keeps a size."""
+    return expand_to_sizes(self, spread(sizes, size, "expand"), "expand")
+
+
+@_method
+def expand_as(Tensor self not None, Tensor other not None):
+    """Return a view expanded to the shape of `other`."""
+    return expand_to_sizes(self, shape_of(other), "expand_as")
+
+
+@_public
+def broadcast_to(Tensor input not None, *sizes, size=None):
+    """Return a view expanded to the given shape."""
+    return expand_to_sizes(input, spread(sizes, size, "broadcast_to"), "broadcast_to")
+
+
+@_function
+def broadcast_shapes(*shapes):
+    """Return the shape that all of `shapes` broadcast to."""
+    cdef ct_shape result, shape
+    result.ndim = 0
+    for sizes in shapes:
+        parse_shape(&shape, as_tuple(sizes), "broadcast_shapes")
+        if not ct_broadcast_shape(&result, &shape):
+            raise RuntimeError(f"broadcast_shapes: the shapes {shapes} do not match")
+    return Size(shape_tuple(&result))
+
+
+@_function
+def broadcast_tensors(*tensors):
+    """Return views of the tensors, all expanded to their common shape."""
+    cdef tuple sizes = tuple(broadcast_shapes(*[shape_of(parse_tensor(x, "broadcast_tensors")) for x in tensors]))
+    return tuple([expand_to_sizes(x, sizes, "broadcast_tensors") for x in tensors])
+
+
+# Regrouping
+
+
+cdef Tensor reshaped(Tensor x, const ct_shape *shape, str op="reshape", bint may_copy=True):
+    cdef Tensor out = view_of(x)
+    if not ct_view_reshape(&out.v, shape):
+        if not may_copy:
+            raise RuntimeError(
+                f"{op}: a tensor of shape {shape_of(x)} and strides {x.stride()} has no view of shape "
+                f"{shape_tuple(shape)}; reshape() copies where it must"
+            )
+        out = raw_copy(x, x.v.dtype, NULL, op)
+        ct_view_reshape(&out.v, shape)
+    if is_tracked(x):
+        record(out, op, reshape_rule, (x,))
+    return out
+
+
+cdef object reshape_rule(Node node, g, list wanted):
+    return reshaped(g, input_shape(node, 0))
+
+
+cdef int fit_sizes(ct_shape *shape, tuple sizes, int64_t count, Tensor x, str op) except -1:
+    """Parse sizes that must hold `count` elements of `x`. One may be -1."""
+    cdef int free = -1, d
+    parse_sizes(shape, sizes, op)
+    for d in range(shape.ndim):
+        if shape.size[d] == -1:
+            if free >= 0:
+                raise RuntimeError(f"{op}: only one size in {sizes} may be -1")
+            free, shape.size[d] = d, 1
+    check_shape(shape, op)
+    cdef int64_t known = ct_numel(shape)
+    if free >= 0 and known:
+        shape.size[free] = count // known
+    if ct_numel(shape) != count or (free >= 0 and not known):
+        raise RuntimeError(f"{op}: the sizes {sizes} do not fit {count} elements of a tensor of shape {shape_of(x)}")
+    return 0
+
+
+cdef Tensor reshape_to_sizes(Tensor x, tuple sizes, str op, bint may_copy):
+    cdef ct_shape shape
+    fit_sizes(&shape, sizes, numel_of(x), x, op)
+    return reshaped(x, &shape, op, may_copy)
+
+
+@_method
+def view(Tensor self not None, *shape, size=None):
+    """Return a view of another shape, in which one size may be -1. It is an error if the strides do not allow it."""
+    return reshape_to_sizes(self, spread(shape, size, "view"), "view", False)
+
+
+@_public
+def reshape(Tensor input not None, *sizes, shape=None):
+    """Return the elements in another shape, in which one size may be -1: a view if possible, or else a copy."""
+    return reshape_to_sizes(input, spread(sizes, shape, "reshape"), "reshape", True)
+
+
+@_method
+def view_as(Tensor self not None, Tensor other not None):
+    """Return a view with the shape of `other`."""
+    return reshape_to_sizes(self, shape_of(other), "view", False)
+
+
+@_method
+def reshape_as(Tensor self not None, Tensor other not None):
+    """Return the elements in the shape of `other`."""
+    return reshape_to_sizes(self, shape_of(other), "reshape", True)
+
+
+@_public
+def flatten(Tensor input not None, start_dim=0, end_dim=-1):
+    """Merge the dims from `start_dim` to `end_dim`, both included: a view if possible, or else a copy."""
+    cdef int first = parse_dim(input, start_dim, "flatten"), last = parse_dim(input, end_dim, "flatten")
+    if first > last:
+        raise RuntimeError(f"flatten: start_dim {start_dim} comes after end_dim {end_dim}")
+    if first == last and input.v.shape.ndim:
+        return input
+    cdef tuple sizes = shape_of(input)
+    merged = ct_reduced_count(&input.v.shape, ct_all_dims(last + 1) & ~ct_all_dims(first))
+    return reshape_to_sizes(input, (*sizes[:first], merged, *sizes[last + 1:]), "flatten", True)
+
+
+@_public
+def ravel(Tensor input not None):
+    """Return the elements as one contiguous dim."""
+    return reshape_to_sizes(input.contiguous(), (numel_of(input),), "ravel", True)
+
+
+@_public
+def unflatten(Tensor input not None, dim, sizes):
+    """Return a view with one dim split into `sizes`, of which one may be -1."""
+    cdef int d = parse_real_dim(input, dim, "unflatten")
+    cdef ct_shape parts
+    cdef tuple old = shape_of(input)
+    if not as_tuple(sizes):
+        raise RuntimeError("unflatten: sizes must not be empty")
+    fit_sizes(&parts, as_tuple(sizes), old[d], input, "unflatten")
+    return reshape_to_sizes(input, old[:d] + shape_tuple(&parts) + old[d + 1:], "unflatten", False)
+
+
+cdef Tensor squeezed(Tensor x, ct_dims dims):
+    cdef Tensor out = view_of(x)
+    ct_view_squeeze(&out.v, dims)
+    if is_tracked(x):
+        record(out, "squeeze", reshape_rule, (x,))
+    return out
+
+
+@_public
+def squeeze(Tensor input not None, *dims, dim=None, axis=None):
+    """Return a view without the dims of size 1: all of them, or those among `dim`."""
+    dim = either(dim, axis, None, "squeeze")
+    cdef ct_dims chosen = parse_dims(input, spread(dims, dim, "squeeze") if dims else dim, "squeeze")
+    for d in range(input.v.shape.ndim):
+        if input.v.shape.size[d] != 1:
+            chosen &= ~ct_dim_bit(d)
+    return squeezed(input, chosen)
+
+
+@_public
+def unsqueeze(Tensor input not None, dim=None, *, axis=None):
+    """Return a view with a dim of size 1 inserted at position `dim`."""
+    cdef int position = parse_position(either(dim, axis, None, "unsqueeze"), input.v.shape.ndim + 1, "unsqueeze")
+    check_ndim(input.v.shape.ndim + 1, "unsqueeze")
+    cdef Tensor out = view_of(input)
+    ct_view_unsqueeze(&out.v, position)
+    if is_tracked(input):
+        record(out, "unsqueeze", reshape_rule, (input,))
+    return out

@@ -1,0 +1,125 @@
+"""Scalar or vector mode, the target and the thread count: their switches, and their defaults from the environment."""
+
+from __future__ import annotations
+
+import math
+import os
+
+from ctensor import _core
+from ctensor._scoped import BareDecorator, Scoped
+
+_NAMES: tuple[str, ...] = _core._target_names()
+_SCALAR = 0
+_TRUTH = {"1": True, "true": True, "yes": True, "on": True, "0": False, "false": False, "no": False, "off": False}
+
+
+def _find_target(name: str, asked_by: str) -> int:
+    if name not in _NAMES:
+        raise ValueError(f"{asked_by}: this CPU has no target {name!r}; it has {', '.join(_NAMES)}")
+    return _NAMES.index(name)
+
+
+def _check_bool(on: object, asked_by: str) -> None:
+    if not isinstance(on, int):
+        raise TypeError(f"{asked_by}: expected True or False, not {on!r}")
+
+
+def available_targets() -> tuple[str, ...]:
+    """Return the names of the targets that this CPU can run, from "scalar" up to the best."""
+    return _NAMES
+
+
+def current_target() -> str:
+    """Return the name of the target that the calling thread's ops run on."""
+    return _NAMES[_core._current_target()]
+
+
+def is_devectorized() -> bool:
+    """Tell whether the calling thread is in scalar mode."""
+    return _core._current_target() == _SCALAR
+
+
+def set_devectorize(on: bool) -> None:
+    """Make scalar mode, or else vector mode, the default of every thread. `devectorize` and `use_target` override it."""
+    _check_bool(on, "set_devectorize")
+    _core._set_default_target(_SCALAR if on else _VECTOR)
+
+
+class _TargetScope(Scoped):
+    _target: int
+
+    def _apply(self) -> int:
+        return _core._swap_thread_target(self._target)
+
+    def _restore(self, previous: int) -> None:
+        _core._swap_thread_target(previous)
+
+
+class use_target(_TargetScope):
+    """Run the calling thread's ops on the named target. A context manager and a decorator."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self._target = _find_target(name, "use_target")
+
+
+class devectorize(_TargetScope, BareDecorator):
+    """Run the calling thread's ops in scalar mode, or if not `on` in vector mode. A context manager and a decorator."""
+
+    def __init__(self, on: bool = True) -> None:
+        super().__init__()
+        _check_bool(on, "devectorize")
+        self._target = _SCALAR if on else _VECTOR
+
+
+def _read_fields(path: str) -> list[str]:
+    try:
+        with open(path) as file:
+            return file.read().split()
+    except OSError:
+        return []
+
+
+def _cgroup_quota(root: str = "/sys/fs/cgroup", membership: str = "/proc/self/cgroup") -> float:
+    """Return how many CPUs' worth of time the process's cgroup and its ancestors allow, in cgroup v1 or v2."""
+    quota = math.inf
+    groups = {"/", *(entry.split(":", 2)[-1] for entry in _read_fields(membership) if "::" in entry or "cpu" in entry)}
+    for group in groups:
+        parts = group.rstrip("/").split("/")
+        for depth in range(1, len(parts) + 1):
+            path = "/".join(parts[:depth])
+            limit = _read_fields(f"{root}{path}/cpu.max") or [
+                field for name in ("quota", "period") for field in _read_fields(f"{root}/cpu{path}/cpu.cfs_{name}_us")
+            ]
+            if len(limit) == 2 and all(field.isdigit() and int(field) for field in limit):
+                quota = min(quota, int(limit[0]) / int(limit[1]))
+    return quota
+
+
+def _default_threads() -> int:
+    if text := os.environ.get("CTENSOR_NUM_THREADS", "").strip():
+        if not text.isdecimal() or int(text) < 1:
+            raise ValueError(f"CTENSOR_NUM_THREADS must be a positive integer, not {text!r}")
+        return int(text)
+    # This variable belongs to OpenMP, where it may be a list. A value that we cannot use is not ours to reject.
+    text = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    if text.isdecimal() and int(text) > 0:
+        return int(text)
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return math.ceil(min(cpus, _cgroup_quota()))
+
+
+def _starting_targets() -> tuple[int, int]:
+    """Return the target to start on, and the one that vector mode means."""
+    text = os.environ.get("DEVECTORIZE", "").strip()
+    if text and text.lower() not in _TRUTH:
+        raise ValueError(f"DEVECTORIZE must be 1 or 0 (or true/false, yes/no, on/off), not {text!r}")
+    scalar, best = _TRUTH.get(text.lower(), False), len(_NAMES) - 1
+    name = os.environ.get("CTENSOR_TARGET", "").strip().lower()
+    named = best if not name or (scalar and name not in _NAMES) else _find_target(name, "CTENSOR_TARGET")
+    return _SCALAR if scalar else named, best if named == _SCALAR else named
+
+
+_START, _VECTOR = _starting_targets()
+_core._set_default_target(_START)
+_core.set_num_threads(min(_default_threads(), _core._MAX_THREADS))

@@ -1,0 +1,99 @@
+"""Build the one extension. Its kernels are compiled once per target, each with that target's flags."""
+
+from __future__ import annotations
+
+import os
+import platform
+import re
+import shlex
+import subprocess
+import sys
+import sysconfig
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+# The same bits everywhere: the compiler may neither fuse nor reorder floating-point operations.
+# Without traps and errno it may still vectorise conditions and square roots, which changes no value.
+COMMON = "-O2 -fPIC -fvisibility=hidden -fwrapv -fno-strict-aliasing -ffp-contract=off -fno-math-errno -Icsrc"
+CSRC = "-std=c11 -fno-trapping-math -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers"
+SCALAR = "-fno-tree-vectorize -fno-tree-slp-vectorize"
+VECTOR = "-ftree-vectorize -mfma"
+TARGETS = {"scalar": SCALAR}
+if platform.machine() in ("x86_64", "AMD64"):
+    TARGETS["scalar_fma"] = f"{SCALAR} -mfma"
+    TARGETS["avx2"] = f"{VECTOR} -mavx2"
+    TARGETS["avx512"] = f"{VECTOR} -mavx512f -mavx512dq -mavx512bw -mavx512vl -mbmi2 -mprefer-vector-width=512"
+
+
+class Unit(NamedTuple):
+    """One run of the compiler."""
+
+    name: str
+    source: Path
+    flags: str
+
+
+def csrc_units() -> list[Unit]:
+    """List the compilations that make up the C library."""
+    kernels = Path("csrc/kernels")
+    builds = re.findall(r"X\((\w+), ([uif]\d+)\)", (kernels / "kernels.h").read_text())
+    sources = sorted([*Path("csrc/core").glob("*.c"), *Path("csrc/drivers").glob("*.c")])
+    units = [Unit(f"{source.parent.name}_{source.stem}", source, CSRC) for source in sources]
+    for target, target_flags in TARGETS.items():
+        flags = f"{CSRC} {target_flags} -DCT_TARGET={target}"
+        units.append(Unit(f"table_{target}", kernels / "table.c", flags))
+        units += [Unit(f"{f}_{target}_{elem}", kernels / f"{f}.c", f"{flags} -DCT_ELEM={elem}") for f, elem in builds]
+    return units
+
+
+def is_current(output: Path, inputs: list[Path]) -> bool:
+    """Tell whether `output` exists and is newer than all of `inputs`."""
+    return output.exists() and all(p.exists() and p.stat().st_mtime < output.stat().st_mtime for p in inputs)
+
+
+class BuildExtension(build_ext):
+    """Compiles in parallel, and only what has changed. CC and CFLAGS are respected."""
+
+    def compile_unit(self, unit: Unit) -> str:
+        output = Path(self.build_temp, f"{unit.name}.o")
+        depends, last_command = output.with_suffix(".d"), output.with_suffix(".command")
+        compiler = os.environ.get("CC") or sysconfig.get_config_var("CC")
+        command = shlex.split(f"{compiler} {COMMON} {unit.flags} {os.environ.get('CFLAGS', '')}")
+        command += ["-MMD", "-c", str(unit.source), "-o", str(output)]
+        if last_command.exists() and last_command.read_text() == shlex.join(command):
+            inputs = shlex.split(depends.read_text().split(": ", 1)[1].replace("\\\n", " "))
+            if is_current(output, [Path(name) for name in inputs]):
+                return str(output)
+        last_command.unlink(missing_ok=True)
+        subprocess.run(command, check=True)
+        last_command.write_text(shlex.join(command))
+        return str(output)
+
+    def compile_cython(self) -> str:
+        root, generated = Path("ctensor/_core.pyx"), Path(self.build_temp, "_core.c")
+        if not is_current(generated, [root, *Path("ctensor/_cy").iterdir()]):
+            generated.unlink(missing_ok=True)
+            try:
+                subprocess.run([sys.executable, "-m", "cython", "--fast-fail", root, "-o", generated], check=True)
+            except BaseException:
+                generated.unlink(missing_ok=True)
+                raise
+        includes = " ".join(f"-I{shlex.quote(str(path))}" for path in self.include_dirs)
+        return self.compile_unit(Unit("core", generated, f"-DNDEBUG -DCYTHON_CLINE_IN_TRACEBACK=0 {includes}"))
+
+    def build_extension(self, ext: Extension) -> None:
+        Path(self.build_temp).mkdir(parents=True, exist_ok=True)
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            glue = pool.submit(self.compile_cython)  # the longest job starts first
+            objects = [*pool.map(self.compile_unit, csrc_units()), glue.result()]
+        self.compiler.link_shared_object(
+            objects, self.get_ext_fullpath(ext.name), libraries=["m"], extra_postargs=["-pthread"]
+        )
+
+
+if __name__ == "__main__":
+    setup(ext_modules=[Extension("ctensor._core", sources=[])], cmdclass={"build_ext": BuildExtension})
