@@ -1,0 +1,64 @@
+"""The extension and its stub declare the same names."""
+
+import ast
+import inspect
+from pathlib import Path
+
+import pytest
+
+from ctensor import _core
+
+STUB = ast.parse(Path(_core.__file__).with_name("_core.pyi").read_text())
+CLASSES = {node.name: node for node in STUB.body if isinstance(node, ast.ClassDef)}
+
+# Stubs leave out what every object has, and Cython's own bookkeeping.
+IMPLICIT = {*dir(object), "__dict__", "__module__", "__weakref__", "__pyx_vtable__", "__setstate__"}
+
+
+def declared(scope):
+    names = set()
+    for node in scope.body:
+        if isinstance(node, ast.FunctionDef | ast.ClassDef):
+            names.add(node.name)
+        elif isinstance(node, ast.AnnAssign):
+            names.add(node.target.id)
+        elif isinstance(node, ast.Assign):
+            names.update(target.id for target in node.targets)
+    return names
+
+
+def public(names):
+    return {name for name in names if (not name.startswith("_") or name.endswith("__")) and name not in IMPLICIT}
+
+
+def test_every_export_is_in_the_stub():
+    assert set(_core.__all__) - declared(STUB) == set()
+
+
+def test_everything_in_the_stub_exists():
+    functions = {node.name for node in STUB.body if isinstance(node, ast.FunctionDef)}
+    assert (public(declared(STUB)) | functions) - set(dir(_core)) == set()
+
+
+@pytest.mark.parametrize("name", ["Tensor", "DType", "Node"])
+def test_a_class_has_the_same_members(name):
+    assert public(declared(CLASSES[name])) == public(vars(getattr(_core, name)))
+
+
+def test_a_method_declared_as_a_function_is_that_function():
+    for node in CLASSES["Tensor"].body:
+        if isinstance(node, ast.Assign):
+            assert getattr(_core.Tensor, node.targets[0].id) is getattr(_core, node.value.attr)
+
+
+@pytest.mark.parametrize(
+    ("scope", "owner"), [(STUB, _core), (CLASSES["Tensor"], _core.Tensor)], ids=["module", "Tensor"]
+)
+def test_declared_parameters_are_accepted(scope, owner):
+    for node in scope.body:
+        if isinstance(node, ast.FunctionDef) and not node.name.startswith("__"):
+            function = getattr(owner, node.name)
+            if callable(function):  # and so no property
+                keywords = {arg.arg for arg in node.args.args + node.args.kwonlyargs if arg.arg != "self"}
+                accepted = inspect.signature(function).parameters
+                assert keywords - set(accepted) == set(), node.name
