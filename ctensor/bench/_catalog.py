@@ -1,0 +1,131 @@
+"""Everything that the benchmark measures. A new kernel takes a line here, and so does each of its rows."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ctensor.bench._workload import DTYPES, FLOATS, Formula, Kernel, Workload
+
+
+def _portable(family: str, name: str, formula: Formula, **options: Any) -> Kernel:
+    """A kernel that every library spells alike."""
+    return Kernel(family, name, formula, formula, **options)
+
+
+def _numpy_max(lib: Any, x: Any, dim: int) -> Any:
+    indices = x.argmax(dim, keepdims=True)
+    return lib.take_along_axis(x, indices, dim).squeeze(dim), indices.squeeze(dim)
+
+
+SUM = _portable("reduce", "sum", lambda x, dim: x.sum(dim), dtypes=DTYPES)
+MEAN = _portable("reduce", "mean", lambda x, dim: x.mean(dim), dtypes=FLOATS)
+PROD = _portable("reduce", "prod", lambda near_one, dim: near_one.prod(dim), one_dim=True)
+AMAX = Kernel("reduce", "amax", lambda x, dim: x.amax(dim), lambda x, dim: x.max(dim))
+AMIN = Kernel("reduce", "amin", lambda x, dim: x.amin(dim), lambda x, dim: x.min(dim))
+MAX = Kernel("reduce", "max", lambda x, dim: x.max(dim), _numpy_max, one_dim=True)
+ARGMAX = _portable("reduce", "argmax", lambda x, dim: x.argmax(dim), one_dim=True)
+ARGMIN = _portable("reduce", "argmin", lambda x, dim: x.argmin(dim), one_dim=True)
+ANY = _portable("reduce", "any", lambda zeros, dim: zeros.any(dim), dtypes=("bool",))
+ALL = _portable("reduce", "all", lambda ones, dim: ones.all(dim), dtypes=("bool",))
+
+SUM_TO_SIZE = Kernel("undo", "sum_to_size", lambda x, size: x.sum_to_size(size), lambda x, dim: x.sum(dim))
+_GRAD_W: dict[str, Any] = {"grad": ("w",), "dtypes": FLOATS, "backward_only": True}
+_BOTH_GRADS: dict[str, Any] = {"grad": ("x", "w"), "dtypes": FLOATS, "jax": lambda x, w: x * w}
+MUL_GRAD_W = Kernel("undo", "mul_grad_w", lambda x, w: x * w, lambda x, g, dim: (g * x).sum(dim), **_GRAD_W)
+MUL_FWD_BWD = Kernel("undo", "mul_fwd_bwd", lambda x, w: x * w, **_BOTH_GRADS)
+
+ADD = _portable("map", "add", lambda x, y: x + y)
+MUL = _portable("map", "mul", lambda x, w: x * w)
+DIV = _portable("map", "div", lambda x, y: x / y, dtypes=FLOATS)
+SQRT = _portable("map", "sqrt", lambda lib, near_one: lib.sqrt(near_one), dtypes=FLOATS)
+RELU = Kernel("map", "relu", lambda x: x.relu(), lambda lib, x: lib.maximum(x, 0))
+CLAMP = Kernel("map", "clamp", lambda x: x.clamp(0, 1), lambda x: x.clip(0, 1))
+MAXIMUM = _portable("map", "maximum", lambda lib, x, y: lib.maximum(x, y))
+LT = _portable("map", "lt", lambda x, y: x < y)
+WHERE = _portable("map", "where", lambda lib, x, y, mask: lib.where(mask, x, y), dtypes=DTYPES)
+
+CLONE = Kernel("copy", "clone", lambda x: x.clone(), lambda x: x.copy(), dtypes=DTYPES)
+CONTIGUOUS = Kernel("copy", "contiguous", lambda x: x.contiguous(), lambda x: x.copy(), dtypes=DTYPES)
+
+
+def _cast(to: str, *dtypes: str) -> Kernel:
+    """A cast from `dtypes[0]` by default, and from any dtype but `to` on request."""
+    sources = tuple(dict.fromkeys(dtype for dtype in (*dtypes, *DTYPES) if dtype != to))
+    return Kernel("cast", f"to_{to}", lambda lib, x: x.to(getattr(lib, to)), lambda x: x.astype(to), dtypes=sources)
+
+
+TO_FLOAT64 = _cast("float64")
+TO_INT32 = _cast("int32")
+TO_FLOAT32 = _cast("float32", "uint8")
+
+# In float32: 64 KiB, which shows the arithmetic; 16 MiB, as most other rows; 256 MiB, which shows the memory.
+SMALL = (16, 1024)
+LARGE = (1024, 4096)
+HUGE = (8192, 8192)
+TALL = (1 << 19, 8)
+IMAGES = (32, 32, 64, 64)
+
+WORKLOADS = (
+    Workload(SUM, "in cache", SMALL),
+    Workload(SUM, "in cache", SMALL, 0),
+    Workload(SUM, "from memory", HUGE),
+    Workload(SUM, "long rows", LARGE, 1),
+    Workload(SUM, "short rows", TALL, 1),
+    Workload(SUM, "wide columns", LARGE, 0),
+    Workload(SUM, "narrow columns", TALL, 0),
+    Workload(SUM, "middle axis", (256, 256, 64), 1),
+    Workload(SUM, "several axes", IMAGES, (0, 2, 3)),
+    Workload(SUM, "transposed", LARGE, 1, "transposed"),
+    Workload(SUM, "stepped", (1024, 2048), 1, "stepped"),
+    Workload(SUM, "reversed", LARGE, 1, "reversed"),
+    Workload(SUM, "broadcast", LARGE, 1, "broadcast"),
+    Workload(SUM, "float64", (512, 4096), 1, dtype_override="float64"),
+    Workload(SUM, "int32", LARGE, 1, dtype_override="int32"),
+    Workload(MEAN, "long rows", LARGE, 1),
+    Workload(MEAN, "narrow columns", TALL, 0),
+    Workload(PROD, "long rows", LARGE, 1),
+    Workload(AMAX, "in cache", SMALL, 1),
+    Workload(AMAX, "long rows", LARGE, 1),
+    Workload(AMAX, "short rows", TALL, 1),
+    Workload(AMAX, "narrow columns", TALL, 0),
+    Workload(AMIN, "wide columns", LARGE, 0),
+    Workload(MAX, "long rows", LARGE, 1),
+    Workload(ARGMAX, "in cache", SMALL, 1),
+    Workload(ARGMAX, "short rows", TALL, 1),
+    Workload(ARGMIN, "wide columns", LARGE, 0),
+    Workload(ANY, "long rows", LARGE, 1),
+    Workload(ALL, "wide columns", LARGE, 0),
+    Workload(SUM_TO_SIZE, "in cache", (256, 64), 0),
+    Workload(SUM_TO_SIZE, "bias", (16384, 256), 0),
+    Workload(SUM_TO_SIZE, "per channel", IMAGES, (0, 2, 3)),
+    Workload(MUL_GRAD_W, "in cache", (256, 64), 0),
+    Workload(MUL_GRAD_W, "per column", (16384, 256), 0),
+    Workload(MUL_GRAD_W, "narrow columns", TALL, 0),
+    Workload(MUL_GRAD_W, "per row", LARGE, 1),
+    Workload(MUL_GRAD_W, "permuted", (64, 256, 256), (0, 1), "permuted"),
+    Workload(MUL_FWD_BWD, "per column", (16384, 256), 0),
+    Workload(ADD, "call overhead", (4, 4)),
+    Workload(ADD, "in cache", SMALL),
+    Workload(ADD, "contiguous", LARGE),
+    Workload(ADD, "one transposed", LARGE, view="transposed"),
+    Workload(MUL, "per column", LARGE, 0),
+    Workload(MUL, "narrow columns", TALL, 0),
+    Workload(MUL, "short rows", TALL, 1),
+    Workload(DIV, "in cache", SMALL),
+    Workload(SQRT, "in cache", SMALL),
+    Workload(RELU, "in cache", SMALL),
+    Workload(RELU, "contiguous", LARGE),
+    Workload(CLAMP, "in cache", SMALL),
+    Workload(MAXIMUM, "in cache", SMALL),
+    Workload(LT, "in cache", SMALL),
+    Workload(WHERE, "in cache", SMALL),
+    Workload(WHERE, "contiguous", LARGE),
+    Workload(CLONE, "contiguous", LARGE),
+    Workload(CONTIGUOUS, "in cache", (128, 128), view="transposed"),
+    Workload(CONTIGUOUS, "transposed", LARGE, view="transposed"),
+    Workload(CONTIGUOUS, "channels first", (3, 1024, 1024), view="permuted"),
+    Workload(CONTIGUOUS, "stepped", (1024, 2048), view="stepped"),
+    Workload(TO_FLOAT64, "in cache", SMALL),
+    Workload(TO_INT32, "in cache", SMALL),
+    Workload(TO_FLOAT32, "from uint8", LARGE),
+)

@@ -1,0 +1,111 @@
+"""The entry point of ``ctensor-bench``."""
+
+from __future__ import annotations
+
+import argparse
+import math
+import os
+import sys
+from collections.abc import Sequence
+from time import perf_counter
+
+import numpy as np
+
+import ctensor as ct
+from ctensor.bench import _arguments, _json, _machine, _text
+from ctensor.bench._errors import UsageError
+from ctensor.bench._libraries import PEERS, CTensor, Library
+from ctensor.bench._measure import Result, measure
+from ctensor.bench._progress import is_terminal, progress
+from ctensor.bench._select import select
+from ctensor.bench._workload import Workload
+
+__all__ = ["main"]
+
+# The rows share the time, so adding some does not lengthen the run until each is down to its minimum of rounds.
+_RUN_SECONDS = 18.0
+_MAX_ROW_SECONDS = 0.6
+_COPIES_PER_ROW = 6  # operands, both modes' results and a peer's temporaries, in units of the first operand
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command on `argv` (by default the process's arguments), and return its exit status."""
+    threads = ct.get_num_threads()
+    try:
+        return _run(_arguments.parse(argv))
+    except UsageError as error:
+        return _fail(str(error), 2)
+    except MemoryError:
+        return _fail("out of memory; try a smaller --shape", 2)
+    except KeyboardInterrupt:
+        return _fail("interrupted", 130)
+    except BrokenPipeError:
+        # The reader has left, as `head` does. Python would complain again when it flushes stdout at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    finally:
+        ct.set_num_threads(threads)
+
+
+def _fail(message: str, status: int) -> int:
+    print("ctensor-bench:", *message.split(), file=sys.stderr)
+    return status
+
+
+def _run(options: argparse.Namespace) -> int:
+    workloads = select(options.patterns, options.shape, options.dim, options.dtype)
+    if options.list:
+        print(_text.listing(workloads), flush=True)
+        return 0
+    if options.shape:
+        _check_memory(workloads)
+    if options.json:
+        _json.check_writable(options.json)
+
+    names = ["numpy"] if options.peers is None else options.peers
+    with progress(0, len(workloads), "measuring memory bandwidth"):
+        subject = _subject(options.threads)
+        peers = [PEERS[name](subject.threads) for name in names]
+        machine = _machine.examine(subject.threads)
+    print(_text.heading(machine, [subject, *peers], workloads), end="\n\n")
+    results = _measure_and_show(workloads, subject, machine.target, peers)
+    print(f"\n{_text.summary(results, names)}", flush=True)
+    if options.json:
+        _json.write_json(options.json, machine, [subject, *peers], results)
+    return 0 if all(result.same_bits for result in results) else 1
+
+
+def _check_memory(workloads: Sequence[Workload]) -> None:
+    """Refuse a shape that would get the process killed: an allocation can succeed with no memory behind it."""
+    largest = max(math.prod(w.shape) * np.dtype(w.dtype).itemsize for w in workloads)
+    if _COPIES_PER_ROW * largest > (_machine.memory_bytes() or sys.maxsize):
+        raise UsageError(f"--shape {workloads[0].shape_text} needs more memory than this machine has")
+
+
+def _subject(threads: int | None) -> CTensor:
+    if threads is None:
+        # One thread is the fair race against NumPy, unless the user has asked ctensor for more.
+        threads = ct.get_num_threads() if os.environ.get("CTENSOR_NUM_THREADS") else 1
+    try:
+        return CTensor(threads)
+    except (OverflowError, RuntimeError, ValueError) as error:
+        raise UsageError(f"--threads {threads}: {error}") from None
+
+
+def _measure_and_show(
+    workloads: Sequence[Workload], subject: CTensor, target: str, peers: Sequence[Library]
+) -> list[Result]:
+    colour = is_terminal(sys.stdout) and not os.environ.get("NO_COLOR")
+    table = _text.Table(workloads, [peer.name for peer in peers], colour)
+    print(table.header(), flush=True)
+    # Each peer after the first brings its own share of time.
+    deadline = perf_counter() + _RUN_SECONDS * max(1, (2 + len(peers)) / 3)
+    results: list[Result] = []
+    for done, workload in enumerate(workloads):
+        seconds = min((deadline - perf_counter()) / (len(workloads) - done), _MAX_ROW_SECONDS)
+        with progress(done, len(workloads), f"{workload.kernel.name}, {workload.layout}"):
+            results.append(measure(workload, subject, target, peers, seconds))
+        if done and workload.kernel.family != workloads[done - 1].kernel.family:
+            print()
+        print(table.row(results[-1]), flush=True)
+    return results

@@ -1,0 +1,176 @@
+"""The ctensor-bench command. Nothing here asserts a speed."""
+
+import json
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import ctensor as ct
+from ctensor.bench import _machine, _measure, _select, _timing, cli
+from ctensor.bench._catalog import WORKLOADS
+from ctensor.bench._libraries import PEERS, CTensor
+from ctensor.bench._text import format_seconds
+from ctensor.bench._workload import Kernel, Workload
+
+
+@pytest.fixture(autouse=True)
+def _quick(monkeypatch):
+    monkeypatch.setattr(cli, "_MAX_ROW_SECONDS", 0)
+    monkeypatch.setattr(_timing, "_BATCH_SECONDS", 1e-5)
+    monkeypatch.setattr(_machine, "_MAX_BUFFER_BYTES", 1 << 20)
+    monkeypatch.delenv("CTENSOR_NUM_THREADS", raising=False)
+
+
+def small(workload):
+    return replace(workload, shape=tuple(min(n, 5 + axis) for axis, n in enumerate(workload.shape)))
+
+
+def as_tuple(result):
+    return tuple(result) if isinstance(result, tuple) else (result,)
+
+
+def test_rows_have_distinct_keys():
+    assert len({w.key for w in WORKLOADS}) == len(WORKLOADS)
+
+
+@pytest.mark.parametrize("name", PEERS)
+def test_peers_compute_what_ctensor_computes(name, monkeypatch):
+    pytest.importorskip(name)
+    monkeypatch.setenv("PJRT_NPROC", "1")  # so that it is restored
+    subject, peer = CTensor(ct.get_num_threads()), PEERS[name](1)
+    for workload in {(w.kernel, w.view): small(w) for w in WORKLOADS}.values():
+        inputs = subject.make_inputs(workload)
+        if call := peer.prepare(inputs):
+            # JAX also returns the forward result.
+            for ours, theirs in zip(as_tuple(subject.prepare(inputs)()), as_tuple(call()), strict=False):
+                expected = np.squeeze(theirs.numpy() if name == "torch" else np.asarray(theirs))
+                np.testing.assert_allclose(ours.numpy().squeeze(), expected, 1e-5, 1e-5, err_msg=workload.key)
+
+
+def test_every_kernel_runs_on_every_dtype_that_it_lists():
+    subject, numpy = CTensor(ct.get_num_threads()), PEERS["numpy"](1)
+    for workload in {w.kernel: small(w) for w in WORKLOADS}.values():
+        for dtype in workload.kernel.dtypes:
+            row = replace(workload, dtype_override=dtype)
+            assert _measure.measure(row, subject, ct.current_target(), [numpy], 0).same_bits, row.key
+
+
+def test_report(capsys, tmp_path):
+    path, threads = tmp_path / "out.json", ct.get_num_threads()
+    assert cli.main(["sum", "--shape", "6x5", "--dim", "-1", "mul_fwd_bwd", "--threads", "3", "--json", str(path)]) == 0
+    assert ct.get_num_threads() == threads
+    out, err = capsys.readouterr()
+    assert not err
+    assert out.isascii()
+    assert "\x1b" not in out
+    for word in ("CPU", "Target", "GB/s read", "scalar", "vector", "numpy", "spread", "same bits in every row"):
+        assert word in out
+
+    report = json.loads(path.read_text())
+    assert (report["format"], report["version"]) == ("ctensor-bench", 1)
+    assert report["libraries"]["ctensor"]["threads"] == 3
+    assert report["libraries"]["numpy"]["threads"] == 1
+    rows = {row["key"]: row for row in report["rows"]}
+    row = rows["sum/contiguous/6x5/1/float32"]
+    assert (row["shape"], row["dims"], row["bytes"], row["same_bits"]) == ([6, 5], [1], 4 * (30 + 6), True)
+    assert list(row["seconds"]) == ["scalar", "vector", "numpy"]
+    assert set(row["seconds"]["vector"]) == {"median", "q1", "q3", "min", "samples"}
+    assert rows["sum/broadcast/6x5/1/float32"]["bytes"] == 4 * (5 + 6)
+    assert "numpy" not in rows["mul_fwd_bwd/contiguous/6x5/1/float32"]["seconds"]
+
+
+def test_progress_shows_on_a_terminal(capsys, monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    assert cli.main(["sqrt", "--peers", "none"]) == 0
+    err = capsys.readouterr().err
+    assert "0/1  sqrt" in err
+    assert err.endswith("\r\x1b[K")
+
+
+@pytest.mark.skipif(len(ct.available_targets()) < 2, reason="needs a vector target")
+def test_different_bits_fail_the_run(capsys, monkeypatch):
+    kernel = Kernel("map", "broken", lambda x: x + int(ct.is_devectorized()))
+    monkeypatch.setattr(_select, "WORKLOADS", [Workload(kernel, "tiny", (3,))])
+    with ct.devectorize():  # the command times vector mode all the same
+        assert cli.main([]) == 1
+    assert "DIFFERENT BITS in 1 row" in capsys.readouterr().out
+
+
+def test_same_bits():
+    nans = np.array([0x7FC00000, 0xFFC00001], np.uint32).view(np.float32)
+    assert _measure.same_bits(nans, nans[::-1])
+    assert _measure.same_bits(np.array(True), np.array(True))
+    assert not _measure.same_bits(nans, np.ones(2, np.float32))
+    assert not _measure.same_bits(np.array(0.0), np.array(-0.0))
+    assert not _measure.same_bits(np.zeros(2), np.zeros(1))
+
+
+def test_contestants_take_turns(monkeypatch):
+    monkeypatch.setattr(_timing, "_BATCH_SECONDS", 0)
+    log = []
+    timings = _timing.race({name: _timing.Contestant(lambda name=name: log.append(name)) for name in "abc"}, 0)
+    assert "".join(log) == "aabbcc" + "abc" + "acb" + "abc" + "acb" + "abc"
+    assert timings["a"].samples == 5
+
+
+@pytest.mark.parametrize(
+    ("pattern", "kernels"),
+    [("sum", {"sum"}), ("arg*", {"argmax", "argmin"}), ("to_size", {"sum_to_size"}), ("copy", {"clone", "contiguous"})],
+)
+def test_patterns(pattern, kernels):
+    assert {w.kernel.name for w in _select.select([pattern])} == kernels
+
+
+def test_a_shape_without_a_dim_runs_each_axis():
+    assert [(w.shape, w.dim) for w in _select.select(["mean"], shape=(2, 3))] == [((2, 3), 0), ((2, 3), 1)]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("sun", "did you mean 'sum'"),
+        ("--fast", "unrecognized"),
+        ("--shape 3x0", "positive sizes"),
+        ("--shape 9999999999x9999999999", "more memory"),
+        ("--shape " + "1x" * 32 + "1", "at most 32"),
+        ("--dim x", "expected axes"),
+        ("sum --shape 3x4 --dim 2", "out of range"),
+        ("sum --shape 3x4 --dim 1,-1", "repeats"),
+        ("sum add --dim 0", "add takes no --dim"),
+        ("argmax --dim all", "single"),
+        ("mean --dtype int32", "does not run on int32"),
+        ("--dtype complex64", "invalid choice"),
+        ("--threads 0", "positive"),
+        ("--threads 99999999999999999999", "--threads"),
+        ("--peers tensorflow", "unknown peer"),
+        ("--peers torch", "pip install torch"),
+        ("--json no/such/folder.json", "no directory"),
+        ("--json .", "is a directory"),
+        ("--list --json out.json", "takes no --json"),
+    ],
+)
+def test_a_bad_argument_gets_one_line(arguments, message, capsys, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    assert cli.main(arguments.split()) == 2
+    out, err = capsys.readouterr()
+    assert not out
+    assert message in err
+    assert err.count("\n") == 1
+
+
+@pytest.mark.parametrize(
+    ("seconds", "text"), [(8.5e-8, "85.0 ns"), (9.999e-7, "1.00 us"), (0.009999, "10.0 ms"), (2.5, "2.50 s")]
+)
+def test_format_seconds(seconds, text):
+    assert format_seconds(seconds) == text
+
+
+def test_runs_as_a_module():
+    command = [sys.executable, "-m", "ctensor.bench", "--list"]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+    assert len(lines) == 1 + len(WORKLOADS)
