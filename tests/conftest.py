@@ -1,0 +1,35 @@
+"""Fixtures that every test file can use."""
+
+import numpy as np
+import pytest
+
+import ctensor as ct
+
+pytest.register_assert_rewrite("helpers")
+
+
+@pytest.fixture(params=ct.available_targets())
+def target(request):
+    """Run the test once on each target that this CPU has."""
+    with ct.use_target(request.param):
+        yield request.param
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="session")
+def torch():
+    """PyTorch, for the tests that compare with it. They skip where it is not installed."""
+    module = pytest.importorskip("torch")
+    module.set_num_threads(1)
+    return module
+
+
+@pytest.fixture(autouse=True)
+def _quiet_numpy():
+    """The references overflow and divide by zero on purpose."""
+    with np.errstate(all="ignore"):
+        yield

@@ -1,0 +1,1 @@
+"""What the test files share: dtypes and data, memory layouts, comparisons, gradients, and ways to run code."""

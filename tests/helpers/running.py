@@ -1,0 +1,55 @@
+"""Run code on each target, on several threads, or in a new process."""
+
+import contextlib
+import os
+import subprocess
+import sys
+import textwrap
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import ctensor as ct
+
+TARGETS = ct.available_targets()
+CONTROLS = ("DEVECTORIZE", "CTENSOR_TARGET", "CTENSOR_NUM_THREADS", "OMP_NUM_THREADS")
+
+
+@contextlib.contextmanager
+def threads(count):
+    before = ct.get_num_threads()
+    ct.set_num_threads(count)
+    try:
+        yield
+    finally:
+        ct.set_num_threads(before)
+
+
+def on_each_target(function, *args, **kwargs):
+    """The result of the call on each target, by the target's name."""
+    results = {}
+    for target in TARGETS:
+        with ct.use_target(target):
+            results[target] = function(*args, **kwargs)
+    return results
+
+
+def in_new_thread(function):
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(function).result()
+
+
+def run_python(code, *options, **variables):
+    """Run `code` in a new interpreter that sees this ctensor, and of its control variables only those given."""
+    environment = {name: value for name, value in os.environ.items() if name not in CONTROLS}
+    environment |= {"PYTHONPATH": str(Path(ct.__file__).parents[1]), "OPENBLAS_NUM_THREADS": "1", **variables}
+    command = [sys.executable, *options, "-c", textwrap.dedent(code)]
+    return subprocess.run(
+        command, env=environment, cwd=Path(__file__).parent, capture_output=True, text=True, timeout=120, check=False
+    )
+
+
+def output_of(code, **variables):
+    """What `code` prints in a new interpreter, which must exit cleanly."""
+    process = run_python(code, **variables)
+    assert process.returncode == 0, process.stderr
+    return process.stdout.strip()

@@ -1,0 +1,30 @@
+"""Importing the package."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+from helpers.running import output_of, run_python
+
+import ctensor as ct
+
+
+def test_numpy_is_the_only_package_that_is_imported():
+    code = """
+        import sys, numpy
+        before = set(sys.modules)
+        import ctensor
+        new = {name.partition(".")[0] for name in set(sys.modules) - before} - sys.stdlib_module_names
+        print(sorted(name for name in new - {"numpy"} if "cython" not in name.lower()))
+    """
+    assert output_of(code) == "['ctensor']"
+
+
+def test_an_unbuilt_checkout_says_what_to_do(tmp_path):
+    built = shutil.ignore_patterns("*.so", "*.pyd", "*.c", "__pycache__")
+    shutil.copytree(Path(ct.__file__).parent, tmp_path / "ctensor", ignore=built)
+    # -S keeps an editable install from supplying the extension.
+    code = f"import sys; sys.path[:0] = {[str(tmp_path), str(Path(np.__file__).parents[1])]}; import ctensor"
+    process = run_python(code, "-S")
+    assert process.returncode == 1
+    assert "pip install" in process.stderr.rpartition("ImportError")[2]

@@ -1,0 +1,150 @@
+"""Scalar and vector mode, targets and thread counts: the calls and the environment variables that choose them."""
+
+import os
+
+import pytest
+from helpers.running import TARGETS, in_new_thread, output_of, run_python, threads
+
+import ctensor as ct
+
+BEST = TARGETS[-1]
+REPORT = "import ctensor as ct; print(ct.current_target(), ct.is_devectorized(), ct.get_num_threads())"
+needs_vectors = pytest.mark.skipif(len(TARGETS) == 1, reason="this CPU has no vector target")
+
+
+def mode_under(**variables):
+    target, devectorized, count = output_of(REPORT, **variables).split()
+    assert devectorized == str(target == "scalar")
+    return target, int(count)
+
+
+@pytest.fixture
+def vector_default():
+    """Vector mode as the process default, whatever the environment of the test run says."""
+    before = ct.is_devectorized()
+    ct.set_devectorize(False)
+    if ct.is_devectorized():
+        pytest.skip("no vector target is in use")
+    yield ct.current_target()
+    ct.set_devectorize(before)
+
+
+def test_scalar_is_always_the_first_target():
+    assert isinstance(TARGETS, tuple)
+    assert TARGETS[0] == "scalar"
+    assert len(set(TARGETS)) == len(TARGETS)
+
+
+def test_use_target_puts_the_target_in_force(target):
+    assert ct.current_target() == target
+    assert ct.is_devectorized() == (target == "scalar")
+
+
+def test_use_target_nests_decorates_and_restores_after_an_exception(target):
+    for inner in TARGETS:
+        assert ct.use_target(inner)(ct.current_target)() == inner
+        with pytest.raises(KeyError), ct.use_target(inner):
+            raise KeyError
+        assert ct.current_target() == target
+
+
+def test_a_target_that_this_cpu_lacks_is_an_error(target):
+    for name in {"avx2", "avx512", "neon", "mmx"} - set(TARGETS):
+        with pytest.raises((ValueError, RuntimeError), match=name), ct.use_target(name):
+            pass
+    assert ct.current_target() == target
+
+
+def test_devectorize_nests(vector_default):
+    with ct.devectorize():
+        assert (ct.current_target(), ct.is_devectorized()) == ("scalar", True)
+        with ct.devectorize(False):
+            assert (ct.current_target(), ct.is_devectorized()) == (vector_default, False)
+            with ct.devectorize(on=True):
+                assert ct.is_devectorized()
+            assert not ct.is_devectorized()
+        assert ct.is_devectorized()
+    assert ct.current_target() == vector_default
+
+
+def test_devectorize_decorates_and_restores_after_an_exception(vector_default):
+    seen = []
+
+    @ct.devectorize()
+    def descend(depth):
+        seen.append(ct.current_target())
+        if depth == 0:
+            raise KeyError
+        descend(depth - 1)
+
+    with pytest.raises(KeyError):
+        descend(2)
+    assert seen == ["scalar"] * 3
+    assert descend.__name__ == "descend"
+    assert ct.current_target() == vector_default
+
+
+def test_devectorize_affects_only_the_calling_thread(vector_default):
+    with ct.devectorize():
+        assert in_new_thread(ct.current_target) == vector_default
+
+
+def test_set_devectorize_sets_the_default_of_every_thread(vector_default):
+    in_new_thread(lambda: ct.set_devectorize(True))
+    assert ct.is_devectorized()
+    assert in_new_thread(ct.is_devectorized)
+    with ct.devectorize(False):
+        assert ct.current_target() == vector_default
+    ct.set_devectorize(False)
+    assert ct.current_target() == vector_default
+
+
+def test_set_num_threads():
+    with threads(3):
+        assert ct.get_num_threads() == 3
+        for error, count in [(RuntimeError, 0), (RuntimeError, -1), ((RuntimeError, TypeError), 1.5)]:
+            with pytest.raises(error):
+                ct.set_num_threads(count)
+        assert ct.get_num_threads() == 3
+
+
+def test_the_defaults_are_the_best_target_and_at_most_a_thread_per_cpu():
+    target, count = mode_under()
+    assert target == BEST
+    assert 1 <= count <= os.cpu_count()
+
+
+@needs_vectors
+def test_the_devectorize_variable():
+    for value in ("1", "True", "yes", "ON"):
+        assert mode_under(DEVECTORIZE=value)[0] == "scalar", value
+    for value in ("0", "", "false", "No", "oFF"):
+        assert mode_under(DEVECTORIZE=value)[0] == BEST, value
+
+
+def test_the_target_variable():
+    for name in TARGETS[:-1]:
+        assert mode_under(CTENSOR_TARGET=name, DEVECTORIZE="0")[0] == name
+    assert mode_under(CTENSOR_TARGET=BEST, DEVECTORIZE="1")[0] == "scalar"
+
+
+def test_the_thread_variables():
+    assert mode_under(OMP_NUM_THREADS="7")[1] == 7
+    assert mode_under(CTENSOR_NUM_THREADS="3", OMP_NUM_THREADS="7")[1] == 3
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("DEVECTORIZE", "maybe"), ("CTENSOR_TARGET", "mmx"), ("CTENSOR_NUM_THREADS", "many")]
+)
+def test_a_bad_variable_is_an_error_that_names_it(name, value):
+    process = run_python(REPORT, **{name: value})
+    assert process.returncode == 1
+    message = process.stderr.splitlines()[-1]
+    assert name in message
+    assert value in message
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")
+def test_the_default_thread_count_respects_affinity():
+    pin = "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]); "
+    assert output_of(pin + REPORT).split()[-1] == "1"

@@ -1,0 +1,107 @@
+"""The thread pool: callers on several threads, the GIL, and `fork`."""
+
+import os
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from helpers.compare import assert_equal
+from helpers.gradients import leaf
+from helpers.running import TARGETS, output_of, threads
+
+import ctensor as ct
+
+
+def test_several_callers_share_the_pool_each_on_its_own_target(rng):
+    array = rng.integers(-9, 10, (600, 500)).astype("float32")
+    x = ct.from_numpy(array)
+
+    def work(i):
+        with ct.use_target(TARGETS[i % len(TARGETS)]):
+            weight = leaf(np.full(500, i, "float32"))
+            totals = (x * weight).sum(1)
+            totals.sum().backward()
+            return totals, weight.grad
+
+    with threads(3), ThreadPoolExecutor(4) as pool:
+        for i, (totals, gradient) in enumerate(pool.map(work, range(24))):
+            assert_equal(totals, i * array.sum(1), i)
+            assert_equal(gradient, array.sum(0), i)
+
+
+def test_backward_on_several_threads_loses_no_gradient_of_a_shared_leaf():
+    x = leaf(np.zeros(400_000, "float32"))
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: (x * 2).sum().backward(), range(40)))
+    assert_equal(x.grad, np.full(400_000, 80))
+
+
+def test_the_pool_can_be_resized_while_another_thread_uses_it():
+    x = ct.ones(500_000)
+    with threads(2), ThreadPoolExecutor(1) as pool:
+        for count in (5, 1, 3, 8, 2) * 4:
+            total = pool.submit(lambda: (x + x).sum().item())
+            ct.set_num_threads(count)
+            assert (x.sum().item(), total.result()) == (500_000, 1_000_000)
+
+
+def test_an_error_in_a_worker_reaches_the_caller_and_the_pool_lives_on():
+    divisor = np.ones(500_000, "int64")
+    divisor[400_000] = 0
+    with threads(5):
+        with pytest.raises(RuntimeError):
+            1 // ct.from_numpy(divisor)
+        assert ct.from_numpy(divisor).sum().item() == 499_999
+
+
+@pytest.mark.skipif(not getattr(sys, "_is_gil_enabled", lambda: True)(), reason="needs the GIL")
+def test_only_large_ops_release_the_gil():
+    small, large = ct.ones(8), ct.ones(4_000_000)
+    go, ran = threading.Event(), threading.Event()
+    thread = threading.Thread(target=lambda: (go.wait(), ran.set()))
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1000)  # The other thread now runs only when this one lets go.
+    try:
+        thread.start()
+        go.set()
+        for _ in range(5000):
+            (small + small).sum()
+        assert not ran.is_set()
+        assert any(large.sum().item() and ran.is_set() for _ in range(2000))
+    finally:
+        sys.setswitchinterval(interval)
+        thread.join()
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_children_compute_after_a_fork_even_in_the_middle_of_an_op():
+    code = """
+        import os, signal, threading
+        import ctensor as ct
+
+        ct.set_num_threads(3)
+        x = ct.ones(1_000_000)
+
+        def computes():
+            return (x + x).sum().item() == 2_000_000
+
+        def child_computes(generations):
+            pid = os.fork()
+            if pid == 0:
+                signal.alarm(20)
+                os._exit(not (computes() and (generations == 1 or child_computes(generations - 1))))
+            return os.waitpid(pid, 0)[1] == 0
+
+        def keep_busy():
+            while not done.is_set():
+                computes()
+
+        print(computes(), child_computes(2))
+        done = threading.Event()
+        threading.Thread(target=keep_busy).start()
+        print(all(child_computes(1) for _ in range(8)), computes())
+        done.set()
+    """
+    assert output_of(code).split() == ["True"] * 4
