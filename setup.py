@@ -18,7 +18,7 @@ from setuptools.command.build_ext import build_ext
 
 # The same bits everywhere: the compiler may neither fuse nor reorder floating-point operations.
 # Without traps and errno it may still vectorise conditions and square roots, which changes no value.
-COMMON = "-O2 -fPIC -fvisibility=hidden -fwrapv -fno-strict-aliasing -ffp-contract=off -fno-math-errno -Icsrc"
+COMMON = "-O2 -fPIC -fno-plt -fvisibility=hidden -fwrapv -fno-strict-aliasing -ffp-contract=off -fno-math-errno -Icsrc"
 CSRC = "-std=c11 -fno-trapping-math -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers"
 SCALAR = "-fno-tree-vectorize -fno-tree-slp-vectorize"
 VECTOR = "-ftree-vectorize -mfma"
@@ -82,7 +82,7 @@ class BuildExtension(build_ext):
             except BaseException:
                 generated.unlink(missing_ok=True)
                 raise
-        includes = " ".join(f"-I{shlex.quote(str(path))}" for path in self.include_dirs)
+        includes = " ".join(f"-I{shlex.quote(str(path))}" for path in ["ctensor/_cy", *self.include_dirs])
         return self.compile_unit(Unit("core", generated, f"-DNDEBUG -DCYTHON_CLINE_IN_TRACEBACK=0 {includes}"))
 
     def build_extension(self, ext: Extension) -> None:

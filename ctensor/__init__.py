@@ -6,24 +6,38 @@ except ModuleNotFoundError as _error:
     if _error.name != "ctensor._core":
         raise
     raise ImportError(
-        f"ctensor was imported from {__path__[0]}, where its extension is not built. Run `pip install -e .` in the "
+        f"ctensor was imported from {__file__}, where its extension is not built. Run `pip install -e .` in the "
         "checkout; or, after `pip install .`, start Python from another directory."
     ) from None
 
-from math import e, inf, nan, pi
+# `x as x` tells type checkers that a name is public.
+from math import e as e, inf as inf, nan as nan, pi as pi
 
-from ctensor import autograd, cuda
-from ctensor._printing import set_printoptions
+from ctensor import autograd as autograd, cuda as cuda
+from ctensor._printing import set_printoptions as set_printoptions
 from ctensor._targets import (
-    available_targets,
-    current_target,
-    devectorize,
-    is_devectorized,
-    set_devectorize,
-    use_target,
+    available_targets as available_targets,
+    current_target as current_target,
+    devectorize as devectorize,
+    is_devectorized as is_devectorized,
+    set_devectorize as set_devectorize,
+    use_target as use_target,
 )
-from ctensor._types import Size, contiguous_format, device, layout, memory_format, preserve_format, strided
-from ctensor._version import __version__
-from ctensor.autograd import enable_grad, inference_mode, no_grad, set_grad_enabled
+from ctensor._types import (
+    Size as Size,
+    contiguous_format as contiguous_format,
+    device as device,
+    layout as layout,
+    memory_format as memory_format,
+    preserve_format as preserve_format,
+    strided as strided,
+)
+from ctensor._version import __version__ as __version__
+from ctensor.autograd import (
+    enable_grad as enable_grad,
+    inference_mode as inference_mode,
+    no_grad as no_grad,
+    set_grad_enabled as set_grad_enabled,
+)
 
 newaxis = None

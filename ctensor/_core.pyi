@@ -1,9 +1,7 @@
 # The types of the extension. A function that is also a method of Tensor is declared once, and named in the class.
 
 # The module's dtypes, and Tensor's casts, take the names of these builtins.
-from builtins import bool as _bool
-from builtins import float as _float
-from builtins import int as _int
+from builtins import bool as _bool, float as _float, int as _int
 from collections.abc import Iterable, Iterator, Sequence
 from types import EllipsisType
 from typing import (

@@ -40,7 +40,7 @@ def is_devectorized() -> bool:
 
 
 def set_devectorize(on: bool) -> None:
-    """Make scalar mode, or else vector mode, the default of every thread. `devectorize` and `use_target` override it."""
+    """Make scalar mode, or else vector mode, the default of every thread that is not inside `devectorize`."""
     _check_bool(on, "set_devectorize")
     _core._set_default_target(_SCALAR if on else _VECTOR)
 

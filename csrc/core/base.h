@@ -36,5 +36,6 @@ CT_INLINE ct_dims ct_all_dims(int ndim) { return (ct_dims)(((uint64_t)1 << ndim)
 CT_INLINE int64_t ct_min(int64_t a, int64_t b) { return a < b ? a : b; }
 CT_INLINE int64_t ct_max(int64_t a, int64_t b) { return a > b ? a : b; }
 CT_INLINE int64_t ct_abs(int64_t a) { return a < 0 ? -a : a; }
-CT_INLINE int64_t ct_ceil_div(int64_t a, int64_t b) { return a / b + (a % b != 0); }
+// For a >= 0 and b > 0. Small ops rarely reach the division, which would be a good part of their time.
+CT_INLINE int64_t ct_ceil_div(int64_t a, int64_t b) { return b == 1 ? a : a <= b ? a > 0 : (a - 1) / b + 1; }
 CT_INLINE int64_t ct_round_up(int64_t a, int64_t multiple) { return ct_ceil_div(a, multiple) * multiple; }

@@ -51,6 +51,11 @@ CT_INLINE int32_t ct_saturate(double x, double low, double high) {
     return (int32_t)(raised < high ? raised : high);
 }
 
+CT_INLINE int32_t ct_saturate_f32(float x) {
+    int32_t inside = (int32_t)(__builtin_fabsf(x) < 0x1p31f ? x : 0);
+    return x >= 0x1p31f ? INT32_MAX : x <= -0x1p31f ? INT32_MIN : inside;
+}
+
 CT_INLINE int64_t ct_saturate_i64(double x) {
     int64_t inside = (int64_t)(__builtin_fabs(x) < 0x1p63 ? x : 0);
     return x >= 0x1p63 ? INT64_MAX : x <= -0x1p63 ? INT64_MIN : inside;
@@ -110,6 +115,8 @@ CT_INLINE void ct_store_int(void *p, ct_dtype dtype, int64_t x) {
 CT_INLINE void ct_convert(void *out, ct_dtype to, const void *in, ct_dtype from) {
     if (from == CT_F32 && (to == CT_F16 || to == CT_BF16))
         *(uint16_t *)out = to == CT_F16 ? ct_to_f16(*(const float *)in) : ct_to_bf16(*(const float *)in);
+    else if (from == CT_F32 && to == CT_I32)
+        *(int32_t *)out = ct_saturate_f32(*(const float *)in);
     else if (ct_kind_of(from) == CT_KIND_FLOAT)
         ct_store_float(out, to, ct_load_float(in, from));
     else

@@ -98,7 +98,20 @@ static int64_t compare_dims(int count, const ct_view *const models[], int ndim, 
     return 0;
 }
 
+static bool is_broadcast(const ct_view *model, const ct_shape *shape) {
+    for (int d = 0; d < shape->ndim; d++)
+        if (shape->size[d] > 1 && ct_broadcast_stride(model, shape->ndim, d) == 0)
+            return true;
+    return false;
+}
+
 void ct_set_strides_like(ct_view *view, int count, const ct_view *const models[]) {
+    for (int m = 0; m < count && count > 1; m++) {
+        if (!is_broadcast(models[m], &view->shape)) {
+            models += m;
+            count = 1;
+        }
+    }
     int ndim = view->shape.ndim;
     int fastest_first[CT_MAX_DIMS];
     for (int placed = 0; placed < ndim; placed++) {
@@ -139,17 +152,18 @@ void ct_view_transpose(ct_view *view, int a, int b) {
     view->stride[b] = stride;
 }
 
-void ct_view_slice(ct_view *view, int dim, int64_t start, int64_t length, int64_t step) {
-    view->shape.size[dim] = length;
-    if (ct_numel(&view->shape) > 0) // an empty view keeps a pointer that is inside its storage
-        view->data += start * view->stride[dim] * ct_itemsize(view->dtype);
-    if (length > 1) // else the step may be large enough to overflow
-        view->stride[dim] *= step;
-}
-
-void ct_view_select(ct_view *view, int dim, int64_t index) {
-    ct_view_slice(view, dim, index, 1, 1);
-    ct_view_squeeze(view, ct_dim_bit(dim));
+void ct_view_slice(ct_view *view, const ct_shape *lengths, const int64_t start[], const int64_t step[]) {
+    int64_t offset = 0;
+    bool is_empty = false;
+    for (int d = 0; d < lengths->ndim; d++) {
+        offset += start[d] * view->stride[d];
+        is_empty |= lengths->size[d] == 0;
+        view->shape.size[d] = lengths->size[d];
+        if (lengths->size[d] > 1) // else the step may be large enough to overflow
+            view->stride[d] *= step[d];
+    }
+    if (!is_empty) // an empty view keeps a pointer that is inside its storage
+        view->data += offset * ct_itemsize(view->dtype);
 }
 
 void ct_view_squeeze(ct_view *view, ct_dims dims) {

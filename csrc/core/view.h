@@ -72,18 +72,38 @@ void ct_collapse_dims(ct_shape *shape, ct_dims dims);
 bool ct_is_contiguous(const ct_view *view);
 // Whether some permutation of the view is contiguous.
 bool ct_is_dense(const ct_view *view);
+
+// The number of elements if the view is dense, or else 0.
+CT_INLINE int64_t ct_dense_count(const ct_view *view) {
+    int64_t count = 1;
+    for (int d = view->shape.ndim - 1; d >= 0; count *= view->shape.size[d--])
+        if (view->stride[d] != count)
+            return ct_is_dense(view) ? ct_numel(&view->shape) : 0;
+    return count;
+}
+
+// Whether the shapes are the same, and the strides too.
+CT_INLINE bool ct_same_strides(const ct_view *a, const ct_view *b) {
+    if (a->shape.ndim != b->shape.ndim)
+        return false;
+    for (int d = 0; d < a->shape.ndim; d++)
+        if (a->shape.size[d] != b->shape.size[d] || a->stride[d] != b->stride[d])
+            return false;
+    return true;
+}
+
 // The byte range [low, high) of the elements, relative to `data`. Empty for an empty view.
 void ct_byte_extent(const ct_view *view, int64_t *low, int64_t *high);
 void ct_set_contiguous_strides(ct_view *view);
-// Gives `view` dense strides in the order that `models`, which broadcast to it, have. Earlier models decide first.
+// Gives `view` dense strides in the order of `models`, which broadcast to it. The first model of full size
+// decides, since following it moves the least memory; failing one, earlier models go first.
 void ct_set_strides_like(ct_view *view, int count, const ct_view *const models[]);
 
 // Views, in place
 
 void ct_view_permute(ct_view *view, const int order[]);
 void ct_view_transpose(ct_view *view, int a, int b);
-void ct_view_slice(ct_view *view, int dim, int64_t start, int64_t length, int64_t step);
-void ct_view_select(ct_view *view, int dim, int64_t index);
+void ct_view_slice(ct_view *view, const ct_shape *lengths, const int64_t start[], const int64_t step[]);
 // Removes `dims`, keeping index 0 of each.
 void ct_view_squeeze(ct_view *view, ct_dims dims);
 void ct_view_unsqueeze(ct_view *view, int dim);

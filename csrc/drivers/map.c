@@ -10,12 +10,13 @@
 const ct_op_info ct_ops[CT_OP_COUNT] = {CT_OPS(INFO)};
 
 enum {
-    SMALL = 4096,          // elements; below this, planning costs more than it can save
-    DIRECT_TILE = 8192,    // elements in a tile that needs no staging
-    STAGED_TILE = 1024,    // few enough that every operand's buffer stays in the L1 cache
-    CROSS_TILE = 64,       // the side of a tile that some operand crosses the other way
+    SMALL = 4096,       // elements; below this, planning costs more than it can save
+    DIRECT_TILE = 8192, // elements in a tile that needs no staging
+    STAGED_TILE = 1024, // few enough that every operand's buffer stays in the L1 cache
+    CROSS_TILE = 64,    // the side of a tile that some operand crosses the other way
+    REUSE = 16,
     NARROW = 24,           // rows shorter than this are flattened rather than looped over
-    STREAM_FROM = 24 << 20 // bytes; a larger result would only push its inputs out of the cache
+    STREAM_FROM = 20 << 20 // bytes in all operands; beyond this a result only pushes the inputs out of the cache
 };
 
 // Operand 0 is the output. A tile's columns are the loop's axis 0, and its rows are axis `row_axis`.
@@ -43,7 +44,8 @@ static void run_tile(const map_job *job, ct_stage stages[], const ct_cursor *at)
     args.rows = job->flatten ? 1 : rows;
     args.width = job->flatten ? rows * width : width;
     args.out = ct_feed_target(&feeds[0], &stages[0], at->data[0], width);
-    args.stream = job->stream && args.rows == 1 && !stages[0].buffer && (uintptr_t)args.out.data % CT_CACHE_LINE == 0;
+    uintptr_t alignment = (uintptr_t)args.out.data | (uintptr_t)(args.rows > 1 ? args.out.step : 0);
+    args.stream = job->stream && !stages[0].buffer && alignment % CT_CACHE_LINE == 0;
     for (int i = 1; i < job->operands; i++)
         args.in[i - 1] = ct_feed_read(&feeds[i], &stages[i], at->data[i], rows, width);
     job->kernel(&args);
@@ -75,7 +77,8 @@ static int crossing_axis(const map_job *job) {
         for (int a = 1; a < job->loop.ndim; a++)
             if (axes[a].stride[i] && ct_abs(axes[a].stride[i]) < ct_abs(axes[fastest].stride[i]))
                 fastest = a;
-        if (fastest)
+        bool is_reused = axes[1].stride[i] == 0 && axes[1].size >= REUSE; // one staged row serves a whole tile
+        if (fastest && !is_reused)
             return fastest;
     }
     return 0;
@@ -156,25 +159,32 @@ static void plan_tiles(map_job *job, int64_t elements) {
 }
 
 // The common case, without an iterator: each input has the output's own dense layout, or is a single element.
-static bool try_flat(const ct_view *const operands[], const ct_dtype computed[], int count, ct_map_args *args) {
-    const ct_view *out = operands[0];
-    if (out->dtype != computed[0] || !ct_is_dense(out))
-        return false;
-    for (int i = 1; i < count; i++) {
-        const ct_view *in = operands[i];
-        if (in->dtype != computed[i])
+static bool is_flat(const ct_view *const operands[], const ct_dtype computed[], int count, ct_map_args *args) {
+    for (int i = 0; i < count; i++) {
+        bool splat = i > 0 && operands[i]->shape.ndim == 0;
+        if (operands[i]->dtype != computed[i] || !(splat || ct_same_strides(operands[i], operands[0])))
             return false;
-        args->in[i - 1] = (ct_tile){in->data, 0, in->shape.ndim == 0};
-        if (in->shape.ndim == 0)
-            continue;
-        if (in->shape.ndim != out->shape.ndim)
-            return false;
-        for (int d = 0; d < out->shape.ndim; d++)
-            if (in->shape.size[d] != out->shape.size[d] || in->stride[d] != out->stride[d])
-                return false;
+        *(i ? &args->in[i - 1] : &args->out) = (ct_tile){operands[i]->data, 0, splat};
     }
-    args->out = (ct_tile){out->data, 0, false};
-    return true;
+    return (args->width = ct_dense_count(operands[0])) > 0;
+}
+
+static void run_flat(ct_map_kernel kernel, ct_map_args *args) {
+    args->rows = 1;
+    args->stream = false;
+    args->out.step = 0;
+    for (int i = 0; i < CT_MAX_INPUTS; i++)
+        args->in[i].step = 0;
+    kernel(args);
+}
+
+static int64_t bytes_touched(const ct_view *const operands[], int count) {
+    int64_t total = 0, low, high;
+    for (int i = 0; i < count; i++) {
+        ct_byte_extent(operands[i], &low, &high);
+        total += ct_min(high - low, ct_numel(&operands[i]->shape) * ct_itemsize(operands[i]->dtype));
+    }
+    return total;
 }
 
 static ct_status run(const ct_kernels *kernels, ct_map_kernel kernel, int cost, bool is_copy, int count,
@@ -184,18 +194,15 @@ static ct_status run(const ct_kernels *kernels, ct_map_kernel kernel, int cost, 
     if (elements == 0)
         return CT_OK;
     ct_map_args flat;
-    if (elements <= SMALL && try_flat(operands, computed, count, &flat) && !(is_copy && flat.in[0].splat)) {
-        flat.rows = 1;
-        flat.width = elements;
-        flat.stream = false;
-        kernel(&flat);
+    if (elements <= SMALL && is_flat(operands, computed, count, &flat) && !(is_copy && flat.in[0].splat)) {
+        run_flat(kernel, &flat);
         return CT_OK;
     }
 
     map_job job;
     job.kernels = kernels;
     job.operands = count;
-    job.stream = elements >= STREAM_FROM / ct_itemsize(out->dtype);
+    job.stream = elements > SMALL && bytes_touched(operands, count) >= STREAM_FROM;
     for (int i = 0; i < count; i++) {
         job.feed[i] =
             (ct_feed){kernels, operands[i]->dtype, computed[i], .form = i && !is_copy ? CT_SPLAT_OK : CT_ROWS};
@@ -209,11 +216,19 @@ static ct_status run(const ct_kernels *kernels, ct_map_kernel kernel, int cost, 
     return ct_parallel(ct_loop_tiles(&job.loop), tile * cost, run_tiles, &job);
 }
 
+static ct_map_kernel find_kernel(const ct_kernels *kernels, ct_op op, ct_dtype dtype) {
+    return kernels->pointwise[ct_kernel_dtype(dtype)]->op[op];
+}
+
+void ct_map_flat(ct_op op, ct_dtype dtype, ct_map_args *args) {
+    run_flat(find_kernel(ct_current_kernels(), op, dtype), args);
+}
+
 ct_status ct_map(ct_op op, ct_dtype dtype, const ct_view *out, const ct_view *const in[]) {
     const ct_op_info *info = &ct_ops[op];
     const ct_kernels *kernels = ct_current_kernels();
     dtype = ct_compute_dtype(dtype);
-    ct_map_kernel kernel = kernels->pointwise[ct_kernel_dtype(dtype)]->op[op];
+    ct_map_kernel kernel = find_kernel(kernels, op, dtype);
     if (!kernel)
         return CT_UNSUPPORTED;
     const ct_view *operands[CT_MAX_OPERANDS] = {out};

@@ -173,6 +173,7 @@ ct_status ct_reduce(const ct_reduction *r) {
     };
     if (r->positions && ct_itemsize(pass.dtype) == 1) // a lane as narrow as the values could not hold a position
         pass.dtype = CT_I32;
-    CT_TRY(reduce_dims(&pass, r->dims));
+    if (!ct_try_small_pass(&pass, r->dims, count))
+        CT_TRY(reduce_dims(&pass, r->dims));
     return overflowed && count > 1 ? redo_scaled(pass, r->dims) : CT_OK;
 }

@@ -164,7 +164,7 @@ ct_status ct_run_pass(const ct_pass *pass, int64_t first, int64_t runs, int64_t 
     ct_loop_init(&job.loop, &pass->x->shape, pass->dim == CT_NO_DIM ? 0 : ct_dim_bit(pass->dim), OPERANDS, views);
     ct_axis reduced = {0}, *by_run = ct_loop_append(&job.loop, runs);
     for (int i = 0; i < OPERANDS; i++) {
-        job.feed[i] = (ct_feed){0};
+        job.feed[i].kernels = NULL;
         if (!views[i])
             continue;
         job.feed[i] = (ct_feed){kernels, views[i]->dtype, pass->dtype,
@@ -183,4 +183,22 @@ ct_status ct_run_pass(const ct_pass *pass, int64_t first, int64_t runs, int64_t 
     choose_tile(&job, &reduced);
     job.kernel = job.by_rows ? family->rows : family->columns;
     return ct_parallel(ct_loop_tiles(&job.loop), job.loop.axis[job.axis].tile * length, run_tiles, &job);
+}
+
+bool ct_try_small_pass(const ct_pass *pass, ct_dims dims, int64_t length) {
+    const ct_view *x = pass->x, *out = pass->out;
+    int64_t count = out ? ct_numel(&out->shape) : 0, size = ct_itemsize(pass->dtype);
+    if (pass->factor || pass->positions || length * count > STAGED_TILE || x->dtype != pass->dtype ||
+        out->dtype != pass->dtype || !(is_float_sum(pass) || pass->op >= CT_MIN))
+        return false;
+    bool by_rows = length > CT_SHORT_RUN && (dims | (dims - 1)) == ct_all_dims(x->shape.ndim); // the last dims
+    bool by_columns = (dims & (dims + 1)) == 0;                                                // the first dims
+    if (!(by_rows || by_columns) || !ct_is_contiguous(x) || !ct_is_contiguous(out))
+        return false;
+    const ct_reduce_kernels *family = find_kernels(ct_current_kernels(), pass);
+    ct_tile tile = {x->data, (by_rows ? length : count) * size, false};
+    ct_reduce_args args = {length, count, tile, out->data, .divisor = pass->divisor, .largest = pass->op == CT_MAX};
+    if ((by_rows ? family->rows : family->columns)(&args))
+        *pass->overflowed = true;
+    return true;
 }

@@ -23,3 +23,6 @@ typedef struct {
 // Reduces `runs` runs of `length`, which start `spacing` apart, from run number `first` on.
 // Run i's result goes to index i of the outputs' dim.
 ct_status ct_run_pass(const ct_pass *pass, int64_t first, int64_t runs, int64_t spacing, int64_t length);
+
+// Does a whole small reduction of runs of `length`, if the kernel can take it as it lies. Tells whether it did.
+bool ct_try_small_pass(const ct_pass *pass, ct_dims dims, int64_t length);

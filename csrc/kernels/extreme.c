@@ -5,7 +5,7 @@
 
 enum {
     ROWS_AT_ONCE = 8, // more streams than this collide in the L1 cache
-    ROW_PREFETCH = 2048,
+    ROW_PREFETCH = 512,
 };
 
 CT_INLINE ivec flip_of(const ct_reduce_args *args) {

@@ -27,7 +27,7 @@ typedef struct {
 typedef struct {
     int64_t rows, width;
     ct_tile out, in[CT_MAX_INPUTS]; // `out` may be the same memory as an input
-    bool stream;                    // `out` is one aligned row of a result that is too big for the cache
+    bool stream;                    // the rows of `out` are aligned, and the op is too big for the cache
 } ct_map_args;
 
 typedef void (*ct_map_kernel)(const ct_map_args *);

@@ -14,7 +14,7 @@ static void copy_elements(ct_matrix to, ct_matrix from, int64_t rows, int64_t wi
         return;
     }
     for (int64_t r = 0; r < rows; r++) {
-        _Pragma("GCC unroll 4")
+        UNROLLED_4
         for (int64_t c = 0; c < width; c++)
             *(uelem *)element(to, r, c) = *(const uelem *)element(from, r, c);
     }

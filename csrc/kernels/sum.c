@@ -2,35 +2,29 @@
 #include "kernels/sum_order.h"
 
 enum {
-    STRIP = 256,          // columns at a time: their 16 lanes of accumulators fill the L1 cache
-    FLAT_PREFETCH = 8192, // bytes; longer blocks than this are prefetched along each of their 8 streams instead
+    STRIP = 1024,            // columns at a time: the hardware prefetches runs of a page well, and shorter ones badly
+    SHALLOW_STRIP = 256,     // for a block or two of rows, where it matters more that the accumulators stay in L1
+    FLAT_PREFETCH = 32 << 10 // bytes; blocks up to this size are prefetched one ahead, in address order
 };
 
 // Term i is the vector at data + i * step. The `plain` and `fused` callbacks stand for two builds of every loop.
 typedef struct {
     ct_tile x, factor;
-    int64_t ahead; // how far on to prefetch, in bytes
 } operands;
 
-CT_INLINE vec load_term(ct_tile tile, int64_t i, int64_t ahead, int64_t n) {
-    const char *p = tile.data + i * tile.step;
-    if (LANES > 1)
-        prefetch(p, ahead);
-    return v_load_n(p, n);
-}
-
-CT_INLINE vec load_or_splat(ct_tile tile, int64_t i, int64_t ahead, int64_t n) {
-    return tile.splat ? v_splat(*(const elem *)(tile.data + i * tile.step)) : load_term(tile, i, ahead, n);
+CT_INLINE vec load_or_splat(ct_tile tile, int64_t i, int64_t n) {
+    const elem *p = (const elem *)(tile.data + i * tile.step);
+    return tile.splat ? v_splat(*p) : v_load_n(p, n);
 }
 
 CT_INLINE vec plain(const void *terms, int64_t i, int64_t n) {
     const operands *o = terms;
-    return load_term(o->x, i, o->ahead, n);
+    return v_load_n(o->x.data + i * o->x.step, n);
 }
 
 CT_INLINE vec fused(const void *terms, int64_t i, int64_t n) {
     const operands *o = terms;
-    return v_chain(load_or_splat(o->x, i, o->ahead, n), load_or_splat(o->factor, i, o->ahead, n));
+    return v_chain(load_or_splat(o->x, i, n), load_or_splat(o->factor, i, n));
 }
 
 CT_INLINE ct_tile moved(ct_tile tile, int64_t rows, int64_t columns) {
@@ -69,7 +63,7 @@ static bool finish(const ct_reduce_args *args, int64_t first, const double *tota
 // Rows
 
 CT_INLINE bool sum_rows(const ct_reduce_args *args, term_fn term) {
-    const operands all = {args->x, args->factor, .ahead = 2048};
+    const operands all = {args->x, args->factor};
     double totals[CT_MAX_RESULTS + LANES];
     for (int64_t r = 0; r < args->count; r++) {
         operands row = move(all, term, r, 0);
@@ -88,7 +82,7 @@ static bool rows(const ct_reduce_args *args) {
 // Short columns
 
 CT_INLINE void sum_short_vector(const ct_reduce_args *args, term_fn term, mask *finite, int64_t at, int64_t n) {
-    operands column = move((operands){args->x, args->factor, .ahead = 256}, term, 0, at);
+    operands column = move((operands){args->x, args->factor}, term, 0, at);
     vec total = sum_short(term, &column, args->length, n) + 0;
     if (ELEM_IS(f32) && args->wide_out) {
         memcpy((double *)args->out + at, w_from(total).part, (size_t)n * sizeof(double));
@@ -111,10 +105,20 @@ typedef struct {
     operands from;
     int64_t rows;
     double *lanes;
+    int64_t ahead; // bytes to the block to prefetch, or 0
 } block;
 
 CT_INLINE void add_tree(const block *b, term_fn term, int64_t rows, int64_t at, int64_t n) {
     operands column = move(b->from, term, 0, at);
+    if (b->ahead && at * SUM_TREE * ELEM_SIZE % CT_CACHE_LINE == 0) {
+        UNROLLED
+        for (int line = 0; line < ct_max(1, VEC_BYTES * SUM_TREE / CT_CACHE_LINE); line++) {
+            int64_t offset = b->ahead + at * SUM_TREE * ELEM_SIZE + line * CT_CACHE_LINE;
+            prefetch(b->from.x.data, offset);
+            if (term == fused)
+                prefetch(b->from.factor.data, offset);
+        }
+    }
     vec tree = sum_tree(term, &column, 0, 1, rows, n);
     if (n < LANES) // the accumulators beyond belong to the next lane
         tree = v_select(m_first(n), tree, v_zero());
@@ -143,14 +147,14 @@ static bool is_flat(ct_tile tile, int64_t width) {
 static void sum_lanes(double *lanes, operands from, int64_t length, int64_t width) {
     const bool flat = is_flat(from.x, width) && is_flat(from.factor, width);
     const int64_t block_bytes = SUM_BLOCK * width * ELEM_SIZE;
-    from.ahead = !flat ? from.x.step : block_bytes <= FLAT_PREFETCH ? ct_max(block_bytes, 2048) : 512;
+    const int64_t ahead = flat && block_bytes <= FLAT_PREFETCH ? ct_max(block_bytes, 8192) : 0;
     memset(lanes, 0, (size_t)(SUM_LANES * width + LANES) * sizeof(double));
     for (int64_t first = 0; first < length; first += SUM_BLOCK) {
         int64_t left = ct_min(SUM_BLOCK, length - first);
         for (int64_t lane = 0, together; lane < ct_min(SUM_LANES, left); lane += together) {
             together = !flat ? 1 : lane < left % SUM_LANES ? left % SUM_LANES : SUM_LANES - lane;
             block b = {move(from, from.factor.data ? fused : plain, first + lane, 0),
-                       ct_ceil_div(left - lane, SUM_LANES), lanes + lane * width};
+                       ct_ceil_div(left - lane, SUM_LANES), lanes + lane * width, ahead};
             b.from.x.step *= SUM_LANES;
             b.from.factor.step *= SUM_LANES;
             add_block(&b, together * width);
@@ -161,8 +165,10 @@ static void sum_lanes(double *lanes, operands from, int64_t length, int64_t widt
 static bool sum_long_columns(const ct_reduce_args *args) {
     _Alignas(CT_CACHE_LINE) double lanes[SUM_LANES * STRIP + LANES];
     bool overflowed = false;
-    for (int64_t first = 0; first < args->count; first += STRIP) {
-        int64_t width = ct_min(STRIP, args->count - first);
+    const int64_t widest = args->length > 2 * SUM_BLOCK ? STRIP : SHALLOW_STRIP;
+    const int64_t even = ct_round_up(ct_ceil_div(args->count, ct_ceil_div(args->count, widest)), LANES);
+    for (int64_t first = 0; first < args->count; first += even) {
+        int64_t width = ct_min(even, args->count - first);
         operands strip = move((operands){args->x, args->factor}, args->factor.data ? fused : plain, 0, first);
         sum_lanes(lanes, strip, args->length, width);
         for (int64_t half = SUM_LANES / 2 * width; half >= width; half /= 2)

@@ -51,22 +51,19 @@ CT_INLINE void w_store(double *to, wide_vec w) {
 }
 
 // Adds, by halving, the up to 8 terms first, first + spacing, ... that lie before `end`. The first one does.
+// They are read in ascending order: any other halves the speed of the hardware's prefetcher.
 CT_INLINE vec sum_tree(term_fn term, const void *terms, int64_t first, int64_t spacing, int64_t end, int64_t n) {
-    vec halves[2] = {0};
+    vec v[SUM_TREE / 2] = {term(terms, first, n)};
+    KEEP_ORDER(v[0]);
     UNROLLED
-    for (int h = 0; h < 2; h++) {
-        UNROLLED
-        for (int q = 0; q < 2; q++) {
-            int64_t i = first + (h + 2 * q) * spacing;
-            if (h + q > 0 && i >= end)
-                continue;
-            vec pair = term(terms, i, n);
-            if (i + 4 * spacing < end)
-                pair += term(terms, i + 4 * spacing, n);
-            halves[h] = q ? halves[h] + pair : pair;
-        }
+    for (int k = 1; k < SUM_TREE; k++) {
+        if (first + k * spacing >= end)
+            break;
+        vec next = term(terms, first + k * spacing, n);
+        v[k % 4] = k < 4 ? next : v[k % 4] + next;
+        KEEP_ORDER(v[k % 4]);
     }
-    return halves[0] + halves[1];
+    return (v[0] + v[2]) + (v[1] + v[3]);
 }
 
 // A vector of sums of `length` <= CT_SHORT_RUN terms each.
@@ -74,7 +71,7 @@ CT_INLINE vec sum_short(term_fn term, const void *terms, int64_t length, int64_t
     if (length <= SUM_TREE)
         return sum_tree(term, terms, 0, 1, length, n);
     vec quarters[4];
-    _Pragma("GCC unroll 1")
+    NOT_UNROLLED
     for (int q = 0; q < 4; q++)
         quarters[q] = sum_tree(term, terms, q, 4, length, n);
     return (quarters[0] + quarters[2]) + (quarters[1] + quarters[3]);
@@ -100,7 +97,7 @@ CT_INLINE double fold_lanes(wide_vec lanes[SUM_LANES / LANES]) {
 CT_INLINE double sum_chunk(term_fn term, const void *terms, int64_t first, int64_t end) {
     wide_vec lanes[SUM_LANES / LANES] = {0};
     for (; first + SUM_BLOCK <= end; first += SUM_BLOCK) {
-        _Pragma("GCC unroll 4")
+        UNROLLED_4
         for (int v = 0; v < SUM_LANES / LANES; v++) {
             int64_t i = first + v * LANES;
             lanes[v] = w_add(lanes[v], w_from(sum_tree(term, terms, i, SUM_LANES, i + SUM_BLOCK, LANES)));
@@ -113,7 +110,7 @@ CT_INLINE double sum_chunk(term_fn term, const void *terms, int64_t first, int64
             rest[filled++] = term(terms, first, LANES);
         if (LANES > 1 && first < end)
             rest[filled++] = v_select(m_first(end - first), term(terms, first, (end - first) & (LANES - 1)), v_zero());
-        _Pragma("GCC unroll 4")
+        UNROLLED_4
         for (int v = 0; v < SUM_LANES / LANES; v++)
             if (v < filled)
                 lanes[v] = w_add(lanes[v], w_from(sum_tree(stored_term, rest, v, SUM_LANES / LANES, filled, LANES)));

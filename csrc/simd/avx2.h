@@ -90,6 +90,17 @@ CT_INLINE void m_store_bools(void *p, mask m, int64_t n) {
         copy_few_bytes(p, &bytes, n);
 }
 
+CT_INLINE void store_64_bools(void *p, uint64_t bits) {
+    const int64_t ones = 0x0101010101010101;
+    UNROLLED
+    for (int half = 0; half < 2; half++) {
+        __m256i word = _mm256_set1_epi32((int32_t)(bits >> 32 * half));
+        __m256i own_byte = _mm256_shuffle_epi8(word, _mm256_setr_epi64x(0, ones, 2 * ones, 3 * ones));
+        __m256i own_bit = own_byte & _mm256_set1_epi64x((int64_t)0x8040201008040201);
+        _mm256_storeu_si256((__m256i *)p + half, _mm256_min_epu8(own_bit, _mm256_set1_epi8(1)));
+    }
+}
+
 CT_INLINE mask v_eq(vec a, vec b) { return (mask)(a == b); }
 CT_INLINE mask v_ne(vec a, vec b) { return (mask)(a != b); }
 CT_INLINE mask v_lt(vec a, vec b) { return (mask)(a < b); }

@@ -53,6 +53,8 @@ CT_INLINE void m_store_bools(void *p, mask m, int64_t n) {
 #endif
 }
 
+CT_INLINE void store_64_bools(void *p, uint64_t bits) { _mm512_storeu_si512(p, _mm512_maskz_set1_epi8(bits, 1)); }
+
 CT_INLINE vec v_load_part(const void *p, int64_t n) { return (vec)INT_OP(maskz_loadu)(m_first(n), p); }
 CT_INLINE void v_store_part(void *p, vec v, int64_t n) { INT_OP(mask_storeu)(p, m_first(n), (__m512i)v); }
 CT_INLINE void v_stream(void *p, vec v) { _mm512_stream_si512(p, (__m512i)v); }

@@ -72,10 +72,10 @@ CT_INLINE vec v_fold(vec v, vec (*combine)(vec, vec)) {
 #if HAS_SHUFFLES
         v = combine(v, v_shuffle(v, i_iota() ^ half));
 #else
-        vec_parts other;
-        for (int i = 0; i < LANES; i++)
-            other.lane[i] = v_lane(v, i ^ half);
-        v = combine(v, other.value);
+        elem twice[2 * LANES]; // a rotation does as well, since `combine` is commutative
+        v_store(twice, v);
+        v_store(twice + LANES, v);
+        v = combine(v, v_load(twice + half));
 #endif
     }
     return v;

@@ -15,6 +15,7 @@
 //   m_and m_or m_not  m_bits(m)                lane i is bit i
 //   m_first(n)                                 true in the first n <= LANES lanes
 //   m_load_bools(p, n)  m_store_bools(p, m, n) one byte per lane
+//   store_64_bools(p, bits)                    one byte per bit; not in scalar mode
 //   v_min(a, b)  v_max(a, b)                   a < b ? a : b, and a > b ? a : b
 //   v_fma v_sqrt v_floor v_ceil v_trunc v_rint exactly rounded; floats only
 //   v_widen(v, parts)  v_narrow(parts)  d_fma  floats only
@@ -54,6 +55,15 @@ enum { WIDE_PARTS = LANES / DLANES, GROUP_LANES = 128 / ELEM_BITS, GROUPS = VEC_
 
 // Unrolls a loop of constant length, so that the small arrays of vectors that it indexes stay in registers.
 #define UNROLLED _Pragma("GCC unroll 16")
+#define UNROLLED_4 _Pragma("GCC unroll 4")
+#define NOT_UNROLLED _Pragma("GCC unroll 1")
+
+// Makes the compiler compute the vector `v` here, before any later KEEP_ORDER.
+#if VEC_BYTES && defined(__x86_64__)
+#define KEEP_ORDER(v) __asm__ volatile("" : "+v"(v))
+#else
+#define KEEP_ORDER(v) (void)(v)
+#endif
 
 typedef elem vec VECTOR;
 typedef ielem ivec VECTOR;

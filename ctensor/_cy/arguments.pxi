@@ -22,7 +22,7 @@ cdef inline bint parse_flag(value, str op) except -1:
 
 
 cdef inline object either(value, synonym, default, str op):
-    """Merge an argument with its NumPy spelling (`axis` for `dim`, `keepdims` for `keepdim`), which is None if absent."""
+    """Merge an argument with its NumPy spelling (`axis`, `keepdims`), which is None if absent."""
     if synonym is None:
         return value
     if value is not default:

@@ -85,13 +85,14 @@ cdef extern from "core/view.h":
     void ct_collapse_dims(ct_shape *shape, ct_dims dims)
     bint ct_is_contiguous(const ct_view *view)
     bint ct_is_dense(const ct_view *view)
+    int64_t ct_dense_count(const ct_view *view)
+    bint ct_same_strides(const ct_view *a, const ct_view *b)
     void ct_byte_extent(const ct_view *view, int64_t *low, int64_t *high)
     void ct_set_contiguous_strides(ct_view *view)
     void ct_set_strides_like(ct_view *view, int count, const ct_view **models)
     void ct_view_permute(ct_view *view, const int *order)
     void ct_view_transpose(ct_view *view, int a, int b)
-    void ct_view_slice(ct_view *view, int dim, int64_t start, int64_t length, int64_t step)
-    void ct_view_select(ct_view *view, int dim, int64_t index)
+    void ct_view_slice(ct_view *view, const ct_shape *lengths, const int64_t *start, const int64_t *step)
     void ct_view_squeeze(ct_view *view, ct_dims dims)
     void ct_view_unsqueeze(ct_view *view, int dim)
     void ct_view_expand(ct_view *view, const ct_shape *shape)
@@ -125,7 +126,15 @@ cdef extern from "drivers/map.h":
         const char *name
         int inputs
         ct_op_kind kind
+    ctypedef struct ct_tile:
+        char *data
+        bint splat
+    ctypedef struct ct_map_args:
+        int64_t width
+        ct_tile out
+        ct_tile inputs "in"[CT_MAX_INPUTS]
     const ct_op_info *ct_ops
+    void ct_map_flat(ct_op op, ct_dtype dtype, ct_map_args *args)
     ct_status ct_map(ct_op op, ct_dtype dtype, const ct_view *out, const ct_view **inputs)
     ct_status ct_copy(const ct_view *out, const ct_view *source)
 

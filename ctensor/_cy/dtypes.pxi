@@ -112,7 +112,7 @@ cdef inline int store_number(void *p, ct_dtype dtype, number, str op) except -1:
     whole = PyLong_AsLongLongAndOverflow(number, &overflow)
     if not overflow:
         ct_store_int(p, dtype, whole)
-    elif is_float(dtype):
+    elif is_float(dtype) and overflow > 0 and number.bit_length() <= 64:
         ct_store_float(p, dtype, <double>number)
     else:
         raise OverflowError(f"{op}: the number does not fit in 64 bits")

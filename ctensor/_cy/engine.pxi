@@ -59,9 +59,9 @@ cdef int run_node(Pending pending, bint retain) except -1:
         node.saved = None
     if not is_sequence(contributions):
         return contribute(wanted[0], contributions)
-    for target, contribution in zip(wanted, contributions):
-        if target is not None:
-            contribute(target, contribution)
+    for i in range(len(wanted)):
+        if wanted[i] is not None:
+            contribute(wanted[i], contributions[i])
     return 0
 
 
@@ -196,7 +196,7 @@ def _grad(
     for x, node in zip(tensors, goals):
         pending = table.get(node)
         if pending is None and not (allow_unused or materialize_grads):
-            raise RuntimeError(f"grad: input {len(gradients)} was not used in the graph; allow_unused=True permits that")
+            raise RuntimeError(f"grad: input {len(gradients)} was not used in the graph; see allow_unused")
         total = None if pending is None else pending.total
         if total is None and (materialize_grads or (pending is not None and not allow_unused)):
             total = zeros_for(x)

@@ -87,7 +87,8 @@ def full(size, fill_value, **options):
 @_function
 def full_like(Tensor input not None, fill_value, *, memory_format=None, **options):
     """Return a tensor full of `fill_value`, with the shape, dtype and layout of `input`."""
-    return constant_like(input, parse_number(fill_value, "full_like"), memory_format, parse_options(options, "full_like"))
+    value = parse_number(fill_value, "full_like")
+    return constant_like(input, value, memory_format, parse_options(options, "full_like"))
 
 
 @_method
@@ -147,7 +148,8 @@ def arange(start=None, end=None, step=1, **options):
     cdef int64_t first = parse_int(+start, "arange") if whole else 0, gap = parse_int(+step, "arange") if whole else 0
     cdef double real_first = start, real_gap = step
     cdef Unlocked state = unlock(numel_of(out))
-    relock(state, ct_arange_int(&out.v, first, gap) if whole else ct_arange_float(&out.v, real_first, real_gap), "arange")
+    status = ct_arange_int(&out.v, first, gap) if whole else ct_arange_float(&out.v, real_first, real_gap)
+    relock(state, status, "arange")
     return parsed.finish(out)
 
 

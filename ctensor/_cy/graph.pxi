@@ -19,6 +19,7 @@ cdef uint64_t nodes_made = 0
 cdef enum:
     MAX_FREE_DEPTH = 64
 
+cdef list NOTHING_SAVED = []
 cdef int free_depth = 0
 cdef list awaiting_free = []
 
@@ -30,7 +31,7 @@ cdef class Node:
     cdef Rule rule       # NULL for a leaf
     cdef str op
     cdef list inputs     # a Node, or None, for each operand
-    cdef tuple saved     # Saved tensors, numbers and Nones; None once freed
+    cdef list saved      # Saved tensors, numbers and Nones; None once freed
     cdef object details  # whatever else the rule needs
     cdef object keeper   # a weak reference to the tensor whose `.grad` receives this value's gradient
     cdef readonly uint64_t _sequence  # a node is always younger than its inputs
@@ -66,6 +67,7 @@ cdef class Node:
 
 
 @cython.final
+@cython.freelist(64)
 cdef class Saved:
     cdef Tensor tensor
     cdef uint64_t version
@@ -93,7 +95,7 @@ cdef Node new_node(Tensor value):
     global nodes_made
     cdef Node node = Node.__new__(Node)
     nodes_made += 1
-    node._sequence, node.dtype, node.saved = nodes_made, value.v.dtype, ()
+    node._sequence, node.dtype, node.saved = nodes_made, value.v.dtype, NOTHING_SAVED
     ct_shape_copy(&node.shape, &value.v.shape)
     return node
 
@@ -108,14 +110,22 @@ cdef object save(value, Tensor output):
     return saved
 
 
-cdef Node record(Tensor out, str op, Rule rule, tuple operands, tuple keep=(), details=None):
-    """Make `out` the result of `op` in the graph. The rule gets the items of `keep` back from `load`."""
-    inputs = [node_of(<Tensor>x) if isinstance(x, Tensor) else None for x in operands]
+cdef inline Node input_node(operand):
+    return node_of(<Tensor>operand) if isinstance(operand, Tensor) else None
+
+
+cdef Node link(Tensor out, str op, Rule rule, list inputs, details):
     cdef Node node = new_node(out)
     node.op, node.rule, node.inputs, node.details = op, rule, inputs, details
-    if keep:
-        node.saved = tuple([save(value, out) for value in keep])
     out.node = node
+    return node
+
+
+cdef Node record(Tensor out, str op, Rule rule, tuple operands, tuple keep=(), details=None):
+    """Make `out` the result of `op` in the graph. The rule gets the items of `keep` back from `load`."""
+    cdef Node node = link(out, op, rule, [input_node(x) for x in operands], details)
+    if keep:
+        node.saved = [save(value, out) for value in keep]
     return node
 
 

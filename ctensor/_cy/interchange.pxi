@@ -160,6 +160,8 @@ cdef int fill_nested(const ct_view *out, int dim, char *p, data, ct_dtype *neede
     cdef Tensor source
     data = normalised(data, op)
     if is_number(data) and dim == out.shape.ndim:
+        if not needed and is_float(out.dtype) and not holds(CT_I64, data):
+            data = float(data)
         if needed:
             needed[0] = ct_promote(needed[0], number_dtype(data))
         return 0 if needed and needed[0] != out.dtype else store_exactly(p, out.dtype, data, op)

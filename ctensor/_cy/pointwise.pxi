@@ -26,6 +26,7 @@ cdef class Pointwise:
     cdef Domain domain
     cdef int inputs
     cdef ct_op_kind kind
+    cdef bint keeps_floats
     cdef tuple rules, reads  # for each operand: its rule or None, and the slots that this reads
 
 
@@ -39,6 +40,7 @@ cdef Pointwise pointwise(str name, Domain domain, tuple rules=(), str kernel=Non
     op.name, op.domain, op.code = name, domain, OP_CODES[kernel or name]
     op.bool_code = OP_CODES[on_bool or kernel or name]
     op.inputs, op.kind = ct_ops[<int>op.code].inputs, ct_ops[<int>op.code].kind
+    op.keeps_floats = op.kind == CT_VALUE and domain not in (INTEGERS, BITS, TRUTH)
     op.rules = rules + (None,) * (op.inputs - len(rules))
     op.reads = tuple([() if rule is None else slots_read_by(rule.__code__) for rule in op.rules])
     return op
@@ -55,8 +57,14 @@ cdef object pointwise_rule(Node node, g, list wanted):
         if wanted[i] is not None and op.rules[i] is None:
             contributions[i] = zero_gradient(&(<Pending>wanted[i]).node.shape, (<Tensor>g).v.dtype)
         elif wanted[i] is not None:
-            contributions[i] = op.rules[i](g, *[load_slot(node, slot) for slot in <tuple>op.reads[i]])
+            contributions[i] = call_rule(op.rules[i], op.reads[i], node, g)
     return contributions
+
+
+cdef inline object call_rule(rule, tuple reads, Node node, g):
+    if len(reads) <= 1:
+        return rule(g, load_slot(node, reads[0])) if reads else rule(g)
+    return rule(g, *[load_slot(node, slot) for slot in reads])
 
 
 cdef Tensor zero_gradient(const ct_shape *shape, ct_dtype dtype):
@@ -70,16 +78,15 @@ cdef object load_slot(Node node, int slot):
     return load(node, min(slot, RESULT))
 
 
-cdef int record_pointwise(Tensor out, Pointwise op, tuple operands) except -1:
-    cdef list keep = None
+cdef int record_pointwise(Tensor out, Pointwise op, PyObject **operands) except -1:
+    cdef list inputs = [input_node(<object>operands[i]) for i in range(op.inputs)]
+    cdef Node node = link(out, op.name, pointwise_rule, inputs, op)
     cdef int slot
     for i in range(op.inputs):
-        if op.reads[i] and is_tracked(operands[i]):
-            if keep is None:
-                keep = [None] * (RESULT + 1)
-            for slot in <tuple>op.reads[i]:
-                keep[min(slot, RESULT)] = out if slot >= RESULT else operands[slot]
-    record(out, op.name, pointwise_rule, operands, () if keep is None else tuple(keep), op)
+        for slot in () if inputs[i] is None else <tuple>op.reads[i]:
+            if node.saved is NOTHING_SAVED:
+                node.saved = [None] * (RESULT + 1)
+            node.saved[min(slot, RESULT)] = save(out if slot >= RESULT else <object>operands[slot], out)
     return 0
 
 
@@ -91,7 +98,8 @@ cdef ct_dtype operand_dtype(Pointwise op, PyObject **operands) except? CT_DTYPE_
         return CT_BOOL
     if op.domain == FLOATS:
         return dtype if is_float(dtype) else default_dtype
-    if op.domain in (INTEGERS, BITS) if is_float(dtype) else dtype == CT_BOOL and op.domain in (NOT_BOOL, DIVISION, BITS):
+    cdef bint bad_float = is_float(dtype) and op.domain in (INTEGERS, BITS)
+    if bad_float or (dtype == CT_BOOL and op.domain in (NOT_BOOL, DIVISION, BITS)):
         raise NotImplementedError(f"{op.name}: not defined for {dtype_name(dtype)}")
     for i in range(op.inputs):
         if op.domain == NUMBERS and common_dtype(operands + i, 1) == CT_BOOL:
@@ -148,8 +156,50 @@ cdef inline int run_pointwise(Pointwise op, Call *call, const ct_view *out, bint
     return relock(state, status, op.name)
 
 
+cdef inline Tensor apply_flat(Pointwise op, PyObject **operands):
+    """Run the commonest call, or return None: small floating tensors of one dtype and dense layout, and numbers."""
+    cdef const ct_view *model = NULL
+    cdef const ct_view *view
+    cdef ct_map_args args
+    cdef int64_t[CT_MAX_INPUTS] numbers
+    cdef bint tracked = False
+    cdef int i
+    for i in range(op.inputs):
+        if type(<object>operands[i]) is Tensor:
+            view = &(<Tensor>operands[i]).v
+            if model and (view.dtype != model.dtype or not ct_same_strides(model, view)):
+                return None
+            model, args.inputs[i].data, args.inputs[i].splat = view, view.data, False
+            tracked = tracked or is_tracked(<object>operands[i])
+        elif isinstance(<object>operands[i], Tensor):
+            return None
+        else:
+            args.inputs[i].data, args.inputs[i].splat = <char *>&numbers[i], True
+    if not model or model.dtype < CT_F32:
+        return None
+    args.width = ct_dense_count(model)
+    if not 0 < args.width < UNLOCK_FROM // 8:
+        return None
+    for i in range(op.inputs):
+        if args.inputs[i].splat:
+            store_number(&numbers[i], model.dtype, <object>operands[i], op.name)
+    cdef Tensor out = Tensor.__new__(Tensor)
+    ct_view_copy(&out.v, model)
+    allocate_bytes(out, args.width * ct_itemsize(model.dtype), op.name)
+    args.out.data = out.v.data
+    ct_map_flat(op.code, model.dtype, &args)
+    if tracked:
+        record_pointwise(out, op, operands)
+    return out
+
+
 cdef Tensor apply(Pointwise op, PyObject **operands):
     """Run `op` on tensors and Python numbers."""
+    cdef Tensor out = apply_flat(op, operands) if op.keeps_floats else None
+    return apply_general(op, operands) if out is None else out
+
+
+cdef Tensor apply_general(Pointwise op, PyObject **operands):
     cdef Call call
     cdef Tensor origin = None
     cdef bint tracked = False
@@ -167,7 +217,7 @@ cdef Tensor apply(Pointwise op, PyObject **operands):
     allocate(out, op.name)
     run_pointwise(op, &call, &out.v, True)
     if tracked and is_float(out.v.dtype):
-        record_pointwise(out, op, tuple([<object>operands[i] for i in range(op.inputs)]))
+        record_pointwise(out, op, operands)
     return out
 
 

@@ -19,8 +19,7 @@ cdef inline void select_all(Ranges *ranges, const ct_shape *shape) noexcept:
 
 
 cdef inline void restrict(ct_view *view, const Ranges *ranges) noexcept:
-    for d in range(view.shape.ndim):
-        ct_view_slice(view, d, ranges.start[d], ranges.lengths.size[d], ranges.step[d])
+    ct_view_slice(view, &ranges.lengths, ranges.start, ranges.step)
 
 
 cdef Tensor sliced(Tensor x, const Ranges *ranges, ct_dims dropped=0, ct_dims inserted=0):

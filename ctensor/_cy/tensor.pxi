@@ -6,24 +6,31 @@ NO_STORAGE.references = INT64_MAX // 2
 NO_STORAGE.data = <char *>&NO_STORAGE
 
 
+cdef extern from "lean_objects.h":
+    void unset_field(PyObject **field)
+    void make_lean(object specimen, PyObject **dict_field)
+    object PyObject_GenericGetDict(object instance, void *context)
+
+
 cdef class Tensor:
     """A strided view of shared memory, with optional autograd history. Make one with `ct.tensor` or a factory."""
 
     cdef ct_view v
     cdef ct_storage *storage
+    cdef object attributes  # the instance's dict; `dict_field` relies on its place
     cdef Node node          # present exactly if the tensor requires a gradient
     cdef Tensor base        # of a view: the tensor, itself no view, that it looks into
     cdef Tensor gradient
-    cdef dict __dict__
     cdef object __weakref__
 
     __array_priority__ = 1000  # makes `ndarray * tensor` our op
     _keeps_class = True  # whether ops on a subclass return that subclass
 
     def __cinit__(self, *args, **kwargs):
+        unset_field(dict_field(self))
         self.storage = &NO_STORAGE
         self.v.data, self.v.dtype = NO_STORAGE.data, default_dtype
-        self.v.shape.ndim, self.v.stride[0] = 1, 1
+        self.v.shape.ndim, self.v.shape.size[0], self.v.stride[0] = 1, 0, 1
         if args:
             share(self, legacy_tensor(args, default_dtype))
 
@@ -266,6 +273,13 @@ cdef class Tensor:
         return operate(RIGHT_SHIFT, other, self)
 
 
+cdef inline PyObject **dict_field(Tensor x) noexcept:
+    return <PyObject **>&x.storage + 1
+
+
+cdef Tensor specimen = Tensor.__new__(Tensor)
+make_lean(specimen, dict_field(specimen))
+attach("__dict__", property(lambda self: PyObject_GenericGetDict(self, NULL)))
 export("Tensor", Tensor)
 cdef object CPU = _types.device("cpu")
 
@@ -307,7 +321,10 @@ cdef int allocate(Tensor out, str op) except -1:
     """Give memory to a blank tensor whose dtype, shape and dense strides are set."""
     if not ct_shape_fits(&out.v.shape, ct_itemsize(out.v.dtype)):
         raise RuntimeError(f"{op}: the size of a tensor of shape {shape_of(out)} overflows 64 bits")
-    cdef int64_t size = numel_of(out) * ct_itemsize(out.v.dtype)
+    return allocate_bytes(out, numel_of(out) * ct_itemsize(out.v.dtype), op)
+
+
+cdef inline int allocate_bytes(Tensor out, int64_t size, str op) except -1:
     cdef ct_storage *storage = ct_storage_new(size)
     if not storage:
         raise MemoryError(f"{op}: cannot allocate {size} bytes for a tensor of shape {shape_of(out)}")
