@@ -217,7 +217,12 @@ static ct_status run(const ct_kernels *kernels, ct_map_kernel kernel, int cost, 
 }
 
 static ct_map_kernel find_kernel(const ct_kernels *kernels, ct_op op, ct_dtype dtype) {
-    return kernels->pointwise[ct_kernel_dtype(dtype)]->op[op];
+    ct_map_kernel exact = kernels->pointwise[ct_kernel_dtype(dtype)]->op[op];
+    if (exact || ct_kind_of(dtype) != CT_KIND_FLOAT)
+        return exact;
+    if (kernels->exponential[dtype]->op[op])
+        return kernels->exponential[dtype]->op[op];
+    return kernels->special[dtype]->op[op] ? kernels->special[dtype]->op[op] : kernels->trigonometric[dtype]->op[op];
 }
 
 void ct_map_flat(ct_op op, ct_dtype dtype, ct_map_args *args) {

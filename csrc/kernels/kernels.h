@@ -12,7 +12,11 @@
     X(pointwise, u8) X(pointwise, i32) X(pointwise, i64) X(pointwise, f32) X(pointwise, f64) \
     X(extreme, u8) X(extreme, i32) X(extreme, i64) X(extreme, f32) X(extreme, f64) \
     X(running, u8) X(running, i32) X(running, i64) X(running, f32) X(running, f64) \
-    X(sum, f32) X(sum, f64)
+    X(sum, f32) X(sum, f64) \
+    X(exponential, f32) X(exponential, f64) \
+    X(trigonometric, f32) X(trigonometric, f64) \
+    X(special, f32) X(special, f64) \
+    X(scan, i64) X(scan, f32) X(scan, f64)
 // clang-format on
 
 // Rows of adjacent elements, or, if `splat`, rows that each repeat their first element.
@@ -34,7 +38,7 @@ typedef void (*ct_map_kernel)(const ct_map_args *);
 
 typedef struct {
     ct_map_kernel op[CT_OP_COUNT];
-} ct_pointwise_kernels;
+} ct_pointwise_kernels, ct_exponential_kernels, ct_trigonometric_kernels, ct_special_kernels;
 
 typedef struct {
     ct_map_kernel to_from[CT_DTYPE_COUNT][CT_DTYPE_COUNT]; // these take no splat
@@ -102,14 +106,20 @@ typedef struct {
     ct_reduce_kernels product, integer_sum;
 } ct_running_kernels;
 
+typedef struct ct_scan_kernels ct_scan_kernels; // in scan.h
+
 // One target's kernels, by dtype.
 typedef struct {
     const ct_cast_kernels *cast[CT_DTYPE_COUNT];
     const ct_move_kernels *move[CT_DTYPE_COUNT];
     const ct_pointwise_kernels *pointwise[CT_DTYPE_COUNT];
+    const ct_exponential_kernels *exponential[CT_DTYPE_COUNT];
+    const ct_trigonometric_kernels *trigonometric[CT_DTYPE_COUNT];
+    const ct_special_kernels *special[CT_DTYPE_COUNT];
     const ct_extreme_kernels *extreme[CT_DTYPE_COUNT];
     const ct_running_kernels *running[CT_DTYPE_COUNT];
     const ct_sum_kernels *sum[CT_DTYPE_COUNT];
+    const ct_scan_kernels *scan[CT_DTYPE_COUNT];
 } ct_kernels;
 
 // The index into those tables for arithmetic on a compute dtype.

@@ -4,6 +4,10 @@
 // cost: the time per element, in additions. It only decides when a second thread pays.
 #pragma once
 
+#include "kernels/exponential_ops.h"
+#include "kernels/special_ops.h"
+#include "kernels/trigonometric_ops.h"
+
 // In pointwise.c, for every dtype.
 #define CT_NUMBER_OPS(X) \
     X(neg, 1, VALUE, 1) \
@@ -31,6 +35,7 @@
 
 // In pointwise.c, for integers and bool.
 #define CT_INTEGER_OPS(X) \
+    X(integer_pow, 2, VALUE, 8) \
     X(logical_not, 1, VALUE, 1) \
     X(bitwise_not, 1, VALUE, 1) \
     X(bitwise_and, 2, VALUE, 1) \
@@ -49,7 +54,8 @@
     X(relu_backward, 2, VALUE, 1) \
     X(maximum_backward, 3, VALUE, 1)
 
-#define CT_OPS(X) CT_NUMBER_OPS(X) CT_INTEGER_OPS(X) CT_FLOAT_OPS(X)
+#define CT_OPS(X) \
+    CT_NUMBER_OPS(X) CT_INTEGER_OPS(X) CT_FLOAT_OPS(X) CT_EXPONENTIAL_OPS(X) CT_TRIGONOMETRIC_OPS(X) CT_SPECIAL_OPS(X)
 
 #define CT_OP_ENUMERATOR(name, inputs, kind, cost) CT_OP_##name,
 typedef enum { CT_OPS(CT_OP_ENUMERATOR) CT_OP_COUNT } ct_op;

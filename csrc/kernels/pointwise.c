@@ -91,6 +91,15 @@ CT_INLINE vec op_floor_divide(vec a, vec b) {
     return v_select(rounded_up(a - quotient * b, b), quotient - 1, quotient);
 }
 
+// A negative exponent truncates to 0, unless the base is 1 or -1.
+CT_INLINE vec op_integer_pow(vec base, vec exponent) {
+    mask vanishes = m_and(v_lt(exponent, v_zero()), v_ne(v_abs(base), v_splat(1)));
+    vec result = v_splat(1), left = v_select(v_lt(exponent, v_zero()), exponent & 1, exponent);
+    for (; m_any(v_ne(left, v_zero())); left >>= 1, base *= base)
+        result = v_select(v_ne(left & 1, v_zero()), result * base, result);
+    return v_select(vanishes, v_zero(), result);
+}
+
 CT_INLINE vec op_logical_not(vec x) { return v_select(v_eq(x, v_zero()), v_splat(1), v_zero()); }
 CT_INLINE vec op_bitwise_not(vec x) { return ~x; }
 CT_INLINE vec op_bitwise_and(vec a, vec b) { return a & b; }

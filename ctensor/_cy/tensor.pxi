@@ -242,6 +242,12 @@ cdef class Tensor:
     def __rmod__(self, other):
         return operate(REMAINDER, other, self)
 
+    def __pow__(self, other, modulus):
+        return NotImplemented if modulus is not None or try_operand(other) is None else globals()["pow"](self, other)
+
+    def __rpow__(self, other, modulus):
+        return NotImplemented if modulus is not None or try_operand(other) is None else globals()["pow"](other, self)
+
     def __and__(self, other):
         return operate(BITWISE_AND, self, other)
 

@@ -1,0 +1,3 @@
+#include "kernels/scan.h"
+
+CT_EXPORT_KERNELS(scan) = {0};

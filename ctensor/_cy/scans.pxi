@@ -1,0 +1,1 @@
+# Scans along one dim.

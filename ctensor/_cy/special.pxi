@@ -1,0 +1,1 @@
+# The error and gamma functions, and gelu.

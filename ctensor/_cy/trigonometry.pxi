@@ -1,0 +1,1 @@
+# The circular functions and their inverses.
