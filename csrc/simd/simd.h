@@ -20,6 +20,7 @@
 //   v_fma v_sqrt v_floor v_ceil v_trunc v_rint exactly rounded; floats only
 //   v_widen(v, parts)  v_narrow(parts)  d_fma  floats only
 //   d_total(d)                                 the sum of the lanes, by halving
+//   v_scale v_scale_down v_split               by powers of two; floats only, in exponent.h
 //
 // derived.h builds the rest from those, and from these, which exist where HAS_SHUFFLES (vectors of 4- or 8-byte
 // elements). A "group" is 16 bytes, GROUP_LANES elements.
@@ -102,3 +103,6 @@ CT_INLINE elem v_lane(vec v, int lane) { return (vec_parts){.value = v}.lane[lan
 #endif
 
 #include "simd/derived.h"
+#if ELEM_IS_FLOAT
+#include "simd/exponent.h"
+#endif

@@ -1,0 +1,63 @@
+// The exponential: x = n ln 2 + r with |r| <= ln(2) / 2, so exp(x) = 2^n exp(r). docs/accuracy.md has measured errors.
+#pragma once
+
+#include "math/exponential_coefficients.h"
+#include "math/polynomial.h"
+
+// Each _LOW is what rounding took from the constant before it.
+#define LN2 BY_PRECISION(0x1.62e43p-1f, 0x1.62e42fefa39efp-1)
+#define LN2_LOW BY_PRECISION(-0x1.05c61p-29f, 0x1.abc9e3b39803fp-56)
+#define LOG2_E BY_PRECISION(0x1.715476p+0f, 0x1.71547652b82fep+0)
+#define LOG2_E_LOW BY_PRECISION(0x1.4ae0cp-26f, 0x1.777d0ffda0d24p-56)
+
+// Beyond this, exp(x) and x exp(x) are zero or infinite.
+#define EXP_LIMIT BY_PRECISION(120.0f, 770.0)
+
+// Limits x to [-limit, limit]. In this order, NaN passes.
+CT_INLINE vec v_within(vec x, elem limit) { return v_min(v_splat(limit), v_max(v_splat(-limit), x)); }
+
+// The integer nearest to x * factor, which must be below 2^22.
+CT_INLINE vec v_nearest_multiple(vec x, elem factor) {
+    return v_fma(x, v_splat(factor), v_splat(ROUNDING_SHIFT)) - ROUNDING_SHIFT;
+}
+
+CT_INLINE vec exp_reduced(vec r) { return v_fma(v_fma(POLYNOMIAL(r, EXP_TAIL), r, v_splat(1)), r, v_splat(1)); }
+
+// exp(x) / 2^n, between 0.7 and 1.42, for |x| <= EXP_LIMIT. A product with it can be scaled last, and so not underflow.
+CT_INLINE vec v_exp_unscaled(vec x, vec *n) {
+    *n = v_nearest_multiple(x, LOG2_E);
+    return exp_reduced(v_fma(*n, v_splat(-LN2_LOW), v_fma(*n, v_splat(-LN2), x)));
+}
+
+// Within 1.1 ULP.
+CT_INLINE vec v_exp(vec x) {
+    vec n, unscaled = v_exp_unscaled(v_within(x, EXP_LIMIT), &n);
+    return v_scale(unscaled, n);
+}
+
+// The same bits as v_exp, sooner, for x <= 0 or NaN.
+CT_INLINE vec v_exp_nonpositive(vec x) {
+    vec n, unscaled = v_exp_unscaled(v_max(v_splat(-EXP_LIMIT), x), &n);
+    return v_scale_down(unscaled, n);
+}
+
+// exp(high + low), where `low` is a rounding error of `high`. If `high` is infinite, `low` may be anything.
+CT_INLINE vec v_exp_of_sum(vec high, vec low) {
+    vec x = v_within(high, EXP_LIMIT), n = v_nearest_multiple(x, LOG2_E);
+    low = v_select(v_eq(x, high), low, v_zero());
+    return v_scale(exp_reduced(v_fma(n, v_splat(-LN2), x) + v_fma(n, v_splat(-LN2_LOW), low)), n);
+}
+
+CT_INLINE vec v_exp2(vec x) {
+    x = v_within(x, EXP_LIMIT * LOG2_E);
+    vec n = v_nearest_multiple(x, 1), r = x - n;
+    return v_scale(v_fma(POLYNOMIAL(r, EXP2_TAIL), r, v_splat(1)), n);
+}
+
+// 2^n (1 - 2^-n + expm1(r)). The leading part of r is exact, and is added first, since that is where terms cancel.
+CT_INLINE vec v_expm1(vec x) {
+    vec limited = v_min(v_splat(EXP_LIMIT), v_max(v_splat(-40), x)), n = v_nearest_multiple(limited, LOG2_E);
+    vec high = v_fma(n, v_splat(-LN2), limited), low = n * -LN2_LOW, r = high + low;
+    vec leading = (1 - v_scale(v_splat(1), -n)) + high;
+    return v_copysign(v_scale(leading + v_fma(r * r, POLYNOMIAL(r, EXPM1_TAIL), low), n), x);
+}

@@ -1,0 +1,56 @@
+// Exact operations on a float's exponent. AVX-512 has instructions for them; other targets get the same from the bits.
+#pragma once
+
+enum { FRACTION_BITS = BY_PRECISION(FLT_MANT_DIG, DBL_MANT_DIG) - 1, EXPONENT_BIAS = BY_PRECISION(127, 1023) };
+
+// Adding this to a small number rounds it to an integer, which the sum then holds in its low bits.
+#define ROUNDING_SHIFT BY_PRECISION(0x1.8p23f, 0x1.8p52)
+
+// v_scale(x, n)       x 2^n, rounded once, for an integer n. Both 2^(n/2) and x 2^(n/2) must be normal, or |n| <= 1.
+// v_scale_down(x, n)  the same, for 1/2 <= |x| < 2^32 and -EXPONENT_BIAS - 92 <= n <= 0
+// v_split(x, &e)      m in [3/4, 3/2) and an integer e with x = m 2^e. For zero and infinity, m is 1 and e is -inf and
+//                     inf. For NaN and x < 0, e is NaN and m is unspecified.
+#if VEC_BYTES == 64
+
+CT_INLINE vec v_scale(vec x, vec n) { return OP(scalef)(x, n); }
+CT_INLINE vec v_scale_down(vec x, vec n) { return v_scale(x, n); }
+
+CT_INLINE vec v_split(vec x, vec *e) {
+    vec m = OP(getmant)(x, _MM_MANT_NORM_p75_1p5, _MM_MANT_SIGN_zero | _MM_MANT_SIGN_nan);
+    *e = OP(getexp)(x) - OP(getexp)(m);
+    return m;
+}
+
+#else
+
+CT_INLINE uvec integer_bits(vec n, int offset) { return (uvec)v_bits(n + (ROUNDING_SHIFT + (elem)offset)); }
+CT_INLINE vec with_exponent_field(uvec field) { return v_from_bits((ivec)(field << FRACTION_BITS)); }
+
+CT_INLINE vec v_scale(vec x, vec n) {
+    uvec both = integer_bits(n, 2 * EXPONENT_BIAS), half = both >> 1;
+    return x * with_exponent_field(half) * with_exponent_field(both - half);
+}
+
+CT_INLINE vec v_scale_down(vec x, vec n) {
+    return x * with_exponent_field(integer_bits(n, EXPONENT_BIAS + 94)) * (elem)0x1p-94;
+}
+
+CT_INLINE vec split_normal(vec x, vec *e) {
+    uvec field = (uvec)(v_bits(x) + (v_bits(v_splat(1)) - v_bits(v_splat(0.75)))) >> FRACTION_BITS;
+    *e = v_from_bits((ivec)field | v_bits(v_splat(ROUNDING_SHIFT))) - (ROUNDING_SHIFT + EXPONENT_BIAS);
+    return v_from_bits(v_bits(x) - (ivec)((field - EXPONENT_BIAS) << FRACTION_BITS));
+}
+
+CT_INLINE vec v_split(vec x, vec *e) {
+    const vec infinity = v_splat(__builtin_inff());
+    mask normal = m_and(v_ge(x, v_splat(BY_PRECISION(FLT_MIN, DBL_MIN))), v_lt(x, infinity));
+    if (__builtin_expect(m_all(normal), true))
+        return split_normal(x, e);
+    vec m = split_normal(v_select(normal, x, x * (elem)0x1p60), e);
+    mask splits = m_and(v_gt(x, v_zero()), v_lt(x, infinity));
+    vec special = v_select(v_eq(x, v_zero()), -infinity, v_select(v_lt(x, v_zero()), v_splat(__builtin_nanf("")), x));
+    *e = v_select(splits, v_select(normal, *e, *e - 60), special);
+    return v_select(splits, m, v_splat(1));
+}
+
+#endif
