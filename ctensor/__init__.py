@@ -13,7 +13,7 @@ except ModuleNotFoundError as _error:
 # `x as x` tells type checkers that a name is public.
 from math import e as e, inf as inf, nan as nan, pi as pi
 
-from ctensor import autograd as autograd, cuda as cuda
+from ctensor import autograd as autograd, cuda as cuda, nn as nn
 from ctensor._printing import set_printoptions as set_printoptions
 from ctensor._targets import (
     available_targets as available_targets,

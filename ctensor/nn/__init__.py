@@ -1,0 +1,3 @@
+"""The building blocks of neural networks."""
+
+from ctensor.nn import functional as functional
