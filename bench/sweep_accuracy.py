@@ -1,0 +1,224 @@
+"""Measure the largest error of each elementary function, in ULPs.
+
+    python bench/sweep_accuracy.py [NAME ...]                    # samples, in float32 and float64
+    python bench/sweep_accuracy.py --every-float32 [NAME ...]    # all 2^32 inputs of the unary functions
+
+Samples are compared with long double or mpmath. The full sweep compares with our own float64, which the samples
+check, and needs a C compiler. With --state it can be stopped (see --seconds) and resumed.
+To add a function, add a row to FUNCTIONS.
+"""
+
+import argparse
+import ctypes
+import json
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import mpmath as mp
+import numpy as np
+
+import ctensor as ct
+from ctensor.nn import functional
+
+BLOCK = 1 << 15  # a block's inputs and results stay in the L2 cache
+BLOCKS = (1 << 32) // BLOCK
+mp.mp.prec = 100
+
+
+class Function(NamedTuple):
+    """A function to measure.
+
+    ours: takes tensors.
+    exact: takes long double arrays; `by_mpmath` makes one.
+    ranges: more samples are drawn from each (low, high), besides those from all bit patterns. A range may instead be
+        a function (rng, count, dtype) that returns an array for each input.
+    floor: a result below this is measured in the ULPs of `floor`, which makes the bound an absolute one there.
+    """
+
+    name: str
+    ours: Callable
+    exact: Callable
+    ranges: tuple = ((-1, 1), (-20, 20))
+    floor: float = 0
+    inputs: int = 1
+
+
+def by_mpmath(function):
+    """Make a reference from a function of mpmath numbers. Its poles and complex results become NaN."""
+
+    def at(*point):
+        try:
+            value = function(*(mp.mpf(float(x)) for x in point))
+        except (ValueError, ZeroDivisionError, OverflowError):
+            return np.nan
+        if isinstance(value, mp.mpc):
+            return np.nan
+        high = float(value)
+        return np.longdouble(high) + (float(value - high) if np.isfinite(high) else 0)
+
+    def reference(*arrays):
+        return np.array([at(*point) for point in zip(*arrays, strict=True)], np.longdouble)
+
+    reference.is_slow = True
+    return reference
+
+
+def any_bits(rng, count, dtype):
+    return np.frombuffer(rng.bytes(count * np.dtype(dtype).itemsize), dtype)
+
+
+def finite_powers(rng, count, dtype):
+    """Bases of any size and near 1, with exponents that spread the results over the whole range."""
+    bases = np.where(rng.random(count) < 0.3, abs(any_bits(rng, count, dtype)), rng.uniform(0.5, 2, count))
+    return bases, rng.uniform(-1.1, 1, count) * np.log(np.finfo(dtype).max) / np.log(bases)
+
+
+def sigmoid(x):
+    return 1 / (1 + np.exp(-x))
+
+
+def logit(x):
+    return np.where(x < 0.25, np.log(x / (1 - x)), np.log1p((2 * x - 1) / (1 - x)))
+
+
+def softplus(x):
+    return np.logaddexp(x, 0)
+
+
+def xlogy(x, y):
+    return np.where((x == 0) & (y == y), 0, x * np.log(y))
+
+
+def constant_power(exponent):
+    return Function(f"x**{exponent}", lambda x: x**exponent, lambda x: x**exponent)
+
+
+WIDE = ((-1, 1), (-20, 20), (-110, 110), (-760, 760))
+AROUND_ONE = ((0.7, 1.6), (0, 20))
+FUNCTIONS = [
+    Function("exp", ct.exp, np.exp, WIDE),
+    Function("exp2", ct.exp2, np.exp2, (*WIDE, (-1100, 1100))),
+    Function("expm1", ct.expm1, np.expm1, WIDE),
+    Function("log", ct.log, np.log, AROUND_ONE),
+    Function("log2", ct.log2, np.log2, AROUND_ONE),
+    Function("log10", ct.log10, np.log10, AROUND_ONE),
+    Function("log1p", ct.log1p, np.log1p),
+    Function("sinh", ct.sinh, np.sinh, WIDE),
+    Function("cosh", ct.cosh, np.cosh, WIDE),
+    Function("tanh", ct.tanh, np.tanh),
+    Function("sigmoid", ct.sigmoid, sigmoid, WIDE),
+    Function("logit", ct.logit, logit, ((0, 1), (0.4, 0.6))),
+    Function("softplus", lambda x: functional.softplus(x, threshold=np.inf), softplus, WIDE),
+    Function("logsigmoid", functional.logsigmoid, lambda x: -softplus(-x), WIDE),
+    Function("silu", functional.silu, lambda x: np.maximum(x, -1e5) * sigmoid(x), WIDE),
+    Function("elu", functional.elu, lambda x: np.where(x > 0, x, np.expm1(x))),
+    Function("rsqrt", ct.rsqrt, lambda x: 1 / np.sqrt(x), AROUND_ONE),
+    *map(constant_power, (-2, -1, 2, 3, 4)),
+    Function("pow", ct.pow, np.power, ((0, 4), finite_powers), inputs=2),
+    Function("xlogy", ct.xlogy, xlogy, AROUND_ONE, inputs=2),
+    Function("logaddexp", ct.logaddexp, np.logaddexp, WIDE, floor=0.5, inputs=2),
+]
+
+
+def errors_in_ulps(actual, exact, floor):
+    """Infinity counts as the float after the largest. One NaN against a number is an infinite error."""
+    info = np.finfo(actual.dtype)
+    limit = np.ldexp(np.longdouble(1), info.maxexp)
+    got, wanted = (np.clip(values.astype(np.longdouble), -limit, limit) for values in (actual, exact))
+    _, exponent = np.frexp(np.clip(abs(wanted), max(floor, info.tiny), info.max))
+    errors = np.ldexp(abs(got - wanted), info.nmant + 1 - exponent).astype(np.float64)
+    return np.where(np.isnan(errors), np.where(np.isnan(got) & np.isnan(wanted), 0, np.inf), errors)
+
+
+def worst_of(function, arrays, exact):
+    """Return the largest error, and the inputs that give it."""
+    errors = errors_in_ulps(function.ours(*map(ct.tensor, arrays)).numpy(), exact, function.floor)
+    return float(errors.max()), [float(array[errors.argmax()]) for array in arrays]
+
+
+def sample(function, dtype, count):
+    rng = np.random.default_rng(0)
+    count = count // 100 if hasattr(function.exact, "is_slow") else count
+    draws = [[any_bits(rng, count, dtype) for _ in range(function.inputs)]]
+    draws += [
+        r(rng, count, dtype) if callable(r) else rng.uniform(*r, (function.inputs, count)) for r in function.ranges
+    ]
+    arrays = [np.concatenate(parts).astype(dtype) for parts in zip(*draws, strict=True)]
+    return worst_of(function, arrays, function.exact(*(array.astype(np.longdouble) for array in arrays)))
+
+
+def compile_comparison():
+    with tempfile.TemporaryDirectory() as directory:
+        library, source = Path(directory, "compare.so"), Path(__file__).with_name("largest_error.c")
+        flags = ["-O3", "-march=native", "-fno-trapping-math", "-shared", "-fPIC"]
+        subprocess.run([os.environ.get("CC", "cc"), *flags, source, "-o", library], check=True)
+        compare = ctypes.CDLL(str(library)).largest_error
+    compare.argtypes = [ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64, ctypes.c_double]
+    compare.restype = ctypes.c_double
+    return compare
+
+
+def sweep(function, progress, compare, deadline):
+    """Go on through the blocks of all float32s until the deadline. Return whether they are done."""
+    offsets, bits = np.arange(BLOCK, dtype=np.uint32), np.empty(BLOCK, np.uint32)
+    x, floor = ct.from_numpy(bits.view(np.float32)), max(function.floor, float(np.finfo(np.float32).tiny))
+    while progress["blocks"] < BLOCKS and time.monotonic() < deadline:
+        np.add(offsets, np.uint32(progress["blocks"] * BLOCK), out=bits)
+        actual, exact = function.ours(x), function.ours(x.double())
+        error = compare(actual.data_ptr(), exact.data_ptr(), BLOCK, floor)
+        if error > progress["error"]:
+            progress["error"], progress["worst_block"] = error, progress["blocks"]
+        progress["blocks"] += 1
+    return progress["blocks"] == BLOCKS
+
+
+def report(name, inputs, error, point):
+    print(f"{name:12} {inputs:16} {error:8.3f} ULP at {', '.join(map(repr, point))}", flush=True)
+
+
+def sweep_all(functions, state_file, seconds):
+    state = json.loads(state_file.read_text()) if state_file and state_file.exists() else {}
+    compare, deadline = compile_comparison(), time.monotonic() + seconds
+    for function in functions:
+        progress = state.setdefault(function.name, {"blocks": 0, "error": 0, "worst_block": 0})
+        done = sweep(function, progress, compare, deadline)
+        if state_file:
+            state_file.write_text(json.dumps(state))
+        if not done:
+            raise SystemExit(f"{function.name}: stopped at {progress['blocks'] / BLOCKS:.0%}")
+        x = (np.arange(BLOCK) + progress["worst_block"] * BLOCK).astype(np.uint32).view(np.float32)
+        _, point = worst_of(function, [x], function.ours(ct.tensor(x).double()).numpy())
+        report(function.name, "every float32", progress["error"], point)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("names", nargs="*", metavar="NAME", help="the functions to measure (default: all)")
+    parser.add_argument("--samples", type=int, default=200_000, help="per range; a hundredth of it with mpmath")
+    parser.add_argument("--every-float32", action="store_true")
+    parser.add_argument("--state", type=Path, help="a file that keeps the full sweep's progress")
+    parser.add_argument("--seconds", type=float, default=np.inf, help="stop the full sweep after this long")
+    options = parser.parse_args()
+    by_name = {function.name: function for function in FUNCTIONS}
+    if unknown := set(options.names) - set(by_name):
+        parser.error(f"no such function: {', '.join(sorted(unknown))}")
+    if np.finfo(np.longdouble).nmant < 63:
+        parser.error("this platform's long double is too short to be a reference")
+    functions = [by_name[name] for name in options.names or by_name]
+    ct.set_num_threads(1)
+    np.seterr(all="ignore")
+    if options.every_float32:
+        sweep_all([function for function in functions if function.inputs == 1], options.state, options.seconds)
+        return
+    for function in functions:
+        for dtype in ("float32", "float64"):
+            report(function.name, f"sampled {dtype}", *sample(function, dtype, options.samples))
+
+
+if __name__ == "__main__":
+    main()
