@@ -48,16 +48,18 @@ CT_INLINE vec v_exp_of_sum(vec high, vec low) {
     return v_scale(exp_reduced(v_fma(n, v_splat(-LN2), x) + v_fma(n, v_splat(-LN2_LOW), low)), n);
 }
 
+CT_INLINE vec exp2_reduced(vec r) { return v_fma(POLYNOMIAL(r, EXP2_TAIL), r, v_splat(1)); }
+
 CT_INLINE vec v_exp2(vec x) {
     x = v_within(x, EXP_LIMIT * LOG2_E);
-    vec n = v_nearest_multiple(x, 1), r = x - n;
-    return v_scale(v_fma(POLYNOMIAL(r, EXP2_TAIL), r, v_splat(1)), n);
+    vec n = v_nearest_multiple(x, 1);
+    return v_scale(exp2_reduced(x - n), n);
 }
 
 // 2^n (1 - 2^-n + expm1(r)). The leading part of r is exact, and is added first, since that is where terms cancel.
 CT_INLINE vec v_expm1(vec x) {
     vec limited = v_min(v_splat(EXP_LIMIT), v_max(v_splat(-40), x)), n = v_nearest_multiple(limited, LOG2_E);
     vec high = v_fma(n, v_splat(-LN2), limited), low = n * -LN2_LOW, r = high + low;
-    vec leading = (1 - v_scale(v_splat(1), -n)) + high;
+    vec leading = (1 - v_power_of_two(-v_min(n, v_splat(64)))) + high;
     return v_copysign(v_scale(leading + v_fma(r * r, POLYNOMIAL(r, EXPM1_TAIL), low), n), x);
 }

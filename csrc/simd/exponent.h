@@ -8,12 +8,14 @@ enum { FRACTION_BITS = BY_PRECISION(FLT_MANT_DIG, DBL_MANT_DIG) - 1, EXPONENT_BI
 
 // v_scale(x, n)       x 2^n, rounded once, for an integer n. Both 2^(n/2) and x 2^(n/2) must be normal, or |n| <= 1.
 // v_scale_down(x, n)  the same, for 1/2 <= |x| < 2^32 and -EXPONENT_BIAS - 92 <= n <= 0
+// v_power_of_two(n)   2^n, for an integer n that makes it normal
 // v_split(x, &e)      m in [3/4, 3/2) and an integer e with x = m 2^e. For zero and infinity, m is 1 and e is -inf and
 //                     inf. For NaN and x < 0, e is NaN and m is unspecified.
 #if VEC_BYTES == 64
 
 CT_INLINE vec v_scale(vec x, vec n) { return OP(scalef)(x, n); }
 CT_INLINE vec v_scale_down(vec x, vec n) { return v_scale(x, n); }
+CT_INLINE vec v_power_of_two(vec n) { return v_scale(v_splat(1), n); }
 
 CT_INLINE vec v_split(vec x, vec *e) {
     vec m = OP(getmant)(x, _MM_MANT_NORM_p75_1p5, _MM_MANT_SIGN_zero | _MM_MANT_SIGN_nan);
@@ -25,6 +27,7 @@ CT_INLINE vec v_split(vec x, vec *e) {
 
 CT_INLINE uvec integer_bits(vec n, int offset) { return (uvec)v_bits(n + (ROUNDING_SHIFT + (elem)offset)); }
 CT_INLINE vec with_exponent_field(uvec field) { return v_from_bits((ivec)(field << FRACTION_BITS)); }
+CT_INLINE vec v_power_of_two(vec n) { return with_exponent_field(integer_bits(n, EXPONENT_BIAS)); }
 
 CT_INLINE vec v_scale(vec x, vec n) {
     uvec both = integer_bits(n, 2 * EXPONENT_BIAS), half = both >> 1;

@@ -1,3 +1,12 @@
 """The functions that layers are made of. Each family has a private module."""
 
-from ctensor.nn.functional._activations import relu as relu
+from ctensor.nn.functional._activations import (
+    elu as elu,
+    leaky_relu as leaky_relu,
+    logsigmoid as logsigmoid,
+    relu as relu,
+    sigmoid as sigmoid,
+    silu as silu,
+    softplus as softplus,
+    tanh as tanh,
+)

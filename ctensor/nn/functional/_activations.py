@@ -1,5 +1,7 @@
 """Activations that work element by element."""
 
+from math import inf
+
 from ctensor import _core
 from ctensor._core import Tensor
 
@@ -13,3 +15,41 @@ def relu(input: Tensor, inplace: bool = False) -> Tensor:
     """Replace negative values by zero."""
     _refuse_inplace(inplace, "relu")
     return _core.relu(input)
+
+
+def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
+    """Multiply negative values by `negative_slope`."""
+    _refuse_inplace(inplace, "leaky_relu")
+    return _core._activation("leaky_relu", input, negative_slope)
+
+
+def elu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
+    """Replace each negative value x by `alpha * (exp(x) - 1)`."""
+    _refuse_inplace(inplace, "elu")
+    return _core._activation("elu", input, alpha)
+
+
+def silu(input: Tensor, inplace: bool = False) -> Tensor:
+    """Return `input * sigmoid(input)`."""
+    _refuse_inplace(inplace, "silu")
+    return _core._activation("silu", input)
+
+
+def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
+    """Return `log(1 + exp(beta * input)) / beta`, or `input` itself where `beta * input` is above `threshold`."""
+    return _core._activation("softplus", input, beta, threshold)
+
+
+def logsigmoid(input: Tensor) -> Tensor:
+    """Return `log(sigmoid(input))`, accurate in both tails."""
+    return _core._activation("logsigmoid", input, -1.0, inf)  # a softplus with these for beta and threshold
+
+
+def sigmoid(input: Tensor) -> Tensor:
+    """Return `1 / (1 + exp(-input))`."""
+    return _core.sigmoid(input)
+
+
+def tanh(input: Tensor) -> Tensor:
+    """Return the hyperbolic tangent."""
+    return _core.tanh(input)

@@ -1,0 +1,41 @@
+// The hyperbolic functions.
+#pragma once
+
+#include "math/exp.h"
+
+// With |x| = n ln 2 + r and u = 4^-n, sinh |x| and cosh x are 2^(n - 1) ((1 -+ u) cosh r + (1 +- u) sinh r).
+// Scaling last keeps the results finite beyond the point where exp(x) overflows.
+typedef struct {
+    vec n, u;
+    vec r;         // its exact leading part
+    vec sinh_rest; // the hyperbolic sine of all of r, less that part
+    vec cosh_rest; // the cosine, less 1
+} hyperbolic_parts;
+
+CT_INLINE hyperbolic_parts reduce_hyperbolic(vec x) {
+    vec size = v_min(v_splat(EXP_LIMIT), v_abs(x)), n = v_nearest_multiple(size, LOG2_E);
+    vec high = v_fma(n, v_splat(-LN2), size), low = n * -LN2_LOW, r = high + low, z = r * r;
+    vec u = v_power_of_two(-2 * v_min(n, v_splat(32)));
+    return (hyperbolic_parts){n, u, high, v_fma(r * z, POLYNOMIAL(z, SINH_TAIL), low), z * POLYNOMIAL(z, COSH_TAIL)};
+}
+
+CT_INLINE vec v_sinh(vec x) {
+    hyperbolic_parts p = reduce_hyperbolic(x);
+    vec sum = v_fma(1 + p.u, p.r, 1 - p.u) + v_fma(1 - p.u, p.cosh_rest, (1 + p.u) * p.sinh_rest);
+    return v_copysign(v_scale(sum, p.n - 1), x);
+}
+
+CT_INLINE vec v_cosh(vec x) {
+    hyperbolic_parts p = reduce_hyperbolic(x);
+    vec rest = v_fma(1 + p.u, p.cosh_rest, (1 - p.u) * p.sinh_rest);
+    return v_scale(v_select(v_eq(p.n, v_zero()), 2 + rest, 1 + (v_fma(1 - p.u, p.r, rest) + p.u)), p.n - 1);
+}
+
+// A polynomial near zero, and 1 - 2 / (exp(2 |x|) + 1) beyond. That damps errors, so a one-step reduction will do.
+CT_INLINE vec v_tanh(vec x) {
+    vec size = v_min(v_splat(20), v_abs(x)), z = size * size;
+    vec near = v_fma(size * z, POLYNOMIAL(z, TANH_TAIL), size);
+    vec n = v_nearest_multiple(size, 2 * LOG2_E), unscaled = exp2_reduced(v_fma(size, v_splat(2 * LOG2_E), -n));
+    vec far = 1 - 2 / v_fma(unscaled, v_power_of_two(n), v_splat(1));
+    return v_xor(v_select(v_lt(size, v_splat(0.625)), near, far), v_bits(x) & SIGN_BIT);
+}
