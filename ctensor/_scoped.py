@@ -5,7 +5,10 @@ from __future__ import annotations
 import functools
 import threading
 from collections.abc import Callable, Generator
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast, overload
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -67,6 +70,10 @@ class Scoped:
 class BareDecorator(Scoped):
     """A switch that also decorates without parentheses, as in `@no_grad`."""
 
+    @overload
+    def __new__(cls) -> Self: ...
+    @overload
+    def __new__(cls, function: F, /) -> F: ...  # type: ignore[misc]
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
         if len(args) == 1 and not kwargs and callable(args[0]):
             return cls()(args[0])

@@ -2,6 +2,9 @@
 
 import ast
 import inspect
+import subprocess
+import sys
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -62,3 +65,30 @@ def test_declared_parameters_are_accepted(scope, owner):
                 keywords = {arg.arg for arg in node.args.args + node.args.kwonlyargs if arg.arg != "self"}
                 accepted = inspect.signature(function).parameters
                 assert keywords - set(accepted) == set(), node.name
+
+
+def test_a_script_passes_strict_type_checking(tmp_path):
+    pytest.importorskip("mypy")
+    script = """
+        from typing_extensions import assert_type
+        import ctensor as ct
+
+        @ct.no_grad
+        def bare(x: ct.Tensor) -> ct.Tensor:
+            return ct.sum(x * 2, dim=0) + x.max(0).values
+
+        @ct.no_grad()
+        @ct.enable_grad()
+        @ct.inference_mode()
+        @ct.devectorize()
+        def called(x: ct.Tensor) -> int:
+            return x.shape[0]
+
+        with ct.no_grad(), ct.use_target("scalar"):
+            assert_type(bare(ct.ones(3, dtype=ct.float64)), ct.Tensor)
+            assert_type(called(ct.zeros(3)), int)
+    """
+    (tmp_path / "script.py").write_text(textwrap.dedent(script))
+    command = [sys.executable, "-m", "mypy", "--strict", tmp_path / "script.py"]
+    process = subprocess.run(command, cwd=Path(_core.__file__).parents[1], capture_output=True, text=True, check=False)
+    assert process.returncode == 0, process.stdout + process.stderr
