@@ -177,3 +177,26 @@ def test_a_chain_of_a_million_ops_is_freed_with_or_without_backward():
 
 def test_freeing_long_chains_leaves_the_heap_intact():
     assert output_of(DEEP_GRAPHS.format(length=20_000), PYTHONMALLOC="debug") == "2.0"
+
+
+@pytest.mark.parametrize(
+    "link", ["y = ct.from_numpy(x.numpy())", "y = ct.ones(1); y.grad = x[:]", "y = ct.ones(1); y.earlier = x"]
+)
+def test_a_long_chain_of_owners_is_freed_without_recursion(link):
+    code = f"""
+        import threading
+        import ctensor as ct
+
+        def build_and_drop():
+            x = ct.ones(1)
+            for _ in range(20_000):
+                {link}
+                x = y
+
+        threading.stack_size(256 << 10)
+        thread = threading.Thread(target=build_and_drop)
+        thread.start()
+        thread.join()
+        print(ct._core.memory_stats()["in_use"])
+    """
+    assert output_of(code) == "0"

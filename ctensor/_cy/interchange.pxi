@@ -12,6 +12,9 @@ cdef Tensor wrap_foreign(const ct_view *view, bint read_only, owner):
     """Return a tensor over memory that `owner` keeps alive."""
     cdef int64_t low, high
     cdef Tensor out = blank(None)
+    # Note [Long chains]: an array may own a tensor that owns an array, and so on. Freeing such a chain by recursion
+    # would overflow the C stack, but CPython bounds the depth of one that passes through tuples.
+    owner = (owner,)
     ct_byte_extent(view, &low, &high)
     cdef ct_storage *storage = ct_storage_wrap(view.data + low, high - low, read_only, <void *>owner, release_owner)
     if not storage:

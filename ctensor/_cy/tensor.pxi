@@ -39,6 +39,10 @@ cdef class Tensor:
 
     def __dealloc__(self):
         ct_storage_release(self.storage)
+        if self.gradient is not None:  # see Note [Long chains]
+            holder = (self.gradient,)
+            self.gradient = None
+            del holder
 
     @staticmethod
     def _make_subclass(cls, Tensor data not None, require_grad=False):
