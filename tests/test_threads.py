@@ -1,8 +1,12 @@
 """The thread pool: callers on several threads, the GIL, and `fork`."""
 
+import ctypes
 import os
+import platform
+import signal
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -105,3 +109,75 @@ def test_children_compute_after_a_fork_even_in_the_middle_of_an_op():
         done.set()
     """
     assert output_of(code).split() == ["True"] * 4
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_ctrl_c_stops_a_long_op_and_leaks_nothing(count):
+    endless = ct.ones(1).expand(2**20, 2**20)  # minutes of work
+    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    in_use = ct._core.memory_stats()["in_use"]
+    try:
+        with threads(count):
+            for op in (endless.sum, endless.any, lambda: endless.amax(0)):
+                start = time.monotonic()
+                with pytest.raises(KeyboardInterrupt):
+                    signal.setitimer(signal.ITIMER_REAL, 0.02)
+                    op()
+                assert time.monotonic() - start < 5
+            assert ct._core.memory_stats()["in_use"] <= in_use
+            assert endless[:2].sum().item() == 2**21
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, previous)
+
+
+def test_ctrl_c_works_in_a_child_that_another_thread_forked():
+    code = """
+        import os, signal, threading
+        import ctensor as ct
+
+        def fork():
+            if os.fork():
+                return print(os.wait()[1])
+            signal.signal(signal.SIGALRM, signal.default_int_handler)
+            try:
+                signal.setitimer(signal.ITIMER_REAL, 0.02)
+                ct.ones(1).expand(2**20, 2**20).sum()
+            except KeyboardInterrupt:
+                os._exit(0)
+
+        threading.Thread(target=fork).start()
+    """
+    assert output_of(code) == "0"
+
+
+def test_an_op_on_another_thread_needs_no_gil_until_it_ends():
+    def in_use():
+        return ct._core.memory_stats()["in_use"]
+
+    x = ct.ones(4096).expand(2**19, 4096)  # long enough to be polled; its partial sums show that it is running
+    thread, idle, deadline = threading.Thread(target=x.sum), in_use(), time.monotonic() + 30
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1000)
+    try:
+        thread.start()
+        for is_running in (False, True):
+            while (in_use() > idle + 2**20) == is_running:
+                assert time.monotonic() < deadline
+    finally:
+        sys.setswitchinterval(interval)
+        thread.join()
+
+
+@pytest.mark.skipif(platform.machine() not in ("x86_64", "aarch64"), reason="needs the value of FE_DOWNWARD")
+def test_workers_follow_the_rounding_mode_of_the_caller(target):
+    set_rounding, downward = ctypes.CDLL(None).fesetround, 0x400 if platform.machine() == "x86_64" else 0x800000
+    x, nearest = ct.ones(2_000_000), np.float32(1 / 3)
+    with threads(3):
+        for mode, expected in [(0, nearest), (downward, np.nextafter(nearest, np.float32(0)))] * 4:
+            set_rounding(mode)
+            try:
+                thirds = x / 3
+            finally:
+                set_rounding(0)
+            assert (thirds.numpy() == expected).all()

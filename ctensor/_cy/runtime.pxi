@@ -1,5 +1,8 @@
 # Calling into C (the GIL, Ctrl-C, status codes), and the process-wide controls.
 
+import os
+import threading
+
 cdef enum:
     UNLOCK_FROM = 1 << 15  # elements; below this, handing the GIL over costs more than the op
 
@@ -17,12 +20,26 @@ cdef c_bool signal_raised() noexcept:
 
 cdef extern from "Python.h":
     int check_signals "PyErr_CheckSignals"()
+    unsigned long PyThread_get_thread_ident()
+
+# Only the main thread handles signals. Another that polled would wait for the GIL in vain, and at exit Python would
+# end it there, while workers still use the job on its stack.
+cdef unsigned long main_thread = threading.main_thread().ident
+
+
+def _become_main_thread():
+    global main_thread
+    main_thread = PyThread_get_thread_ident()
+
+
+os.register_at_fork(after_in_child=_become_main_thread)
 
 
 cdef inline Unlocked unlock(int64_t elements, bint interruptible=True) noexcept:
     """Release the GIL for a large op. Only C calls may follow, up to `relock`. A write must not be interruptible."""
     cdef Unlocked state = Unlocked(NULL, NULL)
     if elements >= UNLOCK_FROM:
+        interruptible = interruptible and PyThread_get_thread_ident() == main_thread
         state.previous_poll = ct_set_poll(&signal_raised if interruptible else <ct_poll>NULL)
         state.thread = PyEval_SaveThread()
     return state
