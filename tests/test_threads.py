@@ -35,10 +35,11 @@ def test_several_callers_share_the_pool_each_on_its_own_target(rng):
             assert_equal(gradient, array.sum(0), i)
 
 
-def test_backward_on_several_threads_loses_no_gradient_of_a_shared_leaf():
+@pytest.mark.parametrize("create_graph", [False, True])
+def test_backward_on_several_threads_loses_no_gradient_of_a_shared_leaf(create_graph):
     x = leaf(np.zeros(400_000, "float32"))
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda _: (x * 2).sum().backward(), range(40)))
+        list(pool.map(lambda _: (x * 2).sum().backward(create_graph=create_graph), range(40)))
     assert_equal(x.grad, np.full(400_000, 80))
 
 
@@ -181,3 +182,30 @@ def test_workers_follow_the_rounding_mode_of_the_caller(target):
             finally:
                 set_rounding(0)
             assert (thirds.numpy() == expected).all()
+
+
+def test_a_child_runs_backward_after_a_fork_in_the_middle_of_one():
+    code = """
+        import os, signal, threading
+        import ctensor as ct
+
+        x = ct.ones(2_000_000, requires_grad=True)
+        x.sum().backward()
+
+        def keep_busy():
+            while not done.is_set():
+                x.sum().backward()
+
+        def child_status():
+            if os.fork() == 0:
+                signal.alarm(5)
+                x.sum().backward()
+                os._exit(bool(x.grad.amin() != x.grad.amax()))
+            return os.wait()[1]
+
+        done = threading.Event()
+        threading.Thread(target=keep_busy).start()
+        print(any(child_status() for _ in range(6)))
+        done.set()
+    """
+    assert output_of(code) == "False"

@@ -137,20 +137,29 @@ cdef int accumulate(Tensor x, Pending pending) except -1:
         if x.gradient is None:  # still: copying may have let another thread in
             x.gradient = total
             return 0
-    cdef Tensor gradient = x.gradient
-    if is_recording() or gradient.node is not None or gradient.storage.read_only or not ct_is_dense(&gradient.v):
-        x.gradient = apply2(ADD, gradient, pending.total)
-        return 0
-    total = pending.total if (<Tensor>pending.total).storage != gradient.storage else as_own_gradient(pending, x)
-    gradient.storage.version += 1
     with gradient_lock:
+        add_to_gradient(x, pending)
+    return 0
+
+
+cdef int add_to_gradient(Tensor x, Pending pending) except -1:
+    cdef Tensor gradient = x.gradient
+    if gradient is None:  # reset while we waited for the lock
+        x.gradient = as_own_gradient(pending, x)
+    elif is_recording() or gradient.node is not None or gradient.storage.read_only or not ct_is_dense(&gradient.v):
+        x.gradient = apply2(ADD, gradient, pending.total)
+    else:
+        total = pending.total if (<Tensor>pending.total).storage != gradient.storage else as_own_gradient(pending, x)
+        gradient.storage.version += 1
         add_into(&gradient.v, total)
     return 0
 
 
-from threading import RLock
-
-cdef object gradient_lock = RLock()
+# A fork waits for it: the child would otherwise get half a sum, and a lock that nobody will release.
+cdef object gradient_lock = threading.RLock()
+os.register_at_fork(
+    before=gradient_lock.acquire, after_in_parent=gradient_lock.release, after_in_child=gradient_lock._at_fork_reinit
+)
 
 
 def _backward(tensors, grad_tensors=None, retain_graph=None, create_graph=False, *, inputs=None):
