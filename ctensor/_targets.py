@@ -74,7 +74,7 @@ class devectorize(_TargetScope, BareDecorator):
 
 def _read_fields(path: str) -> list[str]:
     try:
-        with open(path) as file:
+        with open(path, errors="surrogateescape") as file:
             return file.read().split()
     except OSError:
         return []
@@ -83,7 +83,8 @@ def _read_fields(path: str) -> list[str]:
 def _cgroup_quota(root: str = "/sys/fs/cgroup", membership: str = "/proc/self/cgroup") -> float:
     """Return how many CPUs' worth of time the process's cgroup and its ancestors allow, in cgroup v1 or v2."""
     quota = math.inf
-    groups = {"/", *(entry.split(":", 2)[-1] for entry in _read_fields(membership) if "::" in entry or "cpu" in entry)}
+    entries = [entry.split(":", 2) for entry in _read_fields(membership)]  # id, controllers (none in v2), path
+    groups = {"/", *(entry[2] for entry in entries if len(entry) == 3 and {"", "cpu"} & set(entry[1].split(",")))}
     for group in groups:
         parts = group.rstrip("/").split("/")
         for depth in range(1, len(parts) + 1):

@@ -1,11 +1,13 @@
 """Scalar and vector mode, targets and thread counts: the calls and the environment variables that choose them."""
 
+import math
 import os
 
 import pytest
 from helpers.running import TARGETS, in_new_thread, output_of, run_python, threads
 
 import ctensor as ct
+from ctensor import _targets
 
 BEST = TARGETS[-1]
 REPORT = "import ctensor as ct; print(ct.current_target(), ct.is_devectorized(), ct.get_num_threads())"
@@ -148,3 +150,37 @@ def test_a_bad_variable_is_an_error_that_names_it(name, value):
 def test_the_default_thread_count_respects_affinity():
     pin = "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]); "
     assert output_of(pin + REPORT).split()[-1] == "1"
+
+
+V1_QUOTA = {"cpu/a/cpu.cfs_quota_us": "250000", "cpu/a/cpu.cfs_period_us": "100000"}
+
+
+@pytest.mark.parametrize(
+    ("membership", "files", "quota"),
+    [
+        (b"0::/", {"cpu.max": "150000 100000"}, 1.5),
+        (b"0::/", {"cpu.max": "max 100000"}, math.inf),
+        (b"0::/a/b", {"a/cpu.max": "200000 100000", "a/b/cpu.max": "400000 100000"}, 2),
+        (b"0::/not/mounted/here", {"cpu.max": "50000 100000"}, 0.5),
+        (b"0::/\xff", {"cpu.max": "nonsense"}, math.inf),
+        (b"4:cpu,cpuacct:/a\n3:memory:/b", V1_QUOTA, 2.5),
+        (b"4:cpu,cpuacct:/b\n3:cpuset:/a", V1_QUOTA, math.inf),
+        (b"4:cpu:/a", {**V1_QUOTA, "cpu/a/cpu.cfs_quota_us": "-1"}, math.inf),
+        (b"", {}, math.inf),
+    ],
+)
+def test_the_quota_is_the_least_of_the_cgroup_and_its_ancestors(tmp_path, membership, files, quota):
+    (tmp_path / "membership").write_bytes(membership)
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert _targets._cgroup_quota(str(tmp_path), str(tmp_path / "membership")) == quota
+
+
+@pytest.mark.parametrize(("quota", "count"), [(0.5, 1), (2.5, 3), (100, 8), (math.inf, 8)])
+def test_the_default_thread_count_respects_the_quota(monkeypatch, quota, count):
+    monkeypatch.delenv("CTENSOR_NUM_THREADS", raising=False)
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(8), raising=False)
+    monkeypatch.setattr(_targets, "_cgroup_quota", lambda: quota)
+    assert _targets._default_threads() == count
