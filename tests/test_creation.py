@@ -146,3 +146,22 @@ def test_factories_agree_with_torch(torch):
     ]:
         ours, theirs = outcome(getattr(ct, name), *args), outcome(getattr(torch, name), *args)
         assert_same_outcome(ours, theirs, 2, (name, args))
+
+
+def test_a_tensor_of_one_element_inside_a_list_is_a_number():
+    one = ct.ones(1, dtype=ct.float64, requires_grad=True)
+    for data in ([one, one], [one[None], 1], [1, one], (one[0], one)):
+        made = ct.tensor(data)
+        assert (made.tolist(), made.dtype, made.requires_grad) == ([1, 1], ct.float64, False)
+    assert ct.tensor(one).shape == (1,)
+    assert ct.tensor([np.ones(1), np.ones(1)]).shape == (2, 1)
+
+
+@pytest.mark.parametrize("unsigned", ["uint16", "uint32", "uint64"])
+def test_wide_unsigned_data_needs_a_dtype(unsigned):
+    array = np.array([7, 65535], unsigned)
+    for make in (ct.tensor, ct.as_tensor):
+        for data in (array, list(array)):
+            assert make(data, dtype=ct.int32).tolist() == make(data, dtype=ct.float32).tolist() == [7, 65535]
+            with pytest.raises(TypeError, match=unsigned):
+                make(data)

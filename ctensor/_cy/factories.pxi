@@ -116,7 +116,7 @@ def new_tensor_op(Tensor self not None, data, **options):
 def as_tensor(data, dtype=None, device=None):
     """Return `data` as a tensor, sharing its memory and keeping its history where possible."""
     check_device(device)
-    data = normalised(data, "as_tensor")
+    data = normalised(data, "as_tensor", parse_dtype(dtype, NO_DTYPE, "as_tensor"))
     if isinstance(data, Tensor):
         return converted(data, parse_dtype(dtype, (<Tensor>data).v.dtype, "as_tensor"))
     return tensor_from_data(data, parse_dtype(dtype, NO_DTYPE, "as_tensor"), "as_tensor")

@@ -130,14 +130,15 @@ def tolist(Tensor self not None):
 # Nested sequences
 
 
-cdef object normalised(data, str op):
-    """Return `data` as a Python number, a tensor, a tuple or a list."""
+cdef object normalised(data, str op, ct_dtype wanted=NO_DTYPE):
+    """Return `data` as a Python number, a tensor, a tuple or a list. `wanted` is the dtype that it is to be cast to."""
     if isinstance(data, (Tensor, tuple, list)) or type(data) is float or isinstance(data, int):
         return data
-    if isinstance(data, ndarray):
-        return tensor_from_array(data, op)
-    if isinstance(data, numpy_scalar) or hasattr(data, "__array__"):
-        return tensor_from_array(np.asarray(data), op)
+    if hasattr(data, "__array__"):
+        array = np.asarray(data)
+        if wanted != NO_DTYPE and array.dtype.kind == "u" and array.itemsize > 1:  # we have no such dtype
+            array = array.astype(np.float64 if is_float(wanted) else np.int64)
+        return tensor_from_array(array, op)
     if isinstance(data, float):
         return data
     if isinstance(data, (str, bytes, dict)) or not hasattr(data, "__len__") or not hasattr(data, "__getitem__"):
@@ -145,14 +146,21 @@ cdef object normalised(data, str op):
     return list(data)
 
 
-cdef ct_dtype infer_shape(ct_shape *shape, data, str op) except? CT_DTYPE_COUNT:
+cdef inline object normalised_item(item, str op, ct_dtype wanted):
+    """As in PyTorch, a tensor of one element inside a sequence counts as a number, whatever its shape."""
+    if isinstance(item, Tensor) and numel_of(item) == 1:
+        return squeezed(alias(item), ct_all_dims((<Tensor>item).v.shape.ndim))
+    return normalised(item, op, wanted)
+
+
+cdef ct_dtype infer_shape(ct_shape *shape, data, ct_dtype wanted, str op) except? CT_DTYPE_COUNT:
     """Find the shape, and a first guess at the dtype, by following the first item of each level."""
     sizes = []
     while is_sequence(data):
         if len(sizes) == CT_MAX_DIMS:
             raise ValueError(f"{op}: the data is nested more than {CT_MAX_DIMS} deep")
         sizes.append(len(data))
-        data = normalised(data[0], op) if len(data) else 0.0
+        data = normalised_item(data[0], op, wanted) if len(data) else 0.0
     parse_shape(shape, (*sizes, *(data.shape if isinstance(data, Tensor) else ())), op)
     return (<Tensor>data).v.dtype if isinstance(data, Tensor) else number_dtype(data)
 
@@ -161,7 +169,7 @@ cdef int fill_nested(const ct_view *out, int dim, char *p, data, ct_dtype *neede
     """Store `data` at `p`. If `needed` is given, raise it to the dtype that the data calls for."""
     cdef ct_view block
     cdef Tensor source
-    data = normalised(data, op)
+    data = normalised_item(data, op, NO_DTYPE if needed else out.dtype)
     if is_number(data) and dim == out.shape.ndim:
         if not needed and is_float(out.dtype) and not holds(CT_I64, data):
             data = float(data)
@@ -190,12 +198,12 @@ cdef Tensor tensor_from_data(data, ct_dtype dtype, str op):
     """Copy nested sequences of numbers, arrays and tensors. With NO_DTYPE, the data decides the dtype."""
     cdef ct_shape shape
     cdef Tensor out = None
-    data = normalised(data, op)
+    data = normalised(data, op, dtype)
     if isinstance(data, Tensor):
         out = blank(None)
         share(out, data)
         return raw_copy(out, out.v.dtype if dtype == NO_DTYPE else dtype, &out.v, op)
-    cdef ct_dtype needed = infer_shape(&shape, data, op)
+    cdef ct_dtype needed = infer_shape(&shape, data, dtype, op)
     while out is None or (dtype == NO_DTYPE and out.v.dtype != needed):
         out = new_tensor(&shape, needed if dtype == NO_DTYPE else dtype, op)
         fill_nested(&out.v, 0, out.v.data, data, &needed if dtype == NO_DTYPE else NULL, op)
