@@ -125,3 +125,30 @@ def test_the_cpu_is_the_only_device():
     for name in ("cuda", "cuda:0", "mps", "nonsense"):
         with pytest.raises((RuntimeError, AssertionError)):
             x.to(name)
+
+
+def test_the_constructor_makes_a_view_that_keeps_the_gradient():
+    x = ct.ones(2, requires_grad=True)
+    y = ct.Tensor(x)
+    (y * 3).sum().backward()
+    assert (y._base is x, x.grad.tolist()) == (True, [3, 3])
+
+
+def test_a_tensor_that_stands_for_a_number_cannot_lose_its_gradient():
+    x, w = ct.ones(2), ct.tensor(2.0, requires_grad=True)
+    for call in (lambda n: x.add(x, alpha=n), lambda n: ct.full((2,), n), ct.arange, lambda n: ct.linspace(0, n, 2)):
+        with pytest.raises(TypeError, match="requires grad"):
+            call(w)
+        assert call(w.detach()).tolist() == call(2.0).tolist()
+
+
+def test_the_keywords_of_a_subclass_are_its_own():
+    class Labelled(ct.Tensor):
+        def __new__(cls, data, label):
+            made = ct.Tensor._make_subclass(cls, data)
+            made.label = label
+            return made
+
+    assert Labelled(ct.ones(2), label="a").label == "a"
+    with pytest.raises(TypeError, match="label"):
+        ct.Tensor([1.0], label="a")

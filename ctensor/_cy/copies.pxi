@@ -107,10 +107,16 @@ def as_subclass(Tensor self not None, cls):
     """Return a view that is an instance of the subclass `cls`."""
     cdef Tensor out = instance_of(cls)
     share(out, self)
-    out.base = self if self.base is None else self.base
-    if is_tracked(self):
-        record(out, "alias", pass_through, (self,))
+    record_alias(out, self)
     return out
+
+
+cdef int record_alias(Tensor out, Tensor x) except -1:
+    """Make `out`, which shares the elements of `x`, a view of it."""
+    out.base = x if x.base is None else x.base
+    if is_tracked(x):
+        record(out, "alias", pass_through, (x,))
+    return 0
 
 
 cdef define_cast(str name, ct_dtype dtype):

@@ -95,6 +95,8 @@ cdef inline ct_dtype number_dtype(number) noexcept:
 
 cdef object parse_number(value, str op):
     """Return a Python number from one, from a NumPy scalar or from a 0-d tensor or array."""
+    if is_tracked(value):
+        raise TypeError(f"{op}: expected a number, not a tensor that requires grad, which would get none; detach it")
     if isinstance(value, (Tensor, numpy_scalar, ndarray)) and value.ndim == 0:
         value = value.item()
     if not is_number(value):

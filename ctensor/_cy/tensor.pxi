@@ -32,9 +32,14 @@ cdef class Tensor:
         self.v.data, self.v.dtype = NO_STORAGE.data, default_dtype
         self.v.shape.ndim, self.v.shape.size[0], self.v.stride[0] = 1, 0, 1
         if args:
-            share(self, legacy_tensor(args, default_dtype))
+            source = legacy_tensor(args, default_dtype)
+            share(self, source)
+            if source is args[0]:
+                record_alias(self, source)
 
-    def __init__(self, *args, device=None):
+    def __init__(self, *args, device=None, **others):
+        if others and type(self).__new__ is (<object>Tensor).__new__:  # or else a subclass's __new__ has taken them
+            raise TypeError(f"Tensor() got an unexpected keyword argument {min(others)!r}")
         check_device(device)
 
     def __dealloc__(self):
