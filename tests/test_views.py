@@ -167,3 +167,20 @@ def test_the_gradient_of_a_permutation_by_negative_dims(target):
 
 def test_the_gradients_of_overlapping_views_add_up(target):
     assert_equal(gradient_of_sum(lambda x: x[1:] * x[:-1] + x[::-1][:3] + x[0], [1, 2, 3, 4]), [5, 5, 7, 4])
+
+
+def test_axis_is_an_alias_wherever_a_view_or_a_property_takes_a_dim():
+    x = ct.arange(8).view(2, 4)
+    for name, rest in [
+        ("select", {"index": 2}),
+        ("narrow", {"start": 1, "length": 2}),
+        ("unflatten", {"sizes": (2, 2)}),
+        ("squeeze", {}),
+        ("unsqueeze", {}),
+        ("size", {}),
+        ("stride", {}),
+    ]:
+        method = getattr(x, name)
+        assert repr(method(axis=1, **rest)) == repr(method(1, **rest))
+        with pytest.raises(TypeError, match=name):
+            method(1, axis=1, **rest)

@@ -8,14 +8,16 @@ cdef int parse_real_dim(Tensor x, dim, str op) except -1:
 
 
 @_method
-def size(Tensor self not None, dim=None):
+def size(Tensor self not None, dim=None, *, axis=None):
     """Return the shape, or the size of one dim."""
+    dim = either(dim, axis, None, "size")
     return self.shape if dim is None else self.v.shape.size[parse_real_dim(self, dim, "size")]
 
 
 @_method
-def stride(Tensor self not None, dim=None):
+def stride(Tensor self not None, dim=None, *, axis=None):
     """Return the steps between neighbours, in elements: along every dim, or along one."""
+    dim = either(dim, axis, None, "stride")
     if dim is None:
         return tuple([self.v.stride[d] for d in range(self.v.shape.ndim)])
     return self.v.stride[parse_real_dim(self, dim, "stride")]

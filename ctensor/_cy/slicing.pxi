@@ -140,9 +140,9 @@ cdef Tensor get_item(Tensor x, key):
 
 
 @_public
-def select(Tensor input not None, dim, index):
+def select(Tensor input not None, dim=None, index=None, *, axis=None):
     """Return the view at `index` along `dim`, without that dim."""
-    cdef int d = parse_real_dim(input, dim, "select")
+    cdef int d = parse_real_dim(input, either(dim, axis, None, "select"), "select")
     cdef Ranges ranges
     select_all(&ranges, &input.v.shape)
     select_index(&ranges, d, parse_int(index, "select"), "select")
@@ -150,11 +150,11 @@ def select(Tensor input not None, dim, index):
 
 
 @_public
-def narrow(Tensor input not None, dim, start, length):
+def narrow(Tensor input not None, dim=None, start=None, length=None, *, axis=None):
     """Return the view of `length` indices along `dim`, from `start` on."""
     if input.v.shape.ndim == 0:
         raise RuntimeError("narrow: a 0-d tensor has no dim to narrow")
-    cdef int d = parse_dim(input, dim, "narrow")
+    cdef int d = parse_dim(input, either(dim, axis, None, "narrow"), "narrow")
     cdef int64_t first = parse_int(start, "narrow"), count = parse_int(length, "narrow"), size = input.v.shape.size[d]
     if not -size <= first <= size:
         raise IndexError(f"narrow: start {first} is out of range for dim {d}, of size {size}")
