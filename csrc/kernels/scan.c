@@ -1,3 +1,56 @@
-#include "kernels/scan.h"
+// The table of scan kernels. Integers of every width are scanned as int64.
+#include "kernels/scan_plain.h"
+#if ELEM_IS_FLOAT
+#include "kernels/scan_log.h"
+#include "kernels/scan_sum.h"
+#endif
 
-CT_EXPORT_KERNELS(scan) = {0};
+// Each kernel works on a copy of its arguments, which no store can alias.
+#define KERNELS(name, family, op) \
+    static void name##_rows(const ct_scan_args *args) { \
+        const ct_scan_args copy = *args; \
+        family##_rows(op, &copy); \
+    } \
+    static void name##_columns(const ct_scan_args *args) { \
+        const ct_scan_args copy = *args; \
+        family##_columns(op, &copy); \
+    }
+
+KERNELS(cumprod, plain, CT_CUMPROD)
+KERNELS(cummax, plain, CT_CUMMAX)
+KERNELS(cummin, plain, CT_CUMMIN)
+#if ELEM_IS_FLOAT
+KERNELS(logcumsumexp, softmax, CT_LOGCUMSUMEXP)
+KERNELS(average, softmax, CT_SOFTMAX_AVERAGE)
+KERNELS(prepare, softmax, CT_SOFTMAX_PREPARE)
+KERNELS(spread, softmax, CT_SOFTMAX_SPREAD)
+#else
+KERNELS(cumsum, plain, CT_CUMSUM)
+#endif
+#if ELEM_IS(f64)
+KERNELS(times_prefix, plain, CT_TIMES_PREFIX)
+KERNELS(inclusive, plain, CT_RECUR_INCLUSIVE)
+KERNELS(exclusive, plain, CT_RECUR_EXCLUSIVE)
+#endif
+
+// Without vectors, transposing gains nothing.
+#define PAIR(name, transposes_up_to, cost) {name##_rows, name##_columns, LANES > 1 ? (transposes_up_to) : 0, cost}
+#define ALWAYS INT64_MAX
+
+CT_EXPORT_KERNELS(scan) = {{
+    [CT_CUMSUM] = PAIR(cumsum, ELEM_IS_FLOAT ? 7 : 3, 3),
+    [CT_CUMPROD] = PAIR(cumprod, ELEM_IS_FLOAT ? ALWAYS : 3, 4),
+    [CT_CUMMAX] = PAIR(cummax, 32, 6),
+    [CT_CUMMIN] = PAIR(cummin, 32, 6),
+#if ELEM_IS_FLOAT
+    [CT_LOGCUMSUMEXP] = PAIR(logcumsumexp, ALWAYS, 16),
+    [CT_SOFTMAX_AVERAGE] = PAIR(average, ALWAYS, 16),
+    [CT_SOFTMAX_PREPARE] = PAIR(prepare, ALWAYS, 16),
+    [CT_SOFTMAX_SPREAD] = PAIR(spread, ALWAYS, 12),
+#endif
+#if ELEM_IS(f64)
+    [CT_TIMES_PREFIX] = PAIR(times_prefix, ALWAYS, 8),
+    [CT_RECUR_INCLUSIVE] = PAIR(inclusive, ALWAYS, 8),
+    [CT_RECUR_EXCLUSIVE] = PAIR(exclusive, ALWAYS, 8),
+#endif
+}};
