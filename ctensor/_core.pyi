@@ -360,6 +360,34 @@ def min(input: Tensor, dim: _int, keepdim: _bool = False, *, keepdims: _bool | N
 @overload
 def min(input: Tensor, *, axis: _int, keepdim: _bool = False, keepdims: _bool | None = None) -> ValuesAndIndices: ...
 
+# Scans
+
+def cumsum(
+    input: Tensor,
+    dim: _int | None = None,
+    *,
+    dtype: _DTypeLike | None = None,
+    reverse: _bool = False,
+    axis: _int | None = None,
+) -> Tensor: ...
+def cumprod(
+    input: Tensor,
+    dim: _int | None = None,
+    *,
+    dtype: _DTypeLike | None = None,
+    reverse: _bool = False,
+    axis: _int | None = None,
+) -> Tensor: ...
+def cummax(
+    input: Tensor, dim: _int | None = None, *, reverse: _bool = False, axis: _int | None = None
+) -> ValuesAndIndices: ...
+def cummin(
+    input: Tensor, dim: _int | None = None, *, reverse: _bool = False, axis: _int | None = None
+) -> ValuesAndIndices: ...
+def logcumsumexp(
+    input: Tensor, dim: _int | None = None, *, reverse: _bool = False, axis: _int | None = None
+) -> Tensor: ...
+
 # Factories
 
 def tensor(data: Any, **options: Unpack[_Options]) -> Tensor: ...
@@ -618,6 +646,10 @@ class Tensor:
     clip = _self.clip
     clone = _self.clone
     cosh = _self.cosh
+    cummax = _self.cummax
+    cummin = _self.cummin
+    cumprod = _self.cumprod
+    cumsum = _self.cumsum
     detach = _self.detach
     div = _self.div
     divide = _self.divide
@@ -642,6 +674,7 @@ class Tensor:
     log1p = _self.log1p
     log2 = _self.log2
     logaddexp = _self.logaddexp
+    logcumsumexp = _self.logcumsumexp
     logical_and = _self.logical_and
     logical_not = _self.logical_not
     logical_or = _self.logical_or

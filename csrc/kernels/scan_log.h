@@ -40,6 +40,12 @@ CT_INLINE vec climb(vec x, softmax_state *state, vec *peak, bool along) {
     return v_select(v_eq(x, before), v_zero(), x - before); // inf ties with inf
 }
 
+// exp(-|rise|). Where that is zero, as at the start of every line, it is not computed: CPUs are slow to underflow.
+CT_INLINE vec fall_of(vec rise) {
+    mask vanishes = v_gt(v_abs(rise), v_splat(EXP_LIMIT));
+    return v_select(vanishes, v_zero(), v_exp_nonpositive(-v_abs(v_select(vanishes, v_zero(), rise))));
+}
+
 // exp(-rise) where that is below 1, or else 1. On a line that climbs in many small steps, the same rounding error would
 // enter at each of them, so float32 gets back what `fall` lost.
 CT_INLINE wvec decay_factors(vec rise, vec fall) {
@@ -104,7 +110,7 @@ CT_INLINE vec accumulate(wvec *sum, vec terms, vec rise, vec fall, bool backward
 // v[] holds a vector of each operand.
 CT_INLINE void softmax_step(ct_scan_op op, softmax_state *state, vec v[CT_SCAN_OPERANDS], bool along) {
     vec peak, rise = op == CT_SOFTMAX_SPREAD ? v[CT_SCAN_A] : climb(v[CT_SCAN_A], state, &peak, along);
-    vec fall = v_exp_nonpositive(-v_abs(rise)), weight = v_select(v_gt(rise, v_zero()), v_splat(1), fall);
+    vec fall = fall_of(rise), weight = v_select(v_gt(rise, v_zero()), v_splat(1), fall);
     if (op == CT_SOFTMAX_SPREAD) {
         v[CT_SCAN_OUT] = v_chain(accumulate(&state->weighted, v[CT_SCAN_B], rise, fall, true, along), weight);
         return;

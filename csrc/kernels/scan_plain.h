@@ -39,7 +39,7 @@ CT_INLINE void plain_start(ct_scan_op op, plain_state state) {
 // A product that has overflowed must not spoil one that holds a zero.
 CT_INLINE wide absorbing_product(wide a, wide b) {
     wide product = a * b;
-    return (a == 0) | (b == 0) ? 0 : product;
+    return __builtin_expect(IS_NAN(product), false) && (a == 0) | (b == 0) ? 0 : product;
 }
 
 // Scans the element in this row and column of the tiles, which is at `position` in its line.

@@ -44,6 +44,13 @@ MAXIMUM = _portable("map", "maximum", lambda lib, x, y: lib.maximum(x, y))
 LT = _portable("map", "lt", lambda x, y: x < y)
 WHERE = _portable("map", "where", lambda lib, x, y, mask: lib.where(mask, x, y), dtypes=DTYPES)
 
+CUMSUM = _portable("scan", "cumsum", lambda x, dim: x.cumsum(dim), one_dim=True)
+CUMPROD = _portable("scan", "cumprod", lambda near_one, dim: near_one.cumprod(dim), one_dim=True)
+CUMMAX = Kernel("scan", "cummax", lambda x, dim: x.cummax(dim), one_dim=True)
+_LOG_SCAN: dict[str, Any] = {"formula": lambda x, dim: x.logcumsumexp(dim), "dtypes": FLOATS, "one_dim": True}
+LOGCUMSUMEXP = Kernel("scan", "logcumsumexp", numpy=lambda lib, x, dim: lib.logaddexp.accumulate(x, dim), **_LOG_SCAN)
+LOGCUMSUMEXP_FWD_BWD = Kernel("scan", "logcumsumexp_fwd_bwd", grad=("x",), **_LOG_SCAN)
+
 CLONE = Kernel("copy", "clone", lambda x: x.clone(), lambda x: x.copy(), dtypes=DTYPES)
 CONTIGUOUS = Kernel("copy", "contiguous", lambda x: x.contiguous(), lambda x: x.copy(), dtypes=DTYPES)
 
@@ -120,6 +127,14 @@ WORKLOADS = (
     Workload(LT, "in cache", SMALL),
     Workload(WHERE, "in cache", SMALL),
     Workload(WHERE, "contiguous", LARGE),
+    Workload(CUMSUM, "long rows", LARGE, 1),
+    Workload(CUMSUM, "short rows", TALL, 1),
+    Workload(CUMSUM, "wide columns", LARGE, 0),
+    Workload(CUMPROD, "long rows", LARGE, 1),
+    Workload(CUMMAX, "long rows", LARGE, 1),
+    Workload(LOGCUMSUMEXP, "one line", (100_000,), 0),
+    Workload(LOGCUMSUMEXP, "wide columns", (256, 1024), 0),
+    Workload(LOGCUMSUMEXP_FWD_BWD, "long rows", (256, 1024), 1),
     Workload(CLONE, "contiguous", LARGE),
     Workload(CONTIGUOUS, "in cache", (128, 128), view="transposed"),
     Workload(CONTIGUOUS, "transposed", LARGE, view="transposed"),
