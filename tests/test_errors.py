@@ -167,3 +167,10 @@ def test_a_function_checks_that_it_was_given_a_tensor():
     for function, value in itertools.product([ct.neg, ct.sum, ct.zeros_like, ct.flatten, ct.clone], [None, "a", [1.0]]):
         with pytest.raises(TypeError):
             function(value)
+
+
+def test_unusable_data_raises_what_torch_raises(torch):
+    for data, dtype in itertools.product((None, [None], {1}, object(), "text", iter([1])), (None, "float32")):
+        ours, theirs = (outcome(lib.tensor, data, dtype=dtype and getattr(lib, dtype)) for lib in (ct, torch))
+        assert isinstance(ours, Exception) and type(ours) is type(theirs), (data, dtype)
+    assert type(outcome(ct.ones(()).unflatten, 0, (1,))) is type(outcome(torch.ones(()).unflatten, 0, (1,)))

@@ -142,7 +142,8 @@ cdef object normalised(data, str op, ct_dtype wanted=NO_DTYPE):
     if isinstance(data, float):
         return data
     if isinstance(data, (str, bytes, dict)) or not hasattr(data, "__len__") or not hasattr(data, "__getitem__"):
-        raise TypeError(f"{op}: cannot make a tensor from {type(data).__name__}")
+        error = RuntimeError if wanted == NO_DTYPE and not isinstance(data, (str, bytes)) else TypeError  # as PyTorch
+        raise error(f"{op}: cannot make a tensor from {type(data).__name__}")
     return list(data)
 
 

@@ -240,7 +240,9 @@ def ravel(Tensor input not None):
 @_public
 def unflatten(Tensor input not None, dim=None, sizes=None, *, axis=None):
     """Return a view with one dim split into `sizes`, of which one may be -1."""
-    cdef int d = parse_real_dim(input, either(dim, axis, None, "unflatten"), "unflatten")
+    if input.v.shape.ndim == 0:
+        raise RuntimeError("unflatten: a 0-d tensor has no dim to split")
+    cdef int d = parse_dim(input, either(dim, axis, None, "unflatten"), "unflatten")
     cdef ct_shape parts
     cdef tuple old = shape_of(input)
     if not as_tuple(sizes):
