@@ -184,3 +184,11 @@ def test_axis_is_an_alias_wherever_a_view_or_a_property_takes_a_dim():
         assert repr(method(axis=1, **rest)) == repr(method(1, **rest))
         with pytest.raises(TypeError, match=name):
             method(1, axis=1, **rest)
+
+
+@pytest.mark.parametrize("name", ["cpu", "bool", "byte", "int", "long", "half", "float", "double"])
+def test_a_cast_takes_a_memory_format(name):
+    cast = getattr(ct.arange(6.0).view(2, 3).T, name)
+    assert cast(memory_format=ct.preserve_format).stride() == cast().stride() == (1, 3)
+    contiguous = cast(memory_format=ct.contiguous_format)
+    assert (contiguous.stride(), contiguous.tolist()) == ((2, 1), cast().tolist())

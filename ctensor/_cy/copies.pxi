@@ -85,9 +85,9 @@ def to(Tensor self not None, *args, dtype=None, device=None, non_blocking=False,
 
 
 @_method
-def cpu(Tensor self not None):
-    """Return the tensor itself."""
-    return self
+def cpu(Tensor self not None, memory_format=None):
+    """Return the tensor itself, unless `memory_format` calls for a copy."""
+    return self if memory_format is None else to(self, memory_format=memory_format)
 
 
 @_method
@@ -120,8 +120,8 @@ cdef int record_alias(Tensor out, Tensor x) except -1:
 
 
 cdef define_cast(str name, ct_dtype dtype):
-    def cast(Tensor self not None):
-        return converted(self, dtype)
+    def cast(Tensor self not None, *, memory_format=None):
+        return converted(self, dtype) if memory_format is None else to(self, DTYPES[dtype], memory_format=memory_format)
 
     attach(name, named(cast, name, f"Return the tensor as {dtype_name(dtype)}."))
 
