@@ -189,11 +189,11 @@ def test_a_long_chain_of_owners_is_freed_without_recursion(link):
 
         def build_and_drop():
             x = ct.ones(1)
-            for _ in range(20_000):
+            for _ in range(100_000):
                 {link}
                 x = y
 
-        threading.stack_size(256 << 10)
+        threading.stack_size(4 << 20)  # Python 3.13 itself recurses 10,000 deep
         thread = threading.Thread(target=build_and_drop)
         thread.start()
         thread.join()
