@@ -143,7 +143,7 @@ FITS = [
         (3, 5),
         lambda z: z,
     ),
-    odd_tail("TANH_TAIL", "tanh(r) = r + r^3 P(r^2)", mp.tanh, 0.625, (5, 11)),
+    odd_tail("TANH_TAIL", "tanh(r) = r + r^3 P(r^2)", mp.tanh, 0.55, (4, 10)),
 ]
 
 if __name__ == "__main__":

@@ -20,8 +20,8 @@ static const elem ATANH_TAIL[] = {0x1.999ap-3, 0x1.245278p-3, 0x1.dfa3bcp-4};
 static const elem SINH_TAIL[] = {0x1.555556p-3, 0x1.110fbep-7, 0x1.a2e324p-13};
 // cosh(r) = 1 + r^2 P(r^2), to 9.8e-11
 static const elem COSH_TAIL[] = {0x1p-1, 0x1.5554e6p-5, 0x1.6d4f12p-10};
-// tanh(r) = r + r^3 P(r^2), to 4.5e-09
-static const elem TANH_TAIL[] = {-0x1.555532p-2, 0x1.1106f6p-3, -0x1.b835a4p-5, 0x1.51f8cep-6, -0x1.750ce6p-8};
+// tanh(r) = r + r^3 P(r^2), to 3.7e-08
+static const elem TANH_TAIL[] = {-0x1.555452p-2, 0x1.10cfp-3, -0x1.af7d98p-5, 0x1.0d529ep-6};
 #else
 // exp(r) = 1 + r + r^2 P(r), to 3.7e-18
 static const elem EXP_TAIL[] = {
@@ -57,9 +57,9 @@ static const elem SINH_TAIL[] = {0x1.5555555555559p-3, 0x1.111111110f624p-7, 0x1
 // cosh(r) = 1 + r^2 P(r^2), to 3.5e-18
 static const elem COSH_TAIL[] = {0x1.000000000000cp-1, 0x1.555555554fd67p-5, 0x1.6c16c1863e1ebp-10,
                                  0x1.a01994ffa17d4p-16, 0x1.28b1bdf080b68p-22};
-// tanh(r) = r + r^3 P(r^2), to 1.0e-17
-static const elem TANH_TAIL[] = {-0x1.55555555554ffp-2, 0x1.111111110ac93p-3,  -0x1.ba1ba1b50398dp-5,
-                                 0x1.664f477a5e0dfp-6,  -0x1.226e161f23787p-7, 0x1.d6cf267010cebp-9,
-                                 -0x1.7d68928c4becp-10, 0x1.3365a5f9d3ce9p-11, -0x1.df5209b3e0fc3p-13,
-                                 0x1.43895264c047dp-14, -0x1.0d97e6686f13cp-16};
+// tanh(r) = r + r^3 P(r^2), to 2.0e-17
+static const elem TANH_TAIL[] = {-0x1.555555555549ep-2,  0x1.11111111029b2p-3,  -0x1.ba1ba1ad738adp-5,
+                                 0x1.664f45c32886fp-6,   -0x1.226ddd4edf7a6p-7, 0x1.d6c61e729896p-9,
+                                 -0x1.7cf3c4213aec1p-10, 0x1.2fa2abede91bbp-11, -0x1.b90a8a03e3a93p-13,
+                                 0x1.ac031a7981079p-15};
 #endif

@@ -31,11 +31,14 @@ CT_INLINE vec v_cosh(vec x) {
     return v_scale(v_select(v_eq(p.n, v_zero()), 2 + rest, 1 + (v_fma(1 - p.u, p.r, rest) + p.u)), p.n - 1);
 }
 
-// A polynomial near zero, and 1 - 2 / (exp(2 |x|) + 1) beyond. That damps errors, so a one-step reduction will do.
+// With |x| = n ln(2) / 2 + r and t = tanh r, exp(2 |x|) = 2^n (1 + t) / (1 - t), and tanh |x| = 1 - 2 / (that + 1).
+// This cancels for results below 1/2. There n is 0 and t is the result, so one polynomial serves both ranges.
 CT_INLINE vec v_tanh(vec x) {
-    vec size = v_min(v_splat(20), v_abs(x)), z = size * size;
-    vec near = v_fma(size * z, POLYNOMIAL(z, TANH_TAIL), size);
-    vec n = v_nearest_multiple(size, 2 * LOG2_E), unscaled = exp2_reduced(v_fma(size, v_splat(2 * LOG2_E), -n));
-    vec far = 1 - 2 / v_fma(unscaled, v_power_of_two(n), v_splat(1));
-    return v_xor(v_select(v_lt(size, v_splat(0.625)), near, far), v_bits(x) & SIGN_BIT);
+    vec size = v_min(v_splat(20), v_abs(x));
+    mask far = v_gt(size, v_splat((elem)0.55));
+    vec n = v_select(far, v_nearest_multiple(size, 2 * LOG2_E), v_zero());
+    vec r = v_fma(n, v_splat(-LN2 / 2), size), z = r * r; // the quotient damps what LN2_LOW would add
+    vec t = v_fma(r * z, POLYNOMIAL(z, TANH_TAIL), r);
+    vec quotient = (1 - t) / v_fma(1 + t, v_power_of_two(n), 1 - t);
+    return v_xor(v_select(far, v_fma(quotient, v_splat(-2), v_splat(1)), t), v_bits(x) & SIGN_BIT);
 }
