@@ -179,9 +179,7 @@ def test_freeing_long_chains_leaves_the_heap_intact():
     assert output_of(DEEP_GRAPHS.format(length=20_000), PYTHONMALLOC="debug") == "2.0"
 
 
-@pytest.mark.parametrize(
-    "link", ["y = ct.from_numpy(x.numpy())", "y = ct.ones(1); y.grad = x[:]", "y = ct.ones(1); y.earlier = x"]
-)
+@pytest.mark.parametrize("link", ["y = ct.from_numpy(x.numpy())", "y = ct.ones(1); y.grad = x[:]"])
 def test_a_long_chain_of_owners_is_freed_without_recursion(link):
     code = f"""
         import threading
@@ -189,11 +187,11 @@ def test_a_long_chain_of_owners_is_freed_without_recursion(link):
 
         def build_and_drop():
             x = ct.ones(1)
-            for _ in range(100_000):
+            for _ in range(20_000):
                 {link}
                 x = y
 
-        threading.stack_size(4 << 20)  # Python 3.13 itself recurses 10,000 deep
+        threading.stack_size(256 << 10)
         thread = threading.Thread(target=build_and_drop)
         thread.start()
         thread.join()

@@ -24,6 +24,23 @@ cdef int free_depth = 0
 cdef list awaiting_free = []
 
 
+cdef void release_link(void *link) noexcept:
+    """Drop a reference that may head a long chain, such as a `.grad` or the array that owns a tensor's memory."""
+    global free_depth
+    if free_depth >= MAX_FREE_DEPTH:
+        awaiting_free.append(<object>link)
+    free_depth += 1
+    Py_DECREF(<object>link)
+    finish_freeing()
+
+
+cdef inline void finish_freeing() noexcept:
+    global free_depth
+    while free_depth == 1 and awaiting_free:
+        awaiting_free.pop()
+    free_depth -= 1
+
+
 @cython.final
 cdef class Node:
     """A value in the autograd graph, and the op that made it."""
@@ -49,9 +66,7 @@ cdef class Node:
             return
         free_depth += 1
         self.inputs = self.saved = self.details = None
-        while free_depth == 1 and awaiting_free:
-            awaiting_free.pop()
-        free_depth -= 1
+        finish_freeing()
 
     def name(self):
         """Return the name of the backward step, such as "MulBackward0"."""

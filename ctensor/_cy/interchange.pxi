@@ -4,19 +4,12 @@ cdef dict FROM_NUMPY = {np.dtype(dtype_name(code)): code for code in range(<int>
 cdef dict TO_NUMPY = {code: dtype.str for dtype, code in FROM_NUMPY.items()}
 
 
-cdef void release_owner(void *owner) noexcept:
-    Py_DECREF(<object>owner)
-
-
 cdef Tensor wrap_foreign(const ct_view *view, bint read_only, owner):
     """Return a tensor over memory that `owner` keeps alive."""
     cdef int64_t low, high
     cdef Tensor out = blank(None)
-    # Note [Long chains]: an array may own a tensor that owns an array, and so on. Freeing such a chain by recursion
-    # would overflow the C stack, but CPython bounds the depth of one that passes through tuples.
-    owner = (owner,)
     ct_byte_extent(view, &low, &high)
-    cdef ct_storage *storage = ct_storage_wrap(view.data + low, high - low, read_only, <void *>owner, release_owner)
+    cdef ct_storage *storage = ct_storage_wrap(view.data + low, high - low, read_only, <void *>owner, release_link)
     if not storage:
         raise MemoryError
     Py_INCREF(owner)

@@ -44,10 +44,11 @@ cdef class Tensor:
 
     def __dealloc__(self):
         ct_storage_release(self.storage)
-        if self.gradient is not None:  # see Note [Long chains]
-            holder = (self.gradient,)
+        cdef void *gradient = <void *>self.gradient
+        if self.gradient is not None:
+            Py_INCREF(self.gradient)
             self.gradient = None
-            del holder
+            release_link(gradient)
 
     @staticmethod
     def _make_subclass(cls, Tensor data not None, require_grad=False):
