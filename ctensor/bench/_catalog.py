@@ -44,6 +44,13 @@ MAXIMUM = _portable("map", "maximum", lambda lib, x, y: lib.maximum(x, y))
 LT = _portable("map", "lt", lambda x, y: x < y)
 WHERE = _portable("map", "where", lambda lib, x, y, mask: lib.where(mask, x, y), dtypes=DTYPES)
 
+EXP = _portable("math", "exp", lambda lib, x: lib.exp(x), dtypes=FLOATS)
+LOG = _portable("math", "log", lambda lib, near_one: lib.log(near_one), dtypes=FLOATS)
+TANH = _portable("math", "tanh", lambda lib, x: lib.tanh(x), dtypes=FLOATS)
+SIGMOID = Kernel("math", "sigmoid", lambda x: x.sigmoid(), lambda lib, x: 1 / (1 + lib.exp(-x)), dtypes=FLOATS)
+POW = _portable("math", "pow", lambda near_one, y: near_one**y, dtypes=FLOATS)
+LOGADDEXP = _portable("math", "logaddexp", lambda lib, x, y: lib.logaddexp(x, y), dtypes=FLOATS)
+
 CUMSUM = _portable("scan", "cumsum", lambda x, dim: x.cumsum(dim), one_dim=True)
 CUMPROD = _portable("scan", "cumprod", lambda near_one, dim: near_one.cumprod(dim), one_dim=True)
 CUMMAX = Kernel("scan", "cummax", lambda x, dim: x.cummax(dim), one_dim=True)
@@ -127,6 +134,14 @@ WORKLOADS = (
     Workload(LT, "in cache", SMALL),
     Workload(WHERE, "in cache", SMALL),
     Workload(WHERE, "contiguous", LARGE),
+    Workload(EXP, "in cache", SMALL),
+    Workload(EXP, "contiguous", LARGE),
+    Workload(EXP, "float64", SMALL, dtype_override="float64"),
+    Workload(LOG, "in cache", SMALL),
+    Workload(TANH, "in cache", SMALL),
+    Workload(SIGMOID, "in cache", SMALL),
+    Workload(POW, "in cache", SMALL),
+    Workload(LOGADDEXP, "in cache", SMALL),
     Workload(CUMSUM, "long rows", LARGE, 1),
     Workload(CUMSUM, "short rows", TALL, 1),
     Workload(CUMSUM, "wide columns", LARGE, 0),
