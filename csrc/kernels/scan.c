@@ -38,15 +38,15 @@ KERNELS(exclusive, plain, CT_RECUR_EXCLUSIVE)
 #define ALWAYS INT64_MAX
 
 CT_EXPORT_KERNELS(scan) = {{
-    [CT_CUMSUM] = PAIR(cumsum, ELEM_IS_FLOAT ? 15 : 3, 3),
+    [CT_CUMSUM] = PAIR(cumsum, ELEM_IS_FLOAT ? 7 : 3, 3),
     [CT_CUMPROD] = PAIR(cumprod, ELEM_IS_FLOAT ? ALWAYS : 3, 4),
-    [CT_CUMMAX] = PAIR(cummax, 7, 6),
-    [CT_CUMMIN] = PAIR(cummin, 7, 6),
+    [CT_CUMMAX] = PAIR(cummax, 16, 6),
+    [CT_CUMMIN] = PAIR(cummin, 16, 6),
 #if ELEM_IS_FLOAT
-    [CT_LOGCUMSUMEXP] = PAIR(logcumsumexp, LANES >= 16 ? ALWAYS : 256, 16),
-    [CT_SOFTMAX_AVERAGE] = PAIR(average, 256, 16),
-    [CT_SOFTMAX_PREPARE] = PAIR(prepare, 256, 16),
-    [CT_SOFTMAX_SPREAD] = PAIR(spread, 256, 12),
+    [CT_LOGCUMSUMEXP] = PAIR(logcumsumexp, ALWAYS, 16),
+    [CT_SOFTMAX_AVERAGE] = PAIR(average, ALWAYS, 16),
+    [CT_SOFTMAX_PREPARE] = PAIR(prepare, ALWAYS, 16),
+    [CT_SOFTMAX_SPREAD] = PAIR(spread, ALWAYS, 12),
 #endif
 #if ELEM_IS(f64)
     [CT_TIMES_PREFIX] = PAIR(times_prefix, ALWAYS, 8),

@@ -43,6 +43,8 @@ CT_INLINE vec climb(vec x, softmax_state *state, vec *peak, bool along) {
 // exp(-|rise|). Where that is zero, as at the start of every line, it is not computed: CPUs are slow to underflow.
 CT_INLINE vec fall_of(vec rise) {
     mask vanishes = v_gt(v_abs(rise), v_splat(EXP_LIMIT));
+    if (__builtin_expect(!m_any(vanishes), true))
+        return v_exp_nonpositive(-v_abs(rise));
     return v_select(vanishes, v_zero(), v_exp_nonpositive(-v_abs(v_select(vanishes, v_zero(), rise))));
 }
 
