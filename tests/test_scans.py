@@ -215,6 +215,17 @@ def test_third_derivatives(rng, name, reverse):
 
 
 @each_scan
+def test_a_hessian_product_under_a_constant_upstream_gradient_is_that_of_torch(torch, rng, name):
+    point, products = near_one(rng, (5, 7), "float64"), []
+    for library in (ct, torch):
+        x = library.from_numpy(point).requires_grad_()
+        y = as_tuple(getattr(library, name)(x * x, 1))[0]
+        (gradient,) = library.autograd.grad(y.sum(), x, create_graph=True)
+        products += library.autograd.grad(gradient, x, library.from_numpy(uneven(point.shape)))
+    assert_close(*products, 1e-13)
+
+
+@each_scan
 @pytest.mark.parametrize("dtype", [ct.float16, ct.bfloat16])
 def test_half_precision_rounds_once(rng, name, dtype):
     x = ct.from_numpy(near_one(rng, (300, 20), "float32")).to(dtype).requires_grad_()

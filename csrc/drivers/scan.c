@@ -132,6 +132,8 @@ ct_status ct_scan(const ct_scan_call *call) {
     }
     if (call->op == CT_CUMMAX || call->op == CT_CUMMIN)
         job.feed[CT_SCAN_SECOND_OUT].computed = CT_I64;
+    if (call->op == CT_REPEAT_LEADERS || call->op == CT_SUM_TO_LEADERS)
+        job.feed[CT_SCAN_A].computed = CT_I64;
     ct_loop_init(&job.loop, shape, ct_dim_bit(call->dim), CT_SCAN_OPERANDS, views);
     ct_loop_simplify(&job.loop, CT_SCAN_OPERANDS);
     choose_direction(&job, pair);

@@ -20,6 +20,8 @@ KERNELS(cumprod, plain, CT_CUMPROD)
 KERNELS(cummax, plain, CT_CUMMAX)
 KERNELS(cummin, plain, CT_CUMMIN)
 #if ELEM_IS_FLOAT
+KERNELS(repeat_leaders, plain, CT_REPEAT_LEADERS)
+KERNELS(sum_to_leaders, plain, CT_SUM_TO_LEADERS)
 KERNELS(logcumsumexp, softmax, CT_LOGCUMSUMEXP)
 KERNELS(average, softmax, CT_SOFTMAX_AVERAGE)
 KERNELS(prepare, softmax, CT_SOFTMAX_PREPARE)
@@ -43,6 +45,8 @@ CT_EXPORT_KERNELS(scan) = {{
     [CT_CUMMAX] = PAIR(cummax, 16, 6),
     [CT_CUMMIN] = PAIR(cummin, 16, 6),
 #if ELEM_IS_FLOAT
+    [CT_REPEAT_LEADERS] = PAIR(repeat_leaders, 16, 6),
+    [CT_SUM_TO_LEADERS] = PAIR(sum_to_leaders, 16, 6),
     [CT_LOGCUMSUMEXP] = PAIR(logcumsumexp, ALWAYS, 16),
     [CT_SOFTMAX_AVERAGE] = PAIR(average, ALWAYS, 16),
     [CT_SOFTMAX_PREPARE] = PAIR(prepare, ALWAYS, 16),

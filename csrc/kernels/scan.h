@@ -15,6 +15,10 @@ typedef enum {
     CT_CUMMIN,
     CT_LOGCUMSUMEXP,
 
+    // The gradients of cummax and cummin. Here a holds their positions; an element that holds its own is a leader.
+    CT_REPEAT_LEADERS, // y[i] = the b of the last leader
+    CT_SUM_TO_LEADERS, // its transpose, if run the other way: a leader gets the sum of b since the last, and others 0
+
     // What the gradients of products are made of. Only in float64; zero times anything is zero.
     CT_TIMES_PREFIX,    // y[i] = a[0] ... a[i-1] b[i]
     CT_RECUR_INCLUSIVE, // y[i] = a[i-1] y[i-1] + b[i]

@@ -45,7 +45,15 @@ CT_INLINE wide absorbing_product(wide a, wide b) {
 // Scans the element in this row and column of the tiles, which is at `position` in its line.
 CT_INLINE void plain_step(ct_scan_op op, const ct_scan_args *args, plain_state state, int64_t row, int64_t column,
                           int64_t position) {
-    elem a = tile_row(args, CT_SCAN_A, row)[column], *out = tile_row(args, CT_SCAN_OUT, row) + column;
+    elem *out = tile_row(args, CT_SCAN_OUT, row) + column;
+    if (op == CT_REPEAT_LEADERS || op == CT_SUM_TO_LEADERS) {
+        bool leads = ((const int64_t *)tile_row(args, CT_SCAN_A, row))[column] == position;
+        wide b = tile_row(args, CT_SCAN_B, row)[column], total = *state.total, sum = total + b;
+        *out = (elem)(op == CT_REPEAT_LEADERS ? (leads ? b : total) : (leads ? sum : 0));
+        *state.total = op == CT_REPEAT_LEADERS ? (leads ? b : total) : (leads ? 0 : sum);
+        return;
+    }
+    elem a = tile_row(args, CT_SCAN_A, row)[column];
     if (is_extreme(op)) {
         elem best = *state.best;
         int64_t best_position = *state.position;

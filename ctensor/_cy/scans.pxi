@@ -3,7 +3,7 @@
 cdef extern from "drivers/scan.h":
     ctypedef enum ct_scan_op:
         CT_CUMSUM, CT_CUMPROD, CT_CUMMAX, CT_CUMMIN, CT_LOGCUMSUMEXP
-        CT_TIMES_PREFIX, CT_RECUR_INCLUSIVE, CT_RECUR_EXCLUSIVE
+        CT_REPEAT_LEADERS, CT_SUM_TO_LEADERS, CT_TIMES_PREFIX, CT_RECUR_INCLUSIVE, CT_RECUR_EXCLUSIVE
         CT_SOFTMAX_AVERAGE, CT_SOFTMAX_PREPARE, CT_SOFTMAX_SPREAD
     ctypedef struct ct_scan_call:
         ct_scan_op op
@@ -100,6 +100,17 @@ cdef object recurrence_rule(Node node, g, list wanted):
     return times(later, saved), g + apply2(CHAIN, later, a)
 
 
+cdef object leaders_rule(Node node, g, list wanted):
+    # Once their positions are known, cummax and cummin are CT_REPEAT_LEADERS.
+    cdef Scan scan = node.details
+    cdef Scan back = scan.back(CT_REPEAT_LEADERS if scan.kind == CT_SUM_TO_LEADERS else CT_SUM_TO_LEADERS)
+    cdef Tensor positions = load(node, 0), out = new_tensor(&node.shape, node.dtype, scan.op, g)
+    back.run(node.dtype, positions, g, out, None)
+    if is_tracked(g):
+        record(out, scan.op, leaders_rule, (g,), (positions,), back)
+    return out
+
+
 cdef Tensor softmax_scan(Scan scan, Tensor x, Tensor v):
     """Return `v` times the Jacobian of logcumsumexp at `x` (CT_SOFTMAX_AVERAGE), or times its transpose."""
     cdef ct_dtype dtype = ct_compute_dtype(x.v.dtype)
@@ -159,16 +170,6 @@ def logcumsumexp(input, dim=None, *, reverse=False, axis=None):
     return scanned(scan, x, x.v.dtype)
 
 
-cdef object running_extreme_rule(Node node, g, list wanted):
-    # An element that takes the lead gets the gradients of all results until the next one does.
-    cdef Scan scan = node.details
-    cdef ct_shape along
-    ct_shape_copy(&along, &node.shape)
-    ct_collapse_dims(&along, ~ct_dim_bit(scan.dim))
-    trails = load(node, 0) != reshaped(arange(ct_numel(&along)), &along)
-    return apply3(WHERE, trails, 0, recurrence(scan.back(CT_RECUR_INCLUSIVE), trails, g, node.dtype))
-
-
 cdef define_running_extreme(str name, ct_scan_op kind, str what):
     def running_extreme(input, dim=None, *, reverse=False, axis=None):
         cdef Tensor x = parse_tensor(input, name)
@@ -177,7 +178,7 @@ cdef define_running_extreme(str name, ct_scan_op kind, str what):
         cdef Tensor positions = new_tensor(&x.v.shape, CT_I64, name, x)
         scan.run(x.v.dtype, x, None, values, positions)
         if is_tracked(x):
-            record(values, name, running_extreme_rule, (x,), (positions,), scan)
+            record(values, name, leaders_rule, (x,), (positions,), scan)
         return tuple_new(ValuesAndIndices, (values, positions))
 
     synonyms(named(running_extreme, name, (
