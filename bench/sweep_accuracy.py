@@ -98,6 +98,35 @@ def constant_power(exponent):
     return Function(f"x**{exponent}", lambda x: x**exponent, lambda x: x**exponent)
 
 
+def levelled(function):
+    """Make a reference from a function that is flat beyond 100, where mpmath may overflow."""
+    return by_mpmath(lambda x: function(max(min(x, 100), -100)))
+
+
+def gelu_with(share):
+    """Make a reference for x times `share(x)`."""
+    return by_mpmath(lambda x: x if x > 100 or mp.isnan(x) else 0 if x < -100 else x * share(x))
+
+
+def tanh_share(x):
+    return 1 / (1 + mp.exp(-mp.sqrt(8 / mp.pi) * (x + mp.mpf("0.044715") * x**3)))
+
+
+def lgamma(x):
+    return mp.inf if x <= 0 and mp.isint(x) else mp.loggamma(x).real
+
+
+def both_sides(name, ours, exact):
+    """The gamma functions have a relative bound on the right, and an absolute one among their zeros on the left."""
+    ranges = ((0, 3), (0, 20), (0, 1000))
+    return [
+        Function(name, lambda x: ours(x.abs()), by_mpmath(lambda x: exact(abs(x))), ranges),
+        Function(f"{name}(-x)", lambda x: ours(-x.abs()), by_mpmath(lambda x: exact(-abs(x))), ranges, floor=16),
+    ]
+
+
+ANGLES = ((-1, 1), (-20, 20), (-2e5, 2e5), (-2e9, 2e9))
+BELL = ((-0.1, 0.1), (-2, 2), (-15, 15), (-40, 40))
 WIDE = ((-1, 1), (-20, 20), (-110, 110), (-760, 760))
 AROUND_ONE = ((0.7, 1.6), (0, 20))
 FUNCTIONS = [
@@ -122,6 +151,19 @@ FUNCTIONS = [
     Function("pow", ct.pow, np.power, ((0, 4), finite_powers), inputs=2),
     Function("xlogy", ct.xlogy, xlogy, AROUND_ONE, inputs=2),
     Function("logaddexp", ct.logaddexp, np.logaddexp, WIDE, floor=0.5, inputs=2),
+    Function("sin", ct.sin, np.sin, ANGLES),
+    Function("cos", ct.cos, np.cos, ANGLES),
+    Function("tan", ct.tan, np.tan, ANGLES),
+    Function("asin", ct.asin, np.arcsin, ((-1, 1),)),
+    Function("acos", ct.acos, np.arccos, ((-1, 1),)),
+    Function("atan", ct.atan, np.arctan),
+    Function("atan2", ct.atan2, np.arctan2, inputs=2),
+    Function("erf", ct.erf, levelled(mp.erf), BELL),
+    Function("erfc", ct.erfc, levelled(mp.erfc), BELL),
+    Function("gelu", functional.gelu, gelu_with(mp.ncdf), BELL),
+    Function("gelu_tanh", lambda x: functional.gelu(x, "tanh"), gelu_with(tanh_share), BELL),
+    *both_sides("lgamma", ct.lgamma, lgamma),
+    *both_sides("digamma", ct.digamma, mp.digamma),
 ]
 
 

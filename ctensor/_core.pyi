@@ -217,6 +217,17 @@ def logaddexp(input: Tensor, other: Tensor) -> Tensor: ...
 def xlogy(input: _Operand, other: _Operand) -> Tensor: ...
 def pow(input: _Operand, exponent: _Operand) -> Tensor: ...
 def _activation(name: str, input: Tensor, first: _Number = 0, second: _Number = 0) -> Tensor: ...
+def sin(input: Tensor) -> Tensor: ...
+def cos(input: Tensor) -> Tensor: ...
+def tan(input: Tensor) -> Tensor: ...
+def asin(input: Tensor) -> Tensor: ...
+def acos(input: Tensor) -> Tensor: ...
+def atan(input: Tensor) -> Tensor: ...
+def erf(input: Tensor) -> Tensor: ...
+def erfc(input: Tensor) -> Tensor: ...
+def lgamma(input: Tensor) -> Tensor: ...
+def digamma(input: Tensor) -> Tensor: ...
+def atan2(input: _Operand, other: _Operand) -> Tensor: ...
 def positive(input: Tensor) -> Tensor: ...
 def bitwise_not(input: Tensor) -> Tensor: ...
 def logical_not(input: Tensor) -> Tensor: ...
@@ -255,6 +266,10 @@ true_divide = div
 negative = neg
 sgn = sign
 absolute = abs
+arcsin = asin
+arccos = acos
+arctan = atan
+arctan2 = atan2
 clip = clamp
 not_equal = ne
 less = lt
@@ -626,13 +641,21 @@ class Tensor:
     # The module's functions
     abs = _self.abs
     absolute = _self.absolute
+    acos = _self.acos
     add = _self.add
     all = _self.all
     amax = _self.amax
     amin = _self.amin
     any = _self.any
+    arccos = _self.arccos
+    arcsin = _self.arcsin
+    arctan = _self.arctan
+    arctan2 = _self.arctan2
     argmax = _self.argmax
     argmin = _self.argmin
+    asin = _self.asin
+    atan = _self.atan
+    atan2 = _self.atan2
     bitwise_and = _self.bitwise_and
     bitwise_left_shift = _self.bitwise_left_shift
     bitwise_not = _self.bitwise_not
@@ -645,15 +668,19 @@ class Tensor:
     clamp_min = _self.clamp_min
     clip = _self.clip
     clone = _self.clone
+    cos = _self.cos
     cosh = _self.cosh
     cummax = _self.cummax
     cummin = _self.cummin
     cumprod = _self.cumprod
     cumsum = _self.cumsum
     detach = _self.detach
+    digamma = _self.digamma
     div = _self.div
     divide = _self.divide
     eq = _self.eq
+    erf = _self.erf
+    erfc = _self.erfc
     exp = _self.exp
     exp2 = _self.exp2
     expm1 = _self.expm1
@@ -669,6 +696,7 @@ class Tensor:
     le = _self.le
     less = _self.less
     less_equal = _self.less_equal
+    lgamma = _self.lgamma
     log = _self.log
     log10 = _self.log10
     log1p = _self.log1p
@@ -710,6 +738,7 @@ class Tensor:
     sgn = _self.sgn
     sigmoid = _self.sigmoid
     sign = _self.sign
+    sin = _self.sin
     sinh = _self.sinh
     sqrt = _self.sqrt
     square = _self.square
@@ -720,6 +749,7 @@ class Tensor:
     swapaxes = _self.swapaxes
     swapdims = _self.swapdims
     t = _self.t
+    tan = _self.tan
     tanh = _self.tanh
     transpose = _self.transpose
     true_divide = _self.true_divide

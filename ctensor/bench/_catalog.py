@@ -50,6 +50,11 @@ TANH = _portable("math", "tanh", lambda lib, x: lib.tanh(x), dtypes=FLOATS)
 SIGMOID = Kernel("math", "sigmoid", lambda x: x.sigmoid(), lambda lib, x: 1 / (1 + lib.exp(-x)), dtypes=FLOATS)
 POW = _portable("math", "pow", lambda near_one, y: near_one**y, dtypes=FLOATS)
 LOGADDEXP = _portable("math", "logaddexp", lambda lib, x, y: lib.logaddexp(x, y), dtypes=FLOATS)
+SIN = _portable("math", "sin", lambda lib, x: lib.sin(x), dtypes=FLOATS)
+ATAN2 = _portable("math", "atan2", lambda lib, x, y: lib.arctan2(x, y), dtypes=FLOATS)
+ERF = Kernel("math", "erf", lambda x: x.erf(), dtypes=FLOATS)
+LGAMMA = Kernel("math", "lgamma", lambda x: x.lgamma(), dtypes=FLOATS)
+GELU = Kernel("math", "gelu_fwd_bwd", lambda lib, x: lib.nn.functional.gelu(x), grad=("x",), dtypes=FLOATS)
 
 CUMSUM = _portable("scan", "cumsum", lambda x, dim: x.cumsum(dim), one_dim=True)
 CUMPROD = _portable("scan", "cumprod", lambda near_one, dim: near_one.cumprod(dim), one_dim=True)
@@ -142,6 +147,12 @@ WORKLOADS = (
     Workload(SIGMOID, "in cache", SMALL),
     Workload(POW, "in cache", SMALL),
     Workload(LOGADDEXP, "in cache", SMALL),
+    Workload(SIN, "in cache", SMALL),
+    Workload(SIN, "float64", SMALL, dtype_override="float64"),
+    Workload(ATAN2, "in cache", SMALL),
+    Workload(ERF, "in cache", SMALL),
+    Workload(LGAMMA, "in cache", SMALL),
+    Workload(GELU, "in cache", SMALL),
     Workload(CUMSUM, "long rows", LARGE, 1),
     Workload(CUMSUM, "short rows", TALL, 1),
     Workload(CUMSUM, "wide columns", LARGE, 0),

@@ -10,3 +10,4 @@ from ctensor.nn.functional._activations import (
     softplus as softplus,
     tanh as tanh,
 )
+from ctensor.nn.functional._gelu import gelu as gelu
