@@ -29,7 +29,7 @@ CT_INLINE vec v_exp_unscaled(vec x, vec *n) {
     return exp_reduced(v_fma(*n, v_splat(-LN2_LOW), v_fma(*n, v_splat(-LN2), x)));
 }
 
-// Within 1.1 ULP.
+// Within 0.9 ULP.
 CT_INLINE vec v_exp(vec x) {
     vec n, unscaled = v_exp_unscaled(v_within(x, EXP_LIMIT), &n);
     return v_scale(unscaled, n);

@@ -167,11 +167,12 @@ cdef Pointwise LOGIT = pointwise(
 @_public
 def logit(Tensor input not None, eps=None):
     """Return `log(input / (1 - input))`, the inverse of `sigmoid`. With `eps`, first clamp to [eps, 1 - eps]."""
-    if eps is not None:
-        eps = float(parse_number(eps, "logit"))
-        if eps >= 0:
-            input = apply3(CLAMP, input, eps, 1 - eps)
-    return apply1(LOGIT, input)
+    eps = -1 if eps is None else float(parse_number(eps, "logit"))
+    if eps < 0:
+        return apply1(LOGIT, input)
+    clamped = apply3(CLAMP, input, eps, 1 - eps)
+    # As in PyTorch, if the bounds cross, the lower one is tried first.
+    return apply1(LOGIT, apply3(WHERE, input < eps, eps, clamped) if eps > 0.5 else clamped)
 
 
 # Activations. Each backward step takes the gradient a, the input b and then the activation's own numbers.

@@ -30,7 +30,7 @@ def sigmoid(x):
 
 
 def logit(x, eps=None):
-    x = x if eps is None else np.clip(x, eps, 1 - eps)
+    x = x if eps is None else np.where(x < eps, eps, np.minimum(x, 1 - eps))
     return np.where(x < 0.25, np.log(x / (1 - x)), np.log1p((2 * x - 1) / (1 - x)))
 
 
@@ -61,7 +61,7 @@ OPS = [
     elementary("rsqrt", lambda x: 1 / np.sqrt(x), unary(positive)),
     elementary("reciprocal", lambda x: 1 / x, unary(nonzero)),
     elementary("sigmoid", sigmoid, unary()),
-    elementary("logit", logit, [*unary(probabilities), Call(T(37), eps=0.25)]),
+    elementary("logit", logit, [*unary(probabilities), Call(T(37), eps=0.25), Call(T(37), eps=0.75)]),
     elementary("xlogy", xlogy, binary(positive, (3, 1.5)), MISMATCH),
     pointwise("logaddexp", np.logaddexp, binary(), MISMATCH, **FLOATS_ONLY),
     pointwise("square", lambda x: power(x, 2), unary(), result=lambda dtype: "int64" if dtype == "bool" else dtype),
