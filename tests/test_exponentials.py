@@ -126,6 +126,14 @@ def test_binary_error_bounds_and_edges(name, floor, dtype, rng):
         assert_within_ulps(getattr(ct, name), BY_NAME[name].reference, [a.astype(dtype) for a in arrays], 4, floor)
 
 
+@each_float
+def test_exp_of_whole_vectors_on_either_side_of_the_normal_range(dtype):
+    x = ct.from_numpy(np.linspace(-760, 760, 40_000).astype(dtype))
+    results = on_each_target(x.exp)
+    for target, result in results.items():
+        assert_same_bits(result, results["scalar"], target)
+
+
 def test_equal_inputs_give_one_value_in_the_body_and_in_the_tail(target):
     values = set(ct.full((33,), -1.75).sigmoid().tolist())
     assert len(values) == 1

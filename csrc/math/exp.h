@@ -12,6 +12,8 @@
 
 // Beyond this, exp(x) and x exp(x) are zero or infinite.
 #define EXP_LIMIT BY_PRECISION(120.0f, 770.0)
+// Within this, exp(x) is normal.
+#define EXP_NORMAL_LIMIT BY_PRECISION(87.0f, 708.0)
 
 // Limits x to [-limit, limit]. In this order, NaN passes.
 CT_INLINE vec v_within(vec x, elem limit) { return v_min(v_splat(limit), v_max(v_splat(-limit), x)); }
@@ -31,7 +33,10 @@ CT_INLINE vec v_exp_unscaled(vec x, vec *n) {
 
 // Within 0.9 ULP.
 CT_INLINE vec v_exp(vec x) {
-    vec n, unscaled = v_exp_unscaled(v_within(x, EXP_LIMIT), &n);
+    vec n;
+    if (!HAS_SCALE_INSTRUCTION && __builtin_expect(m_all(v_lt(v_abs(x), v_splat(EXP_NORMAL_LIMIT))), true))
+        return v_scale_normal(v_exp_unscaled(x, &n), v_fma(x, v_splat(LOG2_E), v_splat(ROUNDING_SHIFT)));
+    vec unscaled = v_exp_unscaled(v_within(x, EXP_LIMIT), &n);
     return v_scale(unscaled, n);
 }
 

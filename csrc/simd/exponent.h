@@ -6,12 +6,19 @@ enum { FRACTION_BITS = BY_PRECISION(FLT_MANT_DIG, DBL_MANT_DIG) - 1, EXPONENT_BI
 // Adding this to a small number rounds it to an integer, which the sum then holds in its low bits.
 #define ROUNDING_SHIFT BY_PRECISION(0x1.8p23f, 0x1.8p52)
 
+#define HAS_SCALE_INSTRUCTION (VEC_BYTES == 64)
+
+// x 2^n for `shifted` = n + ROUNDING_SHIFT, where x and the result are both normal.
+CT_INLINE vec v_scale_normal(vec x, vec shifted) {
+    return v_from_bits(v_bits(x) + (ivec)((uvec)v_bits(shifted) << FRACTION_BITS));
+}
+
 // v_scale(x, n)       x 2^n, rounded once, for an integer n. Both 2^(n/2) and x 2^(n/2) must be normal, or |n| <= 1.
 // v_scale_down(x, n)  the same, for 1/2 <= |x| < 2^32 and -EXPONENT_BIAS - 92 <= n <= 0
 // v_power_of_two(n)   2^n, for an integer n that makes it normal
 // v_split(x, &e)      m in [3/4, 3/2) and an integer e with x = m 2^e. For zero and infinity, m is 1 and e is -inf and
 //                     inf. For NaN and x < 0, e is NaN and m is unspecified.
-#if VEC_BYTES == 64
+#if HAS_SCALE_INSTRUCTION
 
 CT_INLINE vec v_scale(vec x, vec n) { return OP(scalef)(x, n); }
 CT_INLINE vec v_scale_down(vec x, vec n) { return v_scale(x, n); }
@@ -39,14 +46,17 @@ CT_INLINE vec v_scale_down(vec x, vec n) {
 }
 
 CT_INLINE vec split_normal(vec x, vec *e) {
-    uvec field = (uvec)(v_bits(x) + (v_bits(v_splat(1)) - v_bits(v_splat(0.75)))) >> FRACTION_BITS;
+    const ivec least = v_bits(v_splat(0.75));
+    ivec carried = v_bits(x) + (v_bits(v_splat(1)) - least); // a fraction from 1/2 up carries into the exponent
+    uvec field = (uvec)carried >> FRACTION_BITS;
     *e = v_from_bits((ivec)field | v_bits(v_splat(ROUNDING_SHIFT))) - (ROUNDING_SHIFT + EXPONENT_BIAS);
-    return v_from_bits(v_bits(x) - (ivec)((field - EXPONENT_BIAS) << FRACTION_BITS));
+    return v_from_bits((carried & (((ielem)1 << FRACTION_BITS) - 1)) + least);
 }
 
 CT_INLINE vec v_split(vec x, vec *e) {
     const vec infinity = v_splat(__builtin_inff());
-    mask normal = m_and(v_ge(x, v_splat(BY_PRECISION(FLT_MIN, DBL_MIN))), v_lt(x, infinity));
+    const ivec to_lowest = SIGN_BIT - v_bits(v_splat(BY_PRECISION(FLT_MIN, DBL_MIN))); // one comparison tests both ends
+    mask normal = i_lt(v_bits(x) + to_lowest, v_bits(infinity) + to_lowest);
     if (__builtin_expect(m_all(normal), true))
         return split_normal(x, e);
     vec m = split_normal(v_select(normal, x, x * (elem)0x1p60), e);

@@ -20,7 +20,7 @@
 //   v_fma v_sqrt v_floor v_ceil v_trunc v_rint exactly rounded; floats only
 //   v_widen(v, parts)  v_narrow(parts)  d_fma  floats only
 //   d_total(d)                                 the sum of the lanes, by halving
-//   v_scale v_scale_down v_power_of_two v_split   floats only, in exponent.h
+//   v_scale v_split and their variants         by powers of two; floats only, in exponent.h
 //
 // derived.h builds the rest from those, and from these, which exist where HAS_SHUFFLES (vectors of 4- or 8-byte
 // elements). A "group" is 16 bytes, GROUP_LANES elements.
