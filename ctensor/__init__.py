@@ -13,7 +13,9 @@ except ModuleNotFoundError as _error:
 # `x as x` tells type checkers that a name is public.
 from math import e as e, inf as inf, nan as nan, pi as pi
 
-from ctensor import autograd as autograd, cuda as cuda, nn as nn
+from ctensor import autograd as autograd, cuda as cuda, linalg as linalg, nn as nn
+from ctensor._closeness import allclose as allclose, equal as equal, isclose as isclose
+from ctensor._norms import norm as norm
 from ctensor._printing import set_printoptions as set_printoptions
 from ctensor._targets import (
     available_targets as available_targets,

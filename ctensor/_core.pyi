@@ -2,7 +2,7 @@
 
 # The module's dtypes, and Tensor's casts, take the names of these builtins.
 from builtins import bool as _bool, float as _float, int as _int
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from types import EllipsisType
 from typing import (
     Any,
@@ -23,9 +23,10 @@ from numpy.typing import DTypeLike, NDArray
 from typing_extensions import Self, Unpack
 
 import ctensor._core as _self
-from ctensor import _types
+from ctensor import _closeness, _norms, _types
 
 _T = TypeVar("_T", bound=Tensor)
+_F = TypeVar("_F", bound=Callable[..., Any])
 _Ints: TypeAlias = Sequence[SupportsIndex]
 _Dims: TypeAlias = SupportsIndex | _Ints
 _Number: TypeAlias = _float | np.integer[Any] | np.floating[Any] | np.bool_ | Tensor  # a tensor must be 0-d
@@ -47,6 +48,7 @@ class _Options(TypedDict, total=False):
 
 _MAX_THREADS: _int
 
+def _method(f: _F) -> _F: ...
 def get_num_threads() -> _int: ...
 def set_num_threads(count: SupportsIndex, /) -> None: ...
 def empty_cache() -> None: ...
@@ -276,6 +278,104 @@ less = lt
 less_equal = le
 greater = gt
 greater_equal = ge
+
+# Rounding
+
+def floor(input: Tensor) -> Tensor: ...
+def ceil(input: Tensor) -> Tensor: ...
+def trunc(input: Tensor) -> Tensor: ...
+def frac(input: Tensor) -> Tensor: ...
+def isnan(input: Tensor) -> Tensor: ...
+def isinf(input: Tensor) -> Tensor: ...
+def isfinite(input: Tensor) -> Tensor: ...
+def round(input: Tensor, *, decimals: SupportsIndex = 0) -> Tensor: ...
+def nan_to_num(
+    input: Tensor, nan: _Number | None = 0.0, posinf: _Number | None = None, neginf: _Number | None = None
+) -> Tensor: ...
+
+fix = trunc
+
+# Statistics, softmax and normalisation
+
+class _Aliases(TypedDict, total=False):
+    axis: _Dims | None
+    keepdims: _bool | None
+
+def var(
+    input: Tensor,
+    dim: _Dims | None = None,
+    unbiased: _bool | None = None,
+    keepdim: _bool = False,
+    *,
+    correction: _Number | None = None,
+    **aliases: Unpack[_Aliases],
+) -> Tensor: ...
+def std(
+    input: Tensor,
+    dim: _Dims | None = None,
+    unbiased: _bool | None = None,
+    keepdim: _bool = False,
+    *,
+    correction: _Number | None = None,
+    **aliases: Unpack[_Aliases],
+) -> Tensor: ...
+def var_mean(
+    input: Tensor,
+    dim: _Dims | None = None,
+    unbiased: _bool | None = None,
+    keepdim: _bool = False,
+    *,
+    correction: _Number | None = None,
+    **aliases: Unpack[_Aliases],
+) -> tuple[Tensor, Tensor]: ...
+def std_mean(
+    input: Tensor,
+    dim: _Dims | None = None,
+    unbiased: _bool | None = None,
+    keepdim: _bool = False,
+    *,
+    correction: _Number | None = None,
+    **aliases: Unpack[_Aliases],
+) -> tuple[Tensor, Tensor]: ...
+def nansum(
+    input: Tensor,
+    dim: _Dims | None = None,
+    keepdim: _bool = False,
+    *,
+    dtype: _DTypeLike | None = None,
+    **aliases: Unpack[_Aliases],
+) -> Tensor: ...
+def nanmean(
+    input: Tensor,
+    dim: _Dims | None = None,
+    keepdim: _bool = False,
+    *,
+    dtype: _DTypeLike | None = None,
+    **aliases: Unpack[_Aliases],
+) -> Tensor: ...
+def logsumexp(
+    input: Tensor, dim: _Dims | None = None, keepdim: _bool = False, **aliases: Unpack[_Aliases]
+) -> Tensor: ...
+def softmax(
+    input: Tensor, dim: _Dims | None = None, dtype: _DTypeLike | None = None, *, axis: _Dims | None = None
+) -> Tensor: ...
+def log_softmax(
+    input: Tensor, dim: _Dims | None = None, dtype: _DTypeLike | None = None, *, axis: _Dims | None = None
+) -> Tensor: ...
+def layer_norm(
+    input: Tensor,
+    normalized_shape: _Ints,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: _Number = 1e-5,
+) -> Tensor: ...
+def rms_norm(
+    input: Tensor, normalized_shape: _Ints, weight: Tensor | None = None, eps: _Number | None = None
+) -> Tensor: ...
+def _norm(x: Tensor, euclidean: _bool, dim: _Dims | None, keepdim: _bool, op: str) -> Tensor: ...
+def _merge_aliases(
+    dim: _Dims | None, axis: _Dims | None, keepdim: _bool, keepdims: _bool | None, op: str
+) -> tuple[_Dims | None, _bool]: ...
 
 # Reductions
 
@@ -644,6 +744,7 @@ class Tensor:
     acos = _self.acos
     add = _self.add
     all = _self.all
+    allclose = _closeness.allclose
     amax = _self.amax
     amin = _self.amin
     any = _self.any
@@ -663,6 +764,7 @@ class Tensor:
     bitwise_right_shift = _self.bitwise_right_shift
     bitwise_xor = _self.bitwise_xor
     broadcast_to = _self.broadcast_to
+    ceil = _self.ceil
     clamp = _self.clamp
     clamp_max = _self.clamp_max
     clamp_min = _self.clamp_min
@@ -679,20 +781,28 @@ class Tensor:
     div = _self.div
     divide = _self.divide
     eq = _self.eq
+    equal = _closeness.equal
     erf = _self.erf
     erfc = _self.erfc
     exp = _self.exp
     exp2 = _self.exp2
     expm1 = _self.expm1
+    fix = _self.fix
     flatten = _self.flatten
+    floor = _self.floor
     floor_divide = _self.floor_divide
     fmod = _self.fmod
+    frac = _self.frac
     ge = _self.ge
     greater = _self.greater
     greater_equal = _self.greater_equal
     gt = _self.gt
     is_complex = _self.is_complex
     is_floating_point = _self.is_floating_point
+    isclose = _closeness.isclose
+    isfinite = _self.isfinite
+    isinf = _self.isinf
+    isnan = _self.isnan
     le = _self.le
     less = _self.less
     less_equal = _self.less_equal
@@ -701,6 +811,7 @@ class Tensor:
     log10 = _self.log10
     log1p = _self.log1p
     log2 = _self.log2
+    log_softmax = _self.log_softmax
     logaddexp = _self.logaddexp
     logcumsumexp = _self.logcumsumexp
     logical_and = _self.logical_and
@@ -708,6 +819,7 @@ class Tensor:
     logical_or = _self.logical_or
     logical_xor = _self.logical_xor
     logit = _self.logit
+    logsumexp = _self.logsumexp
     lt = _self.lt
     max = _self.max
     maximum = _self.maximum
@@ -718,10 +830,14 @@ class Tensor:
     movedim = _self.movedim
     mul = _self.mul
     multiply = _self.multiply
+    nan_to_num = _self.nan_to_num
+    nanmean = _self.nanmean
+    nansum = _self.nansum
     narrow = _self.narrow
     ne = _self.ne
     neg = _self.neg
     negative = _self.negative
+    norm = _norms.norm
     not_equal = _self.not_equal
     numel = _self.numel
     permute = _self.permute
@@ -733,6 +849,7 @@ class Tensor:
     relu = _self.relu
     remainder = _self.remainder
     reshape = _self.reshape
+    round = _self.round
     rsqrt = _self.rsqrt
     select = _self.select
     sgn = _self.sgn
@@ -740,9 +857,11 @@ class Tensor:
     sign = _self.sign
     sin = _self.sin
     sinh = _self.sinh
+    softmax = _self.softmax
     sqrt = _self.sqrt
     square = _self.square
     squeeze = _self.squeeze
+    std = _self.std
     sub = _self.sub
     subtract = _self.subtract
     sum = _self.sum
@@ -753,6 +872,8 @@ class Tensor:
     tanh = _self.tanh
     transpose = _self.transpose
     true_divide = _self.true_divide
+    trunc = _self.trunc
     unflatten = _self.unflatten
     unsqueeze = _self.unsqueeze
+    var = _self.var
     xlogy = _self.xlogy

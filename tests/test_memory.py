@@ -6,7 +6,7 @@ import weakref
 
 import pytest
 from helpers.compare import outcome
-from helpers.running import output_of
+from helpers.running import output_of, peak_bytes
 
 import ctensor as ct
 
@@ -17,14 +17,6 @@ SLACK = BYTES // 8
 
 def stat(name):
     return ct._core.memory_stats()[name]
-
-
-def peak_during(function, *args):
-    """The most bytes that the call holds at one time."""
-    ct._core.reset_memory_peak()
-    before = stat("in_use")
-    function(*args)
-    return stat("peak") - before
 
 
 @pytest.fixture(autouse=True)
@@ -76,29 +68,29 @@ def test_the_cache_is_bounded():
 
 def test_views_allocate_nothing():
     x = ct.ones(SHAPE)
-    assert peak_during(lambda: x.view(10, -1).T[::2, None].expand(-1, 50, -1).detach()) == 0
+    assert peak_bytes(lambda: x.view(10, -1).T[::2, None].expand(-1, 50, -1).detach()) == 0
 
 
 def test_maps_and_reductions_allocate_only_their_results(target):
     x, integers = ct.ones(SHAPE), ct.ones(SHAPE, dtype=ct.int32)
     for function in (lambda: x + x.T, lambda: x * x[0], lambda: x * integers):
-        assert BYTES <= peak_during(function) < BYTES + SLACK
+        assert BYTES <= peak_bytes(function) < BYTES + SLACK
     for function in (x.sum, x.argmax, integers.sum, lambda: x.T.mean(1), lambda: x[0].expand(SHAPE).sum(0)):
-        assert peak_during(function) < SLACK
+        assert peak_bytes(function) < SLACK
 
 
 @pytest.mark.parametrize("shape", [(), (1000,), (1000, 1)], ids=str)
 def test_the_gradient_of_a_broadcast_factor_allocates_nothing_of_full_size(shape, target):
     x, upstream, w = ct.ones(SHAPE), ct.ones(SHAPE), ct.ones(shape, requires_grad=True)
-    assert peak_during((x * w).backward, upstream) < SLACK
-    assert peak_during((w * x.T).sum().backward) < SLACK
-    assert peak_during((x + w).backward, upstream) < SLACK
+    assert peak_bytes((x * w).backward, upstream) < SLACK
+    assert peak_bytes((w * x.T).sum().backward) < SLACK
+    assert peak_bytes((x + w).backward, upstream) < SLACK
     assert w.grad.sum().item() == 3 * x.numel()
 
 
 def test_no_gradient_is_computed_that_is_not_asked_for():
     x, w, upstream = ct.ones(SHAPE, requires_grad=True), ct.ones(1000, requires_grad=True), ct.ones(SHAPE)
-    assert peak_during(ct.autograd.grad, x * w, w, upstream) < SLACK
+    assert peak_bytes(ct.autograd.grad, x * w, w, upstream) < SLACK
 
 
 def test_a_graph_saves_only_what_its_rules_need():
@@ -118,7 +110,7 @@ def test_backward_frees_saved_tensors_as_it_goes():
         y = y * weight
     loss = y.sum()
     del y
-    assert peak_during(loss.backward) < 4 * BYTES
+    assert peak_bytes(loss.backward) < 4 * BYTES
     for weight in weights:
         weight.grad = None
     assert stat("in_use") - before < SLACK

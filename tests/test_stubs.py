@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+import ctensor as ct
 from ctensor import _core
 
 STUB = ast.parse(Path(_core.__file__).with_name("_core.pyi").read_text())
@@ -51,7 +52,7 @@ def test_a_class_has_the_same_members(name):
 def test_a_method_declared_as_a_function_is_that_function():
     for node in CLASSES["Tensor"].body:
         if isinstance(node, ast.Assign):
-            assert getattr(_core.Tensor, node.targets[0].id) is getattr(_core, node.value.attr)
+            assert getattr(_core.Tensor, node.targets[0].id) is getattr(ct, node.value.attr)
 
 
 @pytest.mark.parametrize(

@@ -50,6 +50,14 @@ void ct_loop_simplify(ct_loop *loop, int leaders) {
         ct_loop_append(loop, 1);
 }
 
+int ct_loop_long_axis(const ct_loop *loop, int64_t size) {
+    int longest = 0;
+    for (int a = 0; a < loop->ndim && loop->axis[longest].size < size; a++)
+        if (loop->axis[a].size > loop->axis[longest].size)
+            longest = a;
+    return longest;
+}
+
 int64_t ct_loop_tiles(const ct_loop *loop) {
     int64_t tiles = 1;
     for (int a = 0; a < loop->ndim; a++)

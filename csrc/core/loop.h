@@ -29,6 +29,8 @@ ct_axis *ct_loop_append(ct_loop *loop, int64_t size);
 // Sorts the axes by the largest stride of the first `leaders` operands, and merges those that run on from each other.
 // At least two axes remain, if need be of size 1.
 void ct_loop_simplify(ct_loop *loop, int leaders);
+// The innermost axis of at least `size`, or else the longest.
+int ct_loop_long_axis(const ct_loop *loop, int64_t size);
 int64_t ct_loop_tiles(const ct_loop *loop);
 
 // The largest stride magnitude of the first `leaders` operands.

@@ -147,6 +147,15 @@ void ct_empty_cache(void) {
     unlock();
 }
 
+// Beyond this size a result only pushes the inputs out of the cache. Intel's cores each get less of the last level.
+bool ct_outgrows_cache(int64_t elements, int64_t bytes) {
+    int64_t room = 20 << 20;
+#ifdef __x86_64__
+    room = __builtin_cpu_is("intel") ? 14 << 20 : room;
+#endif
+    return elements >= room || elements * bytes >= room;
+}
+
 ct_memory_stats ct_get_memory_stats(void) {
     lock();
     ct_memory_stats stats = cache.stats;

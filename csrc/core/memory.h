@@ -14,5 +14,8 @@ void *ct_alloc(int64_t bytes);
 void ct_free(void *block, int64_t bytes);
 void ct_empty_cache(void);
 
+// Whether an op on this many elements, with `bytes` of each in all its operands, should write past the cache.
+bool ct_outgrows_cache(int64_t elements, int64_t bytes);
+
 ct_memory_stats ct_get_memory_stats(void);
 void ct_reset_memory_peak(void);

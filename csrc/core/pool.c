@@ -51,6 +51,7 @@ static struct {
 } pool = {.wanted = 1, .mutex = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER};
 
 static _Thread_local ct_poll thread_poll;
+static _Thread_local int64_t poll_due; // it outlasts a job, since an op may be many short ones
 
 static int64_t nanoseconds(void) {
     struct timespec now;
@@ -67,16 +68,15 @@ static void relax(unsigned spins) {
 #endif
 }
 
-static bool poll_if_due(int64_t *due) {
+static bool poll_if_due(void) {
     int64_t now = nanoseconds();
-    bool is_due = *due && now >= *due;
-    if (is_due || !*due)
-        *due = now + POLL_NANOSECONDS;
+    bool is_due = poll_due && now >= poll_due;
+    if (is_due || !poll_due)
+        poll_due = now + POLL_NANOSECONDS;
     return is_due && thread_poll();
 }
 
 static void work_on(batch *b, int thread) {
-    int64_t poll_due = 0;
     for (int offset = 0; offset < b->threads; offset++) {
         share *s = &b->shares[(thread + offset) % b->threads];
         while (b->status == CT_OK && s->next < s->end) {
@@ -84,7 +84,7 @@ static void work_on(batch *b, int thread) {
             if (begin >= s->end)
                 break;
             ct_status status = b->task(b->job, begin, ct_min(begin + b->grain, s->end));
-            if (status == CT_OK && thread_poll && poll_if_due(&poll_due))
+            if (status == CT_OK && thread_poll && poll_if_due())
                 status = CT_CANCELLED;
             if (status != CT_OK)
                 b->status = status;
@@ -203,5 +203,6 @@ void ct_set_num_threads(int count) { pool.wanted = (int)ct_max(1, ct_min(count, 
 ct_poll ct_set_poll(ct_poll poll) {
     ct_poll previous = thread_poll;
     thread_poll = poll;
+    poll_due = 0;
     return previous;
 }

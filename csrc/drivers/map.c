@@ -2,6 +2,7 @@
 
 #include "core/convert.h"
 #include "core/loop.h"
+#include "core/memory.h"
 #include "core/pool.h"
 #include "core/target.h"
 #include "drivers/feed.h"
@@ -15,8 +16,7 @@ enum {
     STAGED_TILE = 1024, // few enough that every operand's buffer stays in the L1 cache
     CROSS_TILE = 64,    // the side of a tile that some operand crosses the other way
     REUSE = 16,
-    NARROW = 24,           // rows shorter than this are flattened rather than looped over
-    STREAM_FROM = 20 << 20 // bytes in all operands; beyond this a result only pushes the inputs out of the cache
+    NARROW = 24, // rows shorter than this are flattened rather than looped over
 };
 
 // Operand 0 is the output. A tile's columns are the loop's axis 0, and its rows are axis `row_axis`.
@@ -202,7 +202,7 @@ static ct_status run(const ct_kernels *kernels, ct_map_kernel kernel, int cost, 
     map_job job;
     job.kernels = kernels;
     job.operands = count;
-    job.stream = elements > SMALL && bytes_touched(operands, count) >= STREAM_FROM;
+    job.stream = elements > SMALL && ct_outgrows_cache(bytes_touched(operands, count), 1);
     for (int i = 0; i < count; i++) {
         job.feed[i] =
             (ct_feed){kernels, operands[i]->dtype, computed[i], .form = i && !is_copy ? CT_SPLAT_OK : CT_ROWS};

@@ -107,15 +107,6 @@ static const ct_reduce_kernels *find_kernels(const ct_kernels *kernels, const ct
     return pass->op == CT_PROD ? &kernels->running[dtype]->product : &kernels->running[dtype]->integer_sum;
 }
 
-// The innermost axis that fills a vector, or else the longest.
-static int wide_axis(const ct_loop *loop) {
-    int longest = 0;
-    for (int a = 0; a < loop->ndim && loop->axis[longest].size < FULL_WIDTH; a++)
-        if (loop->axis[a].size > loop->axis[longest].size)
-            longest = a;
-    return longest;
-}
-
 // Vectors run along whichever of the reduced dim and the kept ones is faster in memory, if it is long enough.
 static void choose_direction(pass_job *job, const ct_axis *reduced, bool has_row_kernel) {
     const ct_axis *inner = &job->loop.axis[0];
@@ -125,7 +116,7 @@ static void choose_direction(pass_job *job, const ct_axis *reduced, bool has_row
     bool fills_vectors = inner->size >= FULL_WIDTH || (is_float_sum(job->pass) && along == inner->size * across);
     bool is_short = job->length <= CT_SHORT_RUN || !has_row_kernel;
     job->by_rows = !is_short && !(kept_is_faster && fills_vectors);
-    job->axis = is_short ? wide_axis(&job->loop) : 0;
+    job->axis = is_short ? ct_loop_long_axis(&job->loop, FULL_WIDTH) : 0;
 }
 
 static void choose_tile(pass_job *job, const ct_axis *reduced) {

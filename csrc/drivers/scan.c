@@ -72,17 +72,8 @@ static ct_status scan_bundles(const void *shared, int64_t begin, int64_t end) {
     return status;
 }
 
-// The innermost axis that fills a vector, or else the longest.
-static int wide_axis(const ct_loop *loop) {
-    int longest = 0;
-    for (int a = 0; a < loop->ndim && loop->axis[longest].size < FULL_WIDTH; a++)
-        if (loop->axis[a].size > loop->axis[longest].size)
-            longest = a;
-    return longest;
-}
-
 static void choose_direction(scan_job *job, const ct_scan_pair *pair) {
-    job->axis = job->line.size <= SHORT_LINE ? wide_axis(&job->loop) : 0;
+    job->axis = job->line.size <= SHORT_LINE ? ct_loop_long_axis(&job->loop, FULL_WIDTH) : 0;
     const ct_axis *across = &job->loop.axis[job->axis];
     bool lies_in_rows = ct_abs(job->line.stride[CT_SCAN_OUT]) < ct_abs(across->stride[CT_SCAN_OUT]);
     if (lies_in_rows)

@@ -13,6 +13,7 @@
     X(extreme, u8) X(extreme, i32) X(extreme, i64) X(extreme, f32) X(extreme, f64) \
     X(running, u8) X(running, i32) X(running, i64) X(running, f32) X(running, f64) \
     X(sum, f32) X(sum, f64) \
+    X(moments, f32) X(moments, f64) X(softmax, f32) X(softmax, f64) \
     X(exponential, f32) X(exponential, f64) \
     X(trigonometric, f32) X(trigonometric, f64) \
     X(special, f32) X(special, f64) \
@@ -108,6 +109,8 @@ typedef struct {
 
 typedef struct ct_scan_kernels ct_scan_kernels; // in scan.h
 
+typedef struct ct_line_kernels ct_moments_kernels, ct_softmax_kernels; // in lines.h
+
 // One target's kernels, by dtype.
 typedef struct {
     const ct_cast_kernels *cast[CT_DTYPE_COUNT];
@@ -119,6 +122,8 @@ typedef struct {
     const ct_extreme_kernels *extreme[CT_DTYPE_COUNT];
     const ct_running_kernels *running[CT_DTYPE_COUNT];
     const ct_sum_kernels *sum[CT_DTYPE_COUNT];
+    const ct_moments_kernels *moments[CT_DTYPE_COUNT];
+    const ct_softmax_kernels *softmax[CT_DTYPE_COUNT];
     const ct_scan_kernels *scan[CT_DTYPE_COUNT];
 } ct_kernels;
 

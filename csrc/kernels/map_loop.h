@@ -4,6 +4,8 @@
 #include "kernels/kernels.h"
 #include "simd/simd.h"
 
+enum { MAP_PREFETCH = 1024 }; // bytes; the hardware stops at each page, and fetches for a store only when it comes
+
 // A splat input points at a vector of copies and does not advance, so one loop serves every mix of operands.
 typedef struct {
     char *out;
@@ -13,7 +15,10 @@ typedef struct {
 } map_row;
 
 CT_INLINE vec map_input(const map_row *row, int i, int64_t at, int64_t n) {
-    return v_load_n((const elem *)row->in[i] + (at & row->advance[i]), n);
+    const elem *p = (const elem *)row->in[i] + (at & row->advance[i]);
+    if (LANES > 1)
+        prefetch(p, MAP_PREFETCH);
+    return v_load_n(p, n);
 }
 
 CT_INLINE mask map_condition(const map_row *row, int64_t at, int64_t n) {
@@ -25,10 +30,13 @@ typedef mask (*mask_formula)(const map_row *, int64_t at, int64_t n);
 
 CT_INLINE void store_value(const map_row *row, value_formula formula, int64_t at, int64_t n) {
     vec result = formula(row, at, n);
-    if (LANES > 1 && n == LANES && __builtin_expect(row->stream, false))
+    if (LANES > 1 && n == LANES && __builtin_expect(row->stream, false)) {
         v_stream((elem *)row->out + at, result);
-    else
-        v_store_n((elem *)row->out + at, result, n);
+        return;
+    }
+    if (LANES > 1)
+        prefetch((elem *)row->out + at, MAP_PREFETCH);
+    v_store_n((elem *)row->out + at, result, n);
 }
 
 CT_INLINE void store_bools(const map_row *row, mask_formula formula, int64_t first, int64_t at, int64_t n) {

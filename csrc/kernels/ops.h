@@ -14,6 +14,13 @@
     X(abs, 1, VALUE, 1) \
     X(sign, 1, VALUE, 1) \
     X(relu, 1, VALUE, 1) \
+    X(floor, 1, VALUE, 1) \
+    X(ceil, 1, VALUE, 1) \
+    X(trunc, 1, VALUE, 1) \
+    X(round, 1, VALUE, 1) \
+    X(isnan, 1, PREDICATE, 1) \
+    X(isinf, 1, PREDICATE, 1) \
+    X(isfinite, 1, PREDICATE, 1) \
     X(add, 2, VALUE, 1) \
     X(sub, 2, VALUE, 1) \
     X(mul, 2, VALUE, 1) \
@@ -48,6 +55,8 @@
 #define CT_FLOAT_OPS(X) \
     X(sqrt, 1, VALUE, 2) \
     X(div, 2, VALUE, 2) \
+    X(round_scaled, 3, VALUE, 2) \
+    X(nan_to_num, 4, VALUE, 1) \
     X(finite_or, 2, VALUE, 1) \
     X(chain, 2, VALUE, 1) \
     X(chain_div, 2, VALUE, 2) \

@@ -16,6 +16,7 @@ CT_INLINE vec op_sign(vec x) {
     return v_select(v_gt(x, v_zero()), v_splat(1), v_select(v_lt(x, v_zero()), v_splat((elem)-1), v_zero()));
 }
 
+CT_INLINE mask op_isnan(vec x) { return v_isnan(x); }
 CT_INLINE mask op_eq(vec a, vec b) { return v_eq(a, b); }
 CT_INLINE mask op_ne(vec a, vec b) { return v_ne(a, b); }
 CT_INLINE mask op_lt(vec a, vec b) { return v_lt(a, b); }
@@ -41,6 +42,23 @@ CT_INLINE vec op_add_scaled(vec a, vec b, vec alpha) { return v_fma(b, alpha, a)
 CT_INLINE vec op_sqrt(vec x) { return v_sqrt(x); }
 CT_INLINE vec op_div(vec a, vec b) { return a / b; }
 CT_INLINE vec op_trunc_divide(vec a, vec b) { return v_trunc(a / b); }
+CT_INLINE vec op_floor(vec x) { return v_floor(x); }
+CT_INLINE vec op_ceil(vec x) { return v_ceil(x); }
+CT_INLINE vec op_trunc(vec x) { return v_trunc(x); }
+CT_INLINE vec op_round(vec x) { return v_rint(x); }
+CT_INLINE mask op_isinf(vec x) { return v_eq(v_abs(x), v_splat(__builtin_inff())); }
+CT_INLINE mask op_isfinite(vec x) { return v_isfinite(x); }
+
+// To a multiple of down / up. A value that is too large to scale has no digits to lose.
+CT_INLINE vec op_round_scaled(vec x, vec up, vec down) {
+    vec whole = v_rint(x * up / down);
+    return v_select(v_isfinite(whole), v_select(v_eq(whole, v_zero()), whole, whole * down / up), x);
+}
+
+CT_INLINE vec op_nan_to_num(vec x, vec nan, vec high, vec low) {
+    return v_select(v_isfinite(x), x, v_select(v_isnan(x), nan, v_select(v_gt(x, v_zero()), high, low)));
+}
+
 CT_INLINE vec op_finite_or(vec x, vec fallback) { return v_select(v_isfinite(x), x, fallback); }
 
 static elem exact_fmod(elem a, elem b) { return LIBM(fmod)(a, b); }
@@ -82,6 +100,12 @@ CT_INLINE elem safe_quotient(elem a, elem b) {
     return negates ? -quotient : quotient;
 }
 
+CT_INLINE vec op_floor(vec x) { return x; }
+CT_INLINE vec op_ceil(vec x) { return x; }
+CT_INLINE vec op_trunc(vec x) { return x; }
+CT_INLINE vec op_round(vec x) { return x; }
+CT_INLINE mask op_isinf(vec x) { return m_first(0); }
+CT_INLINE mask op_isfinite(vec x) { return m_first(LANES); }
 CT_INLINE vec op_add_scaled(vec a, vec b, vec alpha) { return a + b * alpha; }
 CT_INLINE vec op_trunc_divide(vec a, vec b) { return lane_by_lane(a, b, safe_quotient); }
 CT_INLINE vec op_fmod(vec a, vec b) { return a - op_trunc_divide(a, b) * b; }

@@ -36,6 +36,20 @@ CT_INLINE wide_vec w_add(wide_vec a, wide_vec b) {
     return a;
 }
 
+CT_INLINE wide_vec w_select(mask m, wide_vec a, wide_vec b) {
+#if VEC_BYTES
+    wide_vec flags = w_from(v_select(m, v_splat(1), v_zero()));
+    UNROLLED
+    for (int p = 0; p < WIDE_PARTS; p++) {
+        __auto_type bits = flags.part[p] != 0;
+        a.part[p] = (dvec)(((__typeof__(bits))a.part[p] & bits) | ((__typeof__(bits))b.part[p] & ~bits));
+    }
+    return a;
+#else
+    return m ? a : b;
+#endif
+}
+
 CT_INLINE wide_vec w_load(const double *from) {
     wide_vec w;
     UNROLLED

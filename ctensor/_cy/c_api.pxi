@@ -9,6 +9,8 @@ from cpython.object cimport Py_EQ, Py_GE, Py_GT, Py_LE, Py_LT, Py_NE, PyObject, 
 from cpython.ref cimport Py_DECREF, Py_INCREF
 from cpython.slice cimport PySlice_AdjustIndices, PySlice_Unpack
 from cpython.type cimport PyType_Modified
+from libc.float cimport DBL_EPSILON, DBL_MAX, FLT_EPSILON, FLT_MAX
+from libc.math cimport INFINITY, NAN
 from libc.math cimport ceil as c_ceil
 from libc.math cimport isfinite as c_isfinite
 from libc.stdint cimport INT64_MAX, int64_t, uint32_t, uint64_t, uintptr_t

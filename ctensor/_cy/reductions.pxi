@@ -141,6 +141,10 @@ cdef inline bint parse_keepdim(keepdim, keepdims, str op) except -1:
     return parse_flag(either(keepdim, keepdims, False, op), op)
 
 
+def _merge_aliases(dim, axis, keepdim, keepdims, str op):
+    return either(dim, axis, None, op), parse_keepdim(keepdim, keepdims, op)
+
+
 cdef define_accumulation(str name, ct_reduction_op kind, str doc):
     def accumulation(input, dim=None, keepdim=False, *, dtype=None, axis=None, keepdims=None):
         cdef Tensor x = parse_tensor(input, name)

@@ -63,6 +63,18 @@ _LOG_SCAN: dict[str, Any] = {"formula": lambda x, dim: x.logcumsumexp(dim), "dty
 LOGCUMSUMEXP = Kernel("scan", "logcumsumexp", numpy=lambda lib, x, dim: lib.logaddexp.accumulate(x, dim), **_LOG_SCAN)
 LOGCUMSUMEXP_FWD_BWD = Kernel("scan", "logcumsumexp_fwd_bwd", grad=("x",), **_LOG_SCAN)
 
+
+def _normalised(lib: Any, x: Any, gain: Any) -> Any:
+    return lib.nn.functional.layer_norm(x, gain.shape, gain)
+
+
+VAR = Kernel("rows", "var", lambda x, dim: x.var(dim), lambda x, dim: x.var(dim, ddof=1), dtypes=FLOATS)
+LOGSUMEXP = Kernel("rows", "logsumexp", lambda x, dim: x.logsumexp(dim), dtypes=FLOATS)
+_SOFTMAX: dict[str, Any] = {"formula": lambda x, dim: x.softmax(dim), "dtypes": FLOATS, "one_dim": True}
+SOFTMAX = Kernel("rows", "softmax", **_SOFTMAX)
+SOFTMAX_FWD_BWD = Kernel("rows", "softmax_fwd_bwd", grad=("x",), **_SOFTMAX)
+LAYER_NORM_FWD_BWD = Kernel("rows", "layer_norm_fwd_bwd", _normalised, grad=("x", "gain"), dtypes=FLOATS)
+
 CLONE = Kernel("copy", "clone", lambda x: x.clone(), lambda x: x.copy(), dtypes=DTYPES)
 CONTIGUOUS = Kernel("copy", "contiguous", lambda x: x.contiguous(), lambda x: x.copy(), dtypes=DTYPES)
 
@@ -161,6 +173,12 @@ WORKLOADS = (
     Workload(LOGCUMSUMEXP, "one line", (100_000,), 0),
     Workload(LOGCUMSUMEXP, "wide columns", (256, 1024), 0),
     Workload(LOGCUMSUMEXP_FWD_BWD, "long rows", (256, 1024), 1),
+    Workload(VAR, "long rows", LARGE, 1),
+    Workload(VAR, "wide columns", LARGE, 0),
+    Workload(LOGSUMEXP, "short rows", (1 << 17, 10), 1),
+    Workload(SOFTMAX, "in cache", SMALL, 1),
+    Workload(SOFTMAX_FWD_BWD, "long rows", (1024, 1024), 1),
+    Workload(LAYER_NORM_FWD_BWD, "long rows", (1024, 768)),
     Workload(CLONE, "contiguous", LARGE),
     Workload(CONTIGUOUS, "in cache", (128, 128), view="transposed"),
     Workload(CONTIGUOUS, "transposed", LARGE, view="transposed"),

@@ -63,6 +63,7 @@ OPERANDS = {
     "x": Operand(),
     "y": Operand(),
     "w": Operand(shape=lambda workload: workload.size),  # broadcasts along `dim`
+    "gain": Operand(shape=lambda workload: workload.shape[-1:]),
     "mask": Operand(dtype="bool"),
     "near_one": Operand(_near_one),  # a long product of these stays clear of subnormals, which are slow
     # With these, any() and all() cannot stop early.

@@ -53,3 +53,11 @@ def output_of(code, **variables):
     process = run_python(code, **variables)
     assert process.returncode == 0, process.stderr
     return process.stdout.strip()
+
+
+def peak_bytes(function, *args):
+    """The most memory that the call holds at once, beyond what was in use before it."""
+    ct._core.reset_memory_peak()
+    before = ct._core.memory_stats()["in_use"]
+    function(*args)
+    return ct._core.memory_stats()["peak"] - before

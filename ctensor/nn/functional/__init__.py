@@ -1,5 +1,6 @@
 """The functions that layers are made of. Each family has a private module."""
 
+from ctensor._core import layer_norm as layer_norm, rms_norm as rms_norm
 from ctensor.nn.functional._activations import (
     elu as elu,
     leaky_relu as leaky_relu,
@@ -11,3 +12,4 @@ from ctensor.nn.functional._activations import (
     tanh as tanh,
 )
 from ctensor.nn.functional._gelu import gelu as gelu
+from ctensor.nn.functional._softmax import log_softmax as log_softmax, softmax as softmax

@@ -1,0 +1,127 @@
+#include "drivers/line_plan.h"
+
+#include "core/memory.h"
+#include "core/pool.h"
+#include "core/target.h"
+
+enum {
+    TILE = 4096,          // elements, where the lines allow: every sweep but the first then runs in the L1 cache
+    KEPT_TILE = 1 << 16,  // the most that is worth keeping between sweeps
+    MAX_LINES = 1024,     // in a tile
+    PARAMETER_LINES = 4,  // at least this many share each read of the parameters and each update of their gradients
+    GROUP_LINES = 64,     // so that the groups' totals are a small fraction of the input
+    MAX_SPAN = 256,       // pieces
+    SPANS = 1024,         // the most to a line, unless they would be longer than that
+    LONG_GROUP = 1 << 26, // elements; one thread alone would not notice Ctrl-C in time
+};
+
+static bool has_parameter_grads(const ct_line_call *call) { return call->weight_grad || call->bias_grad; }
+
+// Parameter gradients are laid out in the order of the dims, so they keep that order. Other ops follow memory.
+static void plan_positions(ct_line_plan *plan) {
+    const ct_line_call *call = plan->call;
+    ct_loop *loop = &plan->positions;
+    bool in_order = call->op >= CT_LAYER_NORM && call->op <= CT_BIAS_BACKWARD;
+    const ct_view *operands[] = {call->x, call->g, call->out, call->weight, call->bias};
+    ct_loop_init(loop, &call->x->shape, ~call->dims, CT_MAX_OPERANDS, operands);
+    ct_loop_simplify(loop, in_order ? 0 : 1);
+    int main = in_order ? 0 : ct_loop_long_axis(loop, CT_SHORT_RUN + 1);
+    ct_axis along = loop->axis[main];
+    loop->axis[main] = loop->axis[0];
+    along.tile = ct_min(along.size, CT_CHUNK);
+    loop->axis[0] = along;
+    plan->lanes = along.size > CT_SHORT_RUN ? CT_LINE_LANES : 1;
+    plan->pieces = ct_loop_tiles(loop);
+    plan->pieces_per_span = ct_max(CT_CHUNK / along.tile, ct_min(plan->pieces / SPANS, MAX_SPAN));
+    plan->spans = ct_ceil_div(plan->pieces, plan->pieces_per_span);
+}
+
+// Whether a column kernel can use every operand where it lies, or from one staged row.
+static bool has_direct_columns(const ct_line_plan *plan) {
+    const ct_view *full[] = {plan->call->x, plan->call->g, plan->call->out};
+    for (int i = 0; i < FULL_OPERANDS; i++) {
+        bool is_adjacent = plan->lines.axis[plan->line_axis].stride[i] == ct_itemsize(plan->dtype);
+        if (full[i] && plan->positions.axis[0].stride[i] && !(is_adjacent && full[i]->dtype == plan->dtype))
+            return false;
+    }
+    return true;
+}
+
+static void plan_tiles(ct_line_plan *plan) {
+    const ct_line_call *call = plan->call;
+    ct_loop *loop = &plan->lines;
+    const ct_view *operands[] = {call->x, call->g, call->out, call->result, call->second_result};
+    ct_loop_init(loop, &call->x->shape, call->dims, CT_MAX_OPERANDS, operands);
+    ct_loop_simplify(loop, 1);
+    plan->line_axis = plan->lanes == 1 ? ct_loop_long_axis(loop, CT_LINE_LANES) : 0;
+    ct_axis *across = &loop->axis[plan->line_axis];
+    int64_t between = ct_abs(across->stride[X]), within = ct_abs(plan->positions.axis[0].stride[X]);
+    bool follows_memory = !has_parameter_grads(call), lines_adjoin = follows_memory && between && between < within;
+    plan->by_rows = plan->lanes > 1 && !(lines_adjoin && across->size >= CT_LINE_LANES);
+
+    int64_t count = TILE / ct_piece_length(plan);
+    if (call->weight || call->bias || !follows_memory)
+        count = ct_max(count, PARAMETER_LINES);
+    if (lines_adjoin && !plan->by_rows && has_direct_columns(plan))
+        count =
+            ct_max(count, ct_ceil_div(across->size, plan->spans > 1 ? 1 : ct_num_threads())); // long rows are fastest
+    if (lines_adjoin || !plan->by_rows)
+        count = ct_round_up(count, CT_LINE_LANES);
+    across->tile = ct_min(ct_min(count, MAX_LINES), across->size);
+    plan->tiles = ct_loop_tiles(loop);
+    plan->tiles_per_group = follows_memory ? 1 : ct_max(ct_ceil_div(GROUP_LINES, across->tile), 4);
+    plan->groups = ct_ceil_div(plan->tiles, plan->tiles_per_group);
+    plan->splits_lines = plan->spans > 1 && (plan->groups < 4 * ct_num_threads() ||
+                                             plan->length > LONG_GROUP / (across->tile * plan->tiles_per_group));
+}
+
+static ct_feed feed_for(const ct_line_plan *plan, const ct_view *view, ct_dtype computed, int64_t step,
+                        int64_t stride) {
+    return view ? (ct_feed){plan->kernels, view->dtype, computed, step, stride} : (ct_feed){0};
+}
+
+static void plan_feeds(ct_line_plan *plan) {
+    const ct_line_call *call = plan->call;
+    const int64_t *across = plan->lines.axis[plan->line_axis].stride, *along = plan->positions.axis[0].stride;
+    const ct_view *full[] = {call->x, call->g, call->out};
+    for (int i = 0; i < FULL_OPERANDS; i++)
+        plan->full[i] = feed_for(plan, full[i], plan->dtype, (plan->by_rows ? across : along)[i],
+                                 (plan->by_rows ? along : across)[i]);
+    plan->result[0] = feed_for(plan, call->result, CT_F64, 0, across[RESULT]);
+    plan->result[1] = feed_for(plan, call->second_result, CT_F64, 0, across[SECOND_RESULT]);
+    plan->parameter[0] = feed_for(plan, call->weight, plan->dtype, 0, along[WEIGHT]);
+    plan->parameter[1] = feed_for(plan, call->bias, plan->dtype, 0, along[BIAS]);
+}
+
+// Memory would idle during every sweep but the first. So if tiles are solid blocks, the sweeps prefetch the next one.
+static void plan_memory(ct_line_plan *plan) {
+    const ct_axis *across = &plan->lines.axis[plan->line_axis], *along = &plan->positions.axis[0];
+    int64_t size = ct_itemsize(plan->dtype), bytes = 0, sweeps = 0;
+    for (int i = 0; i < FULL_OPERANDS; i++)
+        bytes += plan->full[i].kernels ? size : 0;
+    plan->streams = plan->call->out && ct_outgrows_cache(ct_numel(&plan->call->x->shape), bytes);
+    for (const ct_line_step *step = plan->steps; ct_is_step(step); step++)
+        sweeps += step->rows && !(step->traits & CT_FIRST_ONLY);
+    for (int i = 0; i < FULL_OPERANDS; i++) {
+        bool is_solid = along->stride[i] == size && across->stride[i] == size * along->size;
+        plan->ahead[i] = is_solid && plan->pieces == 1 && plan->tiles > 1 ? across->tile * across->stride[i] : 0;
+    }
+    plan->pace = plan->ahead[X] && sweeps ? ct_ceil_div(64, sweeps) : 0;
+}
+
+void ct_plan_lines(ct_line_plan *plan, const ct_line_call *call) {
+    plan->call = call;
+    plan->kernels = ct_current_kernels();
+    plan->dtype = ct_compute_dtype(call->dtype);
+    plan->length = ct_reduced_count(&call->x->shape, call->dims);
+    plan->partials[0] = plan->partials[1] = NULL;
+    plan_positions(plan);
+    plan_tiles(plan);
+    ct_line_op op = call->op;
+    if (op == CT_SOFTMAX && (plan->pieces > 1 || ct_tile_lines(plan) * plan->length > KEPT_TILE))
+        op = CT_SOFTMAX_TWICE;
+    plan->keeps = op == CT_SOFTMAX || call->weight_grad;
+    plan->steps = (op < CT_LOGSUMEXP ? plan->kernels->moments : plan->kernels->softmax)[plan->dtype]->steps[op];
+    plan_feeds(plan);
+    plan_memory(plan);
+}

@@ -1,0 +1,41 @@
+"""Comparing whole tensors."""
+
+from __future__ import annotations
+
+from ctensor import _core
+from ctensor._core import Tensor, _method
+
+
+def _check_pair(op: str, input: object, other: object) -> None:
+    if not isinstance(input, Tensor) or not isinstance(other, Tensor):
+        raise TypeError(f"{op}: expected two tensors, not {type(input).__name__} and {type(other).__name__}")
+
+
+@_method
+def isclose(input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> Tensor:
+    """Tell where `|input - other| <= atol + rtol * |other|`. An infinity is close only to itself."""
+    _check_pair("isclose", input, other)
+    if input.dtype != other.dtype:
+        raise RuntimeError(f"isclose: the dtypes {input.dtype} and {other.dtype} differ")
+    if not (rtol >= 0 and atol >= 0):
+        raise RuntimeError(f"isclose: rtol and atol must not be negative, but are {rtol} and {atol}")
+    close = input == other
+    if equal_nan:
+        close = close | (input.isnan() & other.isnan())
+    dtype = input.dtype if input.is_floating_point() else _core.float64
+    a, b = input.detach().to(dtype), other.detach().to(dtype)
+    distance = abs(a - b)
+    return close | (distance.isfinite() & (distance <= abs(b * rtol) + atol))
+
+
+@_method
+def allclose(input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> bool:
+    """Tell whether `isclose` holds everywhere."""
+    return bool(isclose(input, other, rtol, atol, equal_nan).all())
+
+
+@_method
+def equal(input: Tensor, other: Tensor) -> bool:
+    """Tell whether two tensors have the same shape and equal elements. NaN is not equal to itself."""
+    _check_pair("equal", input, other)
+    return input.shape == other.shape and bool((input == other).all())

@@ -1,0 +1,77 @@
+"""Vector norms of every order. Orders 1 and 2 are single kernels."""
+
+from __future__ import annotations
+
+from math import inf
+from typing import TYPE_CHECKING
+
+from ctensor import _core
+from ctensor._core import DType, Tensor, _method, where
+
+if TYPE_CHECKING:
+    from ctensor._core import _Dims
+
+
+def _norm_of_order(x: Tensor, order: float, dim: _Dims | None, keepdim: bool, dtype: DType | None, op: str) -> Tensor:
+    if not isinstance(x, Tensor) or not isinstance(order, int | float):
+        raise TypeError(f"{op}: expected a tensor and a number, not {type(x).__name__} and {type(order).__name__}")
+    if not x.is_floating_point():
+        raise RuntimeError(f"{op}: expected a floating tensor, not one of {x.dtype}")
+    if dtype is not None and _core.promote_types(x.dtype, dtype) != dtype:
+        raise RuntimeError(f"{op}: dtype={dtype} would narrow an input of {x.dtype}")
+    x = x.to(dtype or x.dtype)
+    if order in (1, 2):
+        return _core._norm(x, order == 2, dim, keepdim, op)
+    if order == 0:
+        return _core.sum(where(x.isnan(), 1, abs(x).sign()), dim, keepdim)
+    if x.numel() == 0:
+        zeros = x.sum(dim, keepdim)
+        if zeros.numel() and (order < 0 or order == inf):
+            raise RuntimeError(f"{op}: there is no norm of order {order} along an empty dim of shape {tuple(x.shape)}")
+        return zeros
+    extreme = _core.amax if order > 0 else _core.amin
+    if abs(order) == inf:
+        return extreme(abs(x), dim, keepdim)
+
+    # Dividing by the value whose term is the largest keeps the powers in range.
+    sizes = abs(x).double()
+    scale = extreme(sizes.detach(), dim, True)
+    scale = where(scale.isfinite() & (scale > 0), scale, 1)
+    total = where(sizes == 0, 0 if order > 0 else inf, (sizes / scale) ** order).sum(dim, keepdim)
+    return (total ** (1 / order) * scale.sum(dim, keepdim)).to(x.dtype)
+
+
+def vector_norm(
+    x: Tensor,
+    ord: float = 2,
+    dim: _Dims | None = None,
+    keepdim: bool = False,
+    *,
+    dtype: DType | None = None,
+    axis: _Dims | None = None,
+    keepdims: bool | None = None,
+) -> Tensor:
+    """Return `sum(abs(x) ** ord) ** (1 / ord)` over `dim`, by default all. Nothing overflows unless the norm does.
+
+    Order inf gives the largest magnitude, -inf the smallest, and 0 the number of non-zero values.
+    """
+    dim, keepdim = _core._merge_aliases(dim, axis, keepdim, keepdims, "vector_norm")
+    return _norm_of_order(x, ord, dim, keepdim, dtype, "vector_norm")
+
+
+@_method
+def norm(
+    input: Tensor,
+    p: float | str | None = "fro",
+    dim: _Dims | None = None,
+    keepdim: bool = False,
+    dtype: DType | None = None,
+    *,
+    axis: _Dims | None = None,
+    keepdims: bool | None = None,
+) -> Tensor:
+    """Return the vector norm of order `p` over `dim`, by default all. "fro" is order 2."""
+    if isinstance(p, str) and p != "fro":
+        raise RuntimeError(f"norm: p must be a number or 'fro', not {p!r}")
+    dim, keepdim = _core._merge_aliases(dim, axis, keepdim, keepdims, "norm")
+    return _norm_of_order(input, 2 if p is None or isinstance(p, str) else p, dim, keepdim, dtype, "norm")
