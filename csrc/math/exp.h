@@ -31,19 +31,37 @@ CT_INLINE vec v_exp_unscaled(vec x, vec *n) {
     return exp_reduced(v_fma(*n, v_splat(-LN2_LOW), v_fma(*n, v_splat(-LN2), x)));
 }
 
-// Within 0.9 ULP.
+// v_exp is within 0.9 ULP. v_exp_nonpositive gives the same bits, sooner, for x <= 0 or NaN.
+#if HAS_SCALE_INSTRUCTION
+
+// By Note [Slow underflow], results that round to zero are not computed.
+CT_INLINE vec v_exp_nonpositive(vec x) {
+    vec n, unscaled = v_exp_unscaled(x, &n);
+    return v_scale_or_zero(v_not_lt(x, v_splat(BY_PRECISION(-104.0f, -745.2))), unscaled, n);
+}
+
+CT_INLINE vec v_exp(vec x) { return v_exp_nonpositive(v_min(v_splat(EXP_LIMIT), x)); }
+
+#else
+
+CT_INLINE vec v_exp_nonpositive(vec x) {
+    vec n, unscaled = v_exp_unscaled(v_max(v_splat(-EXP_LIMIT), x), &n);
+    return v_scale_down(unscaled, n);
+}
+
 CT_INLINE vec v_exp(vec x) {
     vec n;
-    if (!HAS_SCALE_INSTRUCTION && __builtin_expect(m_all(v_lt(v_abs(x), v_splat(EXP_NORMAL_LIMIT))), true))
+    if (__builtin_expect(m_all(v_lt(v_abs(x), v_splat(EXP_NORMAL_LIMIT))), true))
         return v_scale_normal(v_exp_unscaled(x, &n), v_fma(x, v_splat(LOG2_E), v_splat(ROUNDING_SHIFT)));
     vec unscaled = v_exp_unscaled(v_within(x, EXP_LIMIT), &n);
     return v_scale(unscaled, n);
 }
 
-// The same bits as v_exp, sooner, for x <= 0 or NaN.
-CT_INLINE vec v_exp_nonpositive(vec x) {
-    vec n, unscaled = v_exp_unscaled(v_max(v_splat(-EXP_LIMIT), x), &n);
-    return v_scale_down(unscaled, n);
+#endif
+
+// Zero where `x` has reached -limit, and so a result made of `unscaled` is zero anyway. See Note [Slow underflow].
+CT_INLINE vec unless_vanishing(vec unscaled, vec x, elem limit) {
+    return HAS_SCALE_INSTRUCTION ? v_select(v_le(x, v_splat(-limit)), v_zero(), unscaled) : unscaled;
 }
 
 // exp(high + low), where `low` is a rounding error of `high`. If `high` is infinite, `low` may be anything.
@@ -58,7 +76,7 @@ CT_INLINE vec exp2_reduced(vec r) { return v_fma(POLYNOMIAL(r, EXP2_TAIL), r, v_
 CT_INLINE vec v_exp2(vec x) {
     x = v_within(x, EXP_LIMIT * LOG2_E);
     vec n = v_nearest_multiple(x, 1);
-    return v_scale(exp2_reduced(x - n), n);
+    return v_scale(unless_vanishing(exp2_reduced(x - n), x, EXP_LIMIT * LOG2_E), n);
 }
 
 // 2^n (1 - 2^-n + expm1(r)). The leading part of r is exact, and is added first, since that is where terms cancel.

@@ -16,6 +16,7 @@ CT_INLINE vec v_softplus_excess(vec x) { return v_log1p(exp_of_minus_abs(x)); }
 // x sigmoid(x). It is scaled last, since it is still normal where the sigmoid is not.
 CT_INLINE vec v_silu(vec x) {
     vec n, unscaled = v_exp_unscaled(v_max(v_splat(-EXP_LIMIT), -v_abs(x)), &n);
+    unscaled = unless_vanishing(unscaled, -v_abs(x), EXP_LIMIT);
     mask negative = v_lt(x, v_zero());
     vec numerator = v_select(negative, v_max(v_splat(-EXP_LIMIT), x) * unscaled, x);
     return v_scale(numerator / (1 + v_scale_down(unscaled, n)), v_select(negative, n, v_zero()));

@@ -37,7 +37,8 @@ CT_INLINE vec exp_of_pair(v_pair x) {
     vec high = v_fma(n, v_splat(-LN2), limited);
     vec low = v_fma(n, v_splat(-LN2_LOW), v_select(v_eq(limited, x.high), x.low, v_zero())), r = high + low;
     v_pair leading = v_exact_sum(v_splat(1), high);
-    return v_scale(leading.high + v_fma(r * r, POLYNOMIAL(r, EXPM1_TAIL), leading.low + low), n);
+    vec unscaled = leading.high + v_fma(r * r, POLYNOMIAL(r, EXPM1_TAIL), leading.low + low);
+    return v_scale(unless_vanishing(unscaled, limited, EXP_LIMIT), n);
 }
 
 // The special cases are those of C's pow.

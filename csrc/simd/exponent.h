@@ -6,6 +6,8 @@ enum { FRACTION_BITS = BY_PRECISION(FLT_MANT_DIG, DBL_MANT_DIG) - 1, EXPONENT_BI
 // Adding this to a small number rounds it to an integer, which the sum then holds in its low bits.
 #define ROUNDING_SHIFT BY_PRECISION(0x1.8p23f, 0x1.8p52)
 
+// Note [Slow underflow]: the instruction takes 15 times as long if a result underflows, even all the way to zero.
+// Masks of -inf make that common, so callers keep such lanes from it, as with v_scale_or_zero, which exists only there.
 #define HAS_SCALE_INSTRUCTION (VEC_BYTES == 64)
 
 // x 2^n for `shifted` = n + ROUNDING_SHIFT, where x and the result are both normal.
@@ -22,6 +24,8 @@ CT_INLINE vec v_scale_normal(vec x, vec shifted) {
 
 CT_INLINE vec v_scale(vec x, vec n) { return OP(scalef)(x, n); }
 CT_INLINE vec v_scale_down(vec x, vec n) { return v_scale(x, n); }
+CT_INLINE mask v_not_lt(vec a, vec b) { return COMPARE(a, b, _CMP_NLT_UQ, _MM_CMPINT_NLT); }
+CT_INLINE vec v_scale_or_zero(mask kept, vec x, vec n) { return OP(maskz_scalef)(kept, x, n); }
 CT_INLINE vec v_power_of_two(vec n) { return v_scale(v_splat(1), n); }
 
 CT_INLINE vec v_split(vec x, vec *e) {
