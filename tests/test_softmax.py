@@ -25,7 +25,7 @@ def test_every_element_is_within_a_few_ulp(dtype, offset, target, rng):
         log_sum = np.log1p(others + ((shifted == 0).sum(1, keepdims=True) - 1))
         x, eps = ct.from_numpy(values), np.finfo(dtype).eps
         assert_within(x.softmax(1), np.exp(shifted - log_sum), 4 * eps * np.exp(shifted - log_sum))
-        assert_within(x.log_softmax(1), shifted - log_sum, 4 * eps * (log_sum - shifted) + 4 * 2.0**-52)
+        assert_within(x.log_softmax(1), shifted - log_sum, 4 * eps * (log_sum - shifted))
 
 
 @pytest.mark.parametrize("length", [1, 2, 37, 4099])

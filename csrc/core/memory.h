@@ -17,5 +17,12 @@ void ct_empty_cache(void);
 // Whether an op on this many elements, with `bytes` of each in all its operands, should write past the cache.
 bool ct_outgrows_cache(int64_t elements, int64_t bytes);
 
+// Ends a task that wrote past the cache, so that other threads see what it wrote.
+CT_INLINE void ct_end_streams(void) {
+#ifdef __x86_64__
+    __builtin_ia32_sfence();
+#endif
+}
+
 ct_memory_stats ct_get_memory_stats(void);
 void ct_reset_memory_peak(void);

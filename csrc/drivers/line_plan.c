@@ -102,11 +102,13 @@ static void plan_memory(ct_line_plan *plan) {
     plan->streams = plan->call->out && ct_outgrows_cache(ct_numel(&plan->call->x->shape), bytes);
     for (const ct_line_step *step = plan->steps; ct_is_step(step); step++)
         sweeps += step->rows && !(step->traits & CT_FIRST_ONLY);
-    for (int i = 0; i < FULL_OPERANDS; i++) {
-        bool is_solid = along->stride[i] == size && across->stride[i] == size * along->size;
-        plan->ahead[i] = is_solid && plan->pieces == 1 && plan->tiles > 1 ? across->tile * across->stride[i] : 0;
-    }
-    plan->pace = plan->ahead[X] && sweeps ? ct_ceil_div(64, sweeps) : 0;
+    bool is_solid[2];
+    for (int i = X; i <= G; i++)
+        is_solid[i] = along->stride[i] == size && across->stride[i] == size * along->size;
+    bool prefetches = is_solid[X] && plan->pieces == 1 && plan->tiles > 1 && sweeps > plan->by_rows;
+    plan->pace = prefetches ? ct_ceil_div(64, sweeps) : 0;
+    plan->ahead = across->tile * across->stride[X];
+    plan->prefetches_g = is_solid[G];
 }
 
 void ct_plan_lines(ct_line_plan *plan, const ct_line_call *call) {

@@ -11,9 +11,9 @@ enum { COST = 6 }; // of an element, in additions
 // What one thread needs to sweep.
 typedef struct {
     ct_stage full[FULL_OPERANDS], parameter[2];
-    char *memory, *kept;
+    double *totals; // spare ones; the start of a block of `bytes` that also holds the scratch in `args`
     int64_t bytes;
-    double *totals, *lane_totals;
+    ct_sweep_args args;
 } workspace;
 
 // A tile, and the step that it has reached.
@@ -35,11 +35,14 @@ static ct_status open_workspace(workspace *w, const ct_line_plan *plan) {
     int64_t totals = ct_round_up(ct_max(totals_size(plan), plan->partials[0] || plan->partials[1] ? length : 0), 8);
     int64_t doubles = totals + (plan->by_rows || plan->lanes == 1 ? 0 : plan->lanes * totals_size(plan));
     *w = (workspace){.bytes = doubles * 8 + (plan->keeps ? count * length * ct_itemsize(plan->dtype) : 0)};
-    if (!(w->memory = ct_alloc(w->bytes)))
+    if (!(w->totals = ct_alloc(w->bytes)))
         return CT_NO_MEMORY;
-    w->totals = memset(w->memory, 0, (size_t)doubles * 8); // the padding is computed on, and garbage could be slow
-    w->lane_totals = w->totals + totals;
-    w->kept = plan->keeps ? w->memory + doubles * 8 : NULL;
+    memset(w->totals, 0, (size_t)doubles * 8); // the padding is computed on, and garbage could be slow
+    w->args.pitch = pitch_of(plan);
+    w->args.lanes = plan->lanes;
+    w->args.pace = plan->pace;
+    w->args.lane_totals = w->totals + totals;
+    w->args.kept.data = plan->keeps ? (char *)(w->totals + doubles) : NULL;
     for (int i = 0; i < FULL_OPERANDS; i++)
         if (plan->full[i].kernels)
             CT_TRY(ct_stage_open(&w->full[i], &plan->full[i], plan->by_rows ? count : length,
@@ -55,7 +58,8 @@ static void close_workspace(workspace *w) {
         ct_stage_close(&w->full[i]);
     for (int i = 0; i < 2; i++)
         ct_stage_close(&w->parameter[i]);
-    ct_free(w->memory, w->bytes);
+    ct_free(w->totals, w->bytes);
+    ct_end_streams();
 }
 
 static void combine(const ct_line_plan *plan, ct_op op, double *into, double *from, int64_t count) {
@@ -69,8 +73,8 @@ static void combine_totals(const tile_job *job, double *into, double *from) {
 }
 
 // Sums the piece's terms over its lines, and adds that to the group's. See Note [Parameter gradients].
-static void add_to_parameter_grads(const tile_job *job, workspace *w, const ct_cursor *piece,
-                                   const ct_sweep_args *args) {
+static void add_to_parameter_grads(const tile_job *job, workspace *w, const ct_cursor *piece) {
+    const ct_sweep_args *args = &w->args;
     const ct_line_plan *plan = job->plan;
     const ct_sum_kernels *sums = plan->kernels->sum[plan->dtype];
     int64_t position = job->group;
@@ -94,40 +98,36 @@ static void sweep_piece(const tile_job *job, workspace *w, const ct_cursor *piec
     char *origin[FULL_OPERANDS];
     for (int i = 0; i < FULL_OPERANDS; i++)
         origin[i] = plan->full[i].kernels ? job->at.data[i] + (piece->data[i] - plan->positions.data[i]) : NULL;
-    ct_sweep_args args = {count,
-                          job->lines.pitch,
-                          length,
-                          .stats = job->lines.stats,
-                          .totals = totals,
-                          .lanes = plan->lanes,
-                          .lane_totals = w->lane_totals,
-                          .pace = plan->pace};
-    args.kept = (ct_tile){w->kept, width * ct_itemsize(plan->dtype), false};
+    ct_sweep_args *args = &w->args;
+    args->count = count;
+    args->length = length;
+    args->stats = job->lines.stats;
+    args->totals = totals;
+    args->kept.step = width * ct_itemsize(plan->dtype);
     if (step->rows)
-        args.x = ct_feed_read(&plan->full[X], &w->full[X], origin[X], rows, width);
+        args->x = ct_feed_read(&plan->full[X], &w->full[X], origin[X], rows, width);
     if (step->traits & CT_READS_G)
-        args.g = ct_feed_read(&plan->full[G], &w->full[G], origin[G], rows, width);
+        args->g = ct_feed_read(&plan->full[G], &w->full[G], origin[G], rows, width);
     if (plan->call->weight)
-        args.weight = ct_feed_read(&plan->parameter[0], &w->parameter[0], piece->data[WEIGHT], 1, length).data;
+        args->weight = ct_feed_read(&plan->parameter[0], &w->parameter[0], piece->data[WEIGHT], 1, length).data;
     if (plan->call->bias)
-        args.bias = ct_feed_read(&plan->parameter[1], &w->parameter[1], piece->data[BIAS], 1, length).data;
+        args->bias = ct_feed_read(&plan->parameter[1], &w->parameter[1], piece->data[BIAS], 1, length).data;
     if (origin[OUT]) {
-        args.out = ct_feed_target(&plan->full[OUT], &w->full[OUT], origin[OUT], width);
-        args.stream = plan->streams && !w->full[OUT].buffer &&
-                      ((uintptr_t)args.out.data | (uintptr_t)args.out.step) % CT_CACHE_LINE == 0;
+        args->out = ct_feed_target(&plan->full[OUT], &w->full[OUT], origin[OUT], width);
+        args->stream = plan->streams && !w->full[OUT].buffer &&
+                       ((uintptr_t)args->out.data | (uintptr_t)args->out.step) % CT_CACHE_LINE == 0;
     }
-    for (int i = 0; plan->pace && i < FULL_OPERANDS; i++) {
-        int which = plan->ahead[i] && !(i == OUT && args.stream) ? i : X;
-        args.upcoming[i] = origin[which] + plan->ahead[X] + job->sweeps_done * plan->pace * plan->ahead[X] / 64;
-    }
+    for (int i = X; plan->pace && i <= G; i++)
+        args->upcoming[i] =
+            origin[plan->prefetches_g ? i : X] + plan->ahead * (64 + job->sweeps_done * plan->pace) / 64;
 
     if (step->rows)
-        (plan->by_rows ? step->rows : step->columns)(&args);
+        (plan->by_rows ? step->rows : step->columns)(args);
     if (!(step->traits & CT_WRITES))
         return;
     if (origin[OUT])
         ct_feed_write(&plan->full[OUT], &w->full[OUT], origin[OUT], rows, width);
-    add_to_parameter_grads(job, w, piece, &args);
+    add_to_parameter_grads(job, w, piece);
 }
 
 static void sweep_spans(const tile_job *job, workspace *w, int64_t begin, int64_t end) {

@@ -66,6 +66,8 @@ static ct_status run_tiles(const void *shared, int64_t begin, int64_t end) {
         run_tile(job, stages, &at);
     while (opened-- > 0)
         ct_stage_close(&stages[opened]);
+    if (job->stream)
+        ct_end_streams();
     return status;
 }
 

@@ -10,7 +10,7 @@
 
 #include "kernels/kernels.h"
 
-enum { CT_LINE_TOTALS = 4, CT_LINE_STATS = 7, CT_LINE_STEPS = 4, CT_LINE_LANES = 16, CT_UPCOMING = 3 };
+enum { CT_LINE_TOTALS = 4, CT_LINE_STATS = 7, CT_LINE_STEPS = 4, CT_LINE_LANES = 16 };
 
 typedef enum {
     // In moments.c. The first two give the mean as a second result.
@@ -52,9 +52,9 @@ typedef struct {
     const void *weight, *bias; // optional; an element for each position
     const void *stats;
     double *totals;
-    int lanes;                         // for a column kernel: 1 or CT_LINE_LANES
-    double *lane_totals;               // room for that many times `totals`
-    const char *upcoming[CT_UPCOMING]; // to be prefetched, `pace` / 64 bytes for each byte swept
+    int lanes;               // for a column kernel: 1 or CT_LINE_LANES
+    double *lane_totals;     // room for that many times `totals`
+    const char *upcoming[2]; // to be prefetched, `pace` / 64 bytes for each byte swept
     int64_t pace;
     bool stream; // the rows of `out` are aligned, and the op is too big for the cache
 } ct_sweep_args;

@@ -81,8 +81,6 @@ CT_INLINE void map_tile(const ct_map_args *shared, int inputs, ct_op_kind kind, 
         else
             FOR_EACH_VECTOR(width, store_value, &row, value);
     }
-    if (shared->stream)
-        v_stream_fence();
 }
 
 #define MAP_INPUTS_1(first) first

@@ -13,10 +13,12 @@ CT_INLINE wide_vec shifted(const site *s) {
     return w_add(x, w_from(-s->stat[SHIFT]));
 }
 
-CT_INLINE void moments(const site *s, tally *t) {
-    add_wide(&t->wide[SUM], shifted(s));
-    add_product(&t->wide[SQUARES], shifted(s), shifted(s));
+CT_INLINE void add_moments(tally *t, wide_vec d) {
+    add_wide(&t->wide[SUM], d);
+    add_product(&t->wide[SQUARES], d, d);
 }
+
+CT_INLINE void moments(const site *s, tally *t) { add_moments(t, shifted(s)); }
 SWEEP(moments, WIDE_SUMS, 2)
 
 CT_INLINE bool is_finite(double x) { return __builtin_fabs(x) < __builtin_inf(); }
@@ -51,7 +53,7 @@ static void shift_by_zero(const ct_lines *l) { memset(stats_of(l, SHIFT), 0, (si
 #define ABOUT_MEAN(scale) {first_in_rows, first_in_columns, 1, CT_FIRST_ONLY, shift_by_first}
 #define ABOUT_ZERO(scale) {.settle = shift_by_zero}
 #else
-CT_INLINE void magnitude(const site *s, tally *t) { t->narrow = v_max(v_abs(load_x(s)), t->narrow); }
+CT_INLINE void magnitude(const site *s, tally *t) { t->narrow[0] = v_max(v_abs(load_x(s)), t->narrow[0]); }
 SWEEP(magnitude, PEAK, 1)
 
 CT_INLINE void choose_scale(const ct_lines l, bool may_grow) {
@@ -185,16 +187,16 @@ CT_INLINE void normalise(const site *s, tally *t) {
 }
 SWEEP(normalise, WIDE_SUMS, 0)
 
-CT_INLINE vec weighted_g(const site *s) {
-    return s->args->weight ? v_chain(load_g(s), load_parameter(s, s->args->weight)) : load_g(s);
+CT_INLINE vec weighted(const site *s, vec g) {
+    return s->args->weight ? v_chain(g, load_parameter(s, s->args->weight)) : g;
 }
 
 // Backward finds the moments again, in the sweep that it needs anyway, so forward saves nothing but its input.
 CT_INLINE void moments_with_g(const site *s, tally *t) {
-    wide_vec g = w_from(weighted_g(s));
-    moments(s, t);
+    wide_vec g = w_from(weighted(s, load_g(s))), d = shifted(s);
+    add_moments(t, d);
     add_wide(&t->wide[G_SUM], g);
-    add_product(&t->wide[G_PRODUCTS], g, shifted(s));
+    add_product(&t->wide[G_PRODUCTS], g, d);
 }
 SWEEP(moments_with_g, WIDE_SUMS, 4)
 
@@ -202,7 +204,7 @@ SWEEP(moments_with_g, WIDE_SUMS, 4)
 CT_INLINE void normalise_backward(const site *s, tally *t) {
     vec y = normalised(s), g = load_g(s);
     if (s->args->out.data) {
-        vec residual = (weighted_g(s) - s->stat[G_MEAN]) - v_chain(s->stat[G_SLOPE], y);
+        vec residual = (weighted(s, g) - s->stat[G_MEAN]) - v_chain(s->stat[G_SLOPE], y);
         put(s, v_chain(residual, s->stat[RSTD]));
     }
     if (s->args->kept.data)

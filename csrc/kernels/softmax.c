@@ -12,7 +12,7 @@ enum { G_SUM };
 #define LARGEST BY_PRECISION(FLT_MAX, DBL_MAX)
 
 // A NaN is passed over here, and shows in the sum.
-CT_INLINE void maximum(const site *s, tally *t) { t->narrow = v_max(load_x(s), t->narrow); }
+CT_INLINE void maximum(const site *s, tally *t) { t->narrow[0] = v_max(load_x(s), t->narrow[0]); }
 SWEEP(maximum, PEAK, 1)
 
 static void settle_maximum(const ct_lines *shared) {
@@ -43,9 +43,9 @@ CT_INLINE void sum_terms(const site *s, tally *t) {
     vec e = term(s, shifted(s));
     if (s->args->kept.data)
         keep(s, e);
-    t->narrow += e;
+    t->narrow[0] += e;
 }
-SWEEP(sum_terms, NARROW_SUM, 1)
+SWEEP(sum_terms, NARROW_SUMS, 1)
 
 // The reciprocal is kept as two floats, so that a lone term gives exactly 1.
 static void settle_reciprocal(const ct_lines *shared) {
@@ -59,23 +59,26 @@ static void settle_reciprocal(const ct_lines *shared) {
 }
 
 CT_INLINE void put_share(const site *s, vec e) { put(s, v_fma(e, s->stat[FACTOR], e * s->stat[FACTOR_LOW])); }
-CT_INLINE void share_kept(const site *s, tally *t) { put_share(s, load(s, s->args->kept)); }
+CT_INLINE void share_kept(const site *s, tally *t) { put_share(s, load_kept(s)); }
 CT_INLINE void share_again(const site *s, tally *t) { put_share(s, term(s, shifted(s))); }
 SWEEP(share_kept, WIDE_SUMS, 0)
 SWEEP(share_again, WIDE_SUMS, 0)
 
-// The logarithms. Terms are added in float64, so that small ones still count beside the maximum's.
+// The logarithms. The maximum's terms are counted apart, so that small ones are not lost beside them.
 
-CT_INLINE void sum_terms_wide(const site *s, tally *t) {
-    add_wide(&t->wide[0], w_from(term(s, v_min(s->stat[TOP], shifted(s))))); // a +inf counts as the maximum
+CT_INLINE void sum_others(const site *s, tally *t) {
+    vec x = shifted(s);
+    mask is_top = v_ge(x, s->stat[TOP]);
+    t->narrow[0] += v_select(is_top, v_zero(), term(s, x));
+    t->narrow[1] = v_select(is_top, t->narrow[1] + 1, t->narrow[1]);
 }
-SWEEP(sum_terms_wide, WIDE_SUMS, 1)
+SWEEP(sum_others, NARROW_SUMS, 2)
 
 // log(sum(exp(x - max))); 0 for a line of -inf.
 CT_INLINE vec log_sum(const ct_lines *l, int64_t at) {
     vec top = v_load(stats_of(l, TOP) + at), largest = exp_below(top, top, v_load(stats_of(l, TOP_EXPONENT) + at));
-    vec others = v_narrow(w_add(w_load(l->totals + at), w_from(-largest)).part);
-    return v_log1p(v_max(v_zero(), others / largest));
+    vec others = v_narrow(w_load(totals_of(l, 0) + at).part), tops = v_narrow(w_load(totals_of(l, 1) + at).part);
+    return v_log1p(others / largest + v_max(tops - 1, v_zero()));
 }
 
 static void settle_logsumexp(const ct_lines *shared) {
@@ -99,10 +102,10 @@ SWEEP(log_share, WIDE_SUMS, 0)
 
 // Backward, where x is the forward result. See Note [Zero gradient].
 
-CT_INLINE void sum_products(const site *s, tally *t) { t->narrow += v_chain(load_g(s), load_x(s)); }
-CT_INLINE void sum_g(const site *s, tally *t) { t->narrow += load_g(s); }
-SWEEP(sum_products, NARROW_SUM, 1)
-SWEEP(sum_g, NARROW_SUM, 1)
+CT_INLINE void sum_products(const site *s, tally *t) { t->narrow[0] += v_chain(load_g(s), load_x(s)); }
+CT_INLINE void sum_g(const site *s, tally *t) { t->narrow[0] += load_g(s); }
+SWEEP(sum_products, NARROW_SUMS, 1)
+SWEEP(sum_g, NARROW_SUMS, 1)
 
 static void settle_g_sum(const ct_lines *shared) {
     const ct_lines l = *shared;
@@ -121,10 +124,10 @@ SWEEP(log_share_backward, WIDE_SUMS, 0)
 #define BACKWARD(gather, result) STEP(gather, CT_READS_G, settle_g_sum), STEP(result, CT_READS_G | CT_WRITES, NULL)
 
 CT_EXPORT_KERNELS(softmax) = {{
-    [CT_LOGSUMEXP] = {FIND_MAXIMUM, STEP(sum_terms_wide, 0, settle_logsumexp)},
+    [CT_LOGSUMEXP] = {FIND_MAXIMUM, STEP(sum_others, 0, settle_logsumexp)},
     [CT_SOFTMAX] = {FIND_MAXIMUM, STEP(sum_terms, 0, settle_reciprocal), STEP(share_kept, CT_WRITES, NULL)},
     [CT_SOFTMAX_TWICE] = {FIND_MAXIMUM, STEP(sum_terms, 0, settle_reciprocal), STEP(share_again, CT_WRITES, NULL)},
-    [CT_LOG_SOFTMAX] = {FIND_MAXIMUM, STEP(sum_terms_wide, 0, settle_log_sum), STEP(log_share, CT_WRITES, NULL)},
+    [CT_LOG_SOFTMAX] = {FIND_MAXIMUM, STEP(sum_others, 0, settle_log_sum), STEP(log_share, CT_WRITES, NULL)},
     [CT_SOFTMAX_BACKWARD] = {BACKWARD(sum_products, share_backward)},
     [CT_LOG_SOFTMAX_BACKWARD] = {BACKWARD(sum_g, log_share_backward)},
 }};

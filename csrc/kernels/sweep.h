@@ -9,17 +9,17 @@ typedef struct {
     const ct_sweep_args *args;
     bool by_rows;
     int64_t row, at, n;
-    int64_t swept; // bytes so far
+    int64_t swept; // how far the prefetches have come
     vec stat[CT_LINE_STATS];
 } site;
 
-// A band's totals. A formula adds to the wide ones, or else uses the narrow one.
+// A band's totals. A formula adds to the wide ones, or else uses the narrow ones.
 typedef struct {
-    vec narrow;
+    vec narrow[2];
     wide_vec wide[CT_LINE_TOTALS];
 } tally;
 
-typedef enum { WIDE_SUMS, NARROW_SUM, PEAK } tally_kind;
+typedef enum { WIDE_SUMS, NARROW_SUMS, PEAK } tally_kind;
 
 typedef struct {
     void (*formula)(const site *, tally *);
@@ -30,9 +30,16 @@ typedef struct {
 // For formulas
 
 CT_INLINE elem *address(const site *s, ct_tile tile) { return (elem *)(tile.data + s->row * tile.step) + s->at; }
-CT_INLINE vec load(const site *s, ct_tile tile) { return v_load_n(address(s, tile), s->n); }
-CT_INLINE vec load_x(const site *s) { return load(s, s->args->x); }
-CT_INLINE vec load_g(const site *s) { return load(s, s->args->g); }
+
+CT_INLINE elem *address_in_stream(const site *s, ct_tile tile) {
+    if (LANES > 1)
+        prefetch(address(s, tile), s->by_rows ? 1024 : 256);
+    return address(s, tile);
+}
+
+CT_INLINE vec load_x(const site *s) { return v_load_n(address_in_stream(s, s->args->x), s->n); }
+CT_INLINE vec load_g(const site *s) { return v_load_n(address_in_stream(s, s->args->g), s->n); }
+CT_INLINE vec load_kept(const site *s) { return v_load_n(address(s, s->args->kept), s->n); }
 CT_INLINE void keep(const site *s, vec v) { v_store_n(address(s, s->args->kept), v, s->n); }
 
 CT_INLINE vec load_parameter(const site *s, const elem *parameter) {
@@ -43,7 +50,7 @@ CT_INLINE void put(const site *s, vec v) {
     if (LANES > 1 && s->n == LANES && s->args->stream)
         v_stream(address(s, s->args->out), v);
     else
-        v_store_n(address(s, s->args->out), v, s->n);
+        v_store_n(address_in_stream(s, s->args->out), v, s->n);
 }
 
 CT_INLINE void add_wide(wide_vec *total, wide_vec term) { *total = w_add(*total, term); }
@@ -66,18 +73,17 @@ CT_INLINE elem *stats_of(const ct_lines *lines, int which) { return (elem *)line
 
 // The loops
 
-CT_INLINE tally empty_tally(sweep how) { return (tally){v_splat(how.kind == PEAK ? -__builtin_inff() : 0)}; }
+CT_INLINE tally empty_tally(sweep how) { return (tally){{v_splat(how.kind == PEAK ? -__builtin_inff() : 0)}}; }
 
 CT_INLINE wide_vec band_total(const tally *t, sweep how, int which) {
-    return how.kind == WIDE_SUMS ? t->wide[which] : w_from(t->narrow);
+    return how.kind == WIDE_SUMS ? t->wide[which] : w_from(t->narrow[which]);
 }
 
 CT_INLINE void visit(site *s, sweep how, tally *t) {
     if (LANES > 1 && s->args->pace) {
-        s->swept += s->args->pace * VEC_BYTES;
-        UNROLLED
-        for (int i = 0; i < CT_UPCOMING; i++)
-            __builtin_prefetch(s->args->upcoming[i] + (s->swept >> 6), 0, 2);
+        s->swept += (uint64_t)s->args->pace * VEC_BYTES / 64;
+        __builtin_prefetch(s->args->upcoming[0] + s->swept, 0, 2);
+        __builtin_prefetch(s->args->upcoming[1] + s->swept, 0, 2);
     }
     how.formula(s, t);
 }
@@ -91,10 +97,13 @@ CT_INLINE void visit_at(site *s, sweep how, tally *t, int64_t at, int64_t n) {
 CT_INLINE void visit_tail(site *s, sweep how, tally *t, int64_t at, int64_t n) {
     tally after = *t;
     visit_at(s, how, &after, at, n);
-    t->narrow = v_select(m_first(n), after.narrow, t->narrow);
     UNROLLED
-    for (int k = 0; k < how.totals; k++)
-        t->wide[k] = w_select(m_first(n), after.wide[k], t->wide[k]);
+    for (int k = 0; k < how.totals; k++) {
+        if (how.kind == WIDE_SUMS)
+            t->wide[k] = w_select(m_first(n), after.wide[k], t->wide[k]);
+        else
+            t->narrow[k] = v_select(m_first(n), after.narrow[k], t->narrow[k]);
+    }
 }
 
 enum { LANE_VECTORS = SUM_LANES / LANES };
@@ -114,7 +123,7 @@ CT_INLINE void tally_band(site *s, sweep how, tally t[LANE_VECTORS], int64_t at,
 CT_INLINE void tally_row(site *s, sweep how) {
     const ct_sweep_args *args = s->args;
     wide_vec lanes[CT_LINE_TOTALS][LANE_VECTORS] = {0};
-    vec peak = empty_tally(how).narrow;
+    vec peak = empty_tally(how).narrow[0];
     for (int64_t first = 0; first < args->length; first += SUM_BLOCK) {
         tally t[LANE_VECTORS];
         UNROLLED
@@ -123,7 +132,7 @@ CT_INLINE void tally_row(site *s, sweep how) {
         tally_band(s, how, t, first, ct_min(first + SUM_BLOCK, args->length));
         UNROLLED
         for (int v = 0; v < LANE_VECTORS; v++) {
-            peak = v_max(t[v].narrow, peak);
+            peak = v_max(t[v].narrow[0], peak);
             UNROLLED
             for (int k = 0; k < how.totals; k++)
                 add_wide(&lanes[k][v], band_total(&t[v], how, k));
@@ -147,8 +156,6 @@ CT_INLINE void sweep_rows(const ct_sweep_args *shared, sweep how) {
         else
             FOR_EACH_VECTOR(args.length, visit_at, &s, how, NULL);
     }
-    if (!how.totals && args.stream)
-        v_stream_fence();
 }
 
 // Up to 8 rows, `spacing` apart, that go to one lane's totals.
@@ -165,7 +172,7 @@ CT_INLINE void tally_columns(site *s, sweep how, const band *b, int64_t at, int6
     for (int k = 0; k < CT_LINE_STATS; k++)
         s->stat[k] = v_load((const elem *)s->args->stats + k * pitch + at);
     if (how.kind == PEAK && !b->is_first)
-        t.narrow = v_narrow(w_load(b->totals + at).part);
+        t.narrow[0] = v_narrow(w_load(b->totals + at).part);
     for (s->row = b->first; s->row < b->end; s->row += b->spacing)
         visit_at(s, how, &t, at, n);
     UNROLLED
@@ -188,8 +195,6 @@ CT_INLINE void sweep_columns(const ct_sweep_args *shared, sweep how) {
             FOR_EACH_VECTOR(args.count, tally_columns, &s, how, &b);
         }
     }
-    if (!how.totals && args.stream)
-        v_stream_fence();
     for (int64_t half = lanes / 2 * size; lanes > 1 && half >= size; half /= 2)
         for (int64_t at = 0; at < half; at += DLANES)
             d_store((half == size ? args.totals : lane_totals) + at,

@@ -55,7 +55,6 @@ CT_INLINE vec v_load_part(const void *p, int64_t n) {
 
 CT_INLINE void v_store_part(void *p, vec v, int64_t n) { copy_few_bytes(p, &v, n * ELEM_SIZE); }
 CT_INLINE void v_stream(void *p, vec v) { _mm256_stream_si256(p, (__m256i)v); }
-CT_INLINE void v_stream_fence(void) { _mm_sfence(); }
 
 CT_INLINE mask m_load_bools(const void *p, int64_t n) {
 #if ELEM_BITS >= 32

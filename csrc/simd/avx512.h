@@ -58,7 +58,6 @@ CT_INLINE void store_64_bools(void *p, uint64_t bits) { _mm512_storeu_si512(p, _
 CT_INLINE vec v_load_part(const void *p, int64_t n) { return (vec)INT_OP(maskz_loadu)(m_first(n), p); }
 CT_INLINE void v_store_part(void *p, vec v, int64_t n) { INT_OP(mask_storeu)(p, m_first(n), (__m512i)v); }
 CT_INLINE void v_stream(void *p, vec v) { _mm512_stream_si512(p, (__m512i)v); }
-CT_INLINE void v_stream_fence(void) { _mm_sfence(); }
 
 CT_INLINE mask v_eq(vec a, vec b) { return COMPARE(a, b, _CMP_EQ_OQ, _MM_CMPINT_EQ); }
 CT_INLINE mask v_ne(vec a, vec b) { return COMPARE(a, b, _CMP_NEQ_UQ, _MM_CMPINT_NE); }

@@ -9,7 +9,6 @@ CT_INLINE void v_store_part(void *p, vec v, int64_t n) {
         v_store(p, v);
 }
 CT_INLINE void v_stream(void *p, vec v) { v_store(p, v); }
-CT_INLINE void v_stream_fence(void) {}
 
 CT_INLINE mask v_eq(vec a, vec b) { return a == b; }
 CT_INLINE mask v_ne(vec a, vec b) { return a != b; }

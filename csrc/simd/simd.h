@@ -9,7 +9,7 @@
 // Each target's header defines these, with the same results:
 //
 //   v_load_part(p, n)  v_store_part(p, v, n)   the first n <= LANES lanes; others read as 0 and touch no memory
-//   v_stream(p, v)  v_stream_fence()           a store that bypasses the cache; p is aligned to a vec
+//   v_stream(p, v)                             a store past the cache; p is aligned to a vec. See ct_end_streams
 //   v_eq v_ne v_lt v_le  i_lt                  comparisons; only v_ne is true of NaN
 //   v_select(m, a, b)                          m ? a : b
 //   m_and m_or m_not  m_bits(m)                lane i is bit i
