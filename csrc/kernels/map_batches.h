@@ -46,7 +46,7 @@ CT_INLINE void map_batches(const ct_map_args *args, value_formula formula, ct_ma
     rest.out.data += batched * ELEM_SIZE;
     rest.in[0].data += batched * ELEM_SIZE;
     rest.width -= batched;
-    plain(&rest); // even if none remain, since it also fences the streamed stores
+    plain(&rest);
 }
 
 // For ops of the kind VALUE.
