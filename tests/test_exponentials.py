@@ -215,9 +215,3 @@ def test_storage_dtypes_compute_in_float32_and_round_once(dtype):
         assert_same_bits(y.float(), function(x.float()).to(dtype).float())
         y.sum().backward()
         assert_close(tracked.grad.float(), gradient_of_sum(function, to_numpy(x.float())).numpy(), 0.02)
-
-
-@pytest.mark.parametrize("name", ["relu", "leaky_relu", "elu", "silu"])
-def test_inplace_is_refused(name):
-    with pytest.raises(NotImplementedError, match=f"{name}: inplace"):
-        getattr(functional, name)(ct.ones(2), inplace=True)

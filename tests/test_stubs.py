@@ -65,7 +65,7 @@ def test_declared_parameters_are_accepted(scope, owner):
             if callable(function):  # and so no property
                 keywords = {arg.arg for arg in node.args.args + node.args.kwonlyargs if arg.arg != "self"}
                 accepted = inspect.signature(function).parameters
-                assert keywords - set(accepted) == set(), node.name
+                assert keywords - {*accepted, "out"} == set(), node.name
 
 
 def test_a_script_passes_strict_type_checking(tmp_path):

@@ -26,6 +26,16 @@ ct_storage *ct_storage_wrap(char *data, int64_t bytes, bool read_only, void *own
     return storage;
 }
 
+static void release_original(void *storage) { ct_storage_release(storage); }
+
+ct_storage *ct_storage_twin(ct_storage *storage) {
+    ct_storage *original = storage->release_owner == release_original ? storage->owner : storage; // so no chains form
+    ct_storage *twin = ct_storage_wrap(storage->data, storage->bytes, storage->read_only, original, release_original);
+    if (twin)
+        ct_storage_retain(original);
+    return twin;
+}
+
 void ct_storage_release(ct_storage *storage) {
     if (!storage || --storage->references > 0)
         return;

@@ -13,9 +13,11 @@ typedef struct {
     void (*release_owner)(void *owner);
 } ct_storage;
 
-// Both return one reference, or NULL when memory has run out.
+// These return one reference, or NULL when memory has run out.
 ct_storage *ct_storage_new(int64_t bytes);
 ct_storage *ct_storage_wrap(char *data, int64_t bytes, bool read_only, void *owner, void (*release_owner)(void *));
+// The same memory under a version counter of its own.
+ct_storage *ct_storage_twin(ct_storage *storage);
 
 CT_INLINE ct_storage *ct_storage_retain(ct_storage *storage) {
     storage->references++;

@@ -25,6 +25,7 @@
     X(sub, 2, VALUE, 1) \
     X(mul, 2, VALUE, 1) \
     X(add_scaled, 3, VALUE, 1) \
+    X(addcmul, 4, VALUE, 1) \
     X(floor_divide, 2, VALUE, 6) \
     X(trunc_divide, 2, VALUE, 4) \
     X(remainder, 2, VALUE, 4) \
@@ -55,6 +56,8 @@
 #define CT_FLOAT_OPS(X) \
     X(sqrt, 1, VALUE, 2) \
     X(div, 2, VALUE, 2) \
+    X(addcdiv, 4, VALUE, 2) \
+    X(lerp, 3, VALUE, 1) \
     X(round_scaled, 3, VALUE, 2) \
     X(nan_to_num, 4, VALUE, 1) \
     X(finite_or, 2, VALUE, 1) \

@@ -39,6 +39,8 @@ CT_INLINE mask rounded_up(vec rest, vec b) {
 #if ELEM_IS_FLOAT
 
 CT_INLINE vec op_add_scaled(vec a, vec b, vec alpha) { return v_fma(b, alpha, a); }
+CT_INLINE vec op_addcmul(vec a, vec b, vec c, vec scale) { return v_fma(scale * b, c, a); }
+CT_INLINE vec op_addcdiv(vec a, vec b, vec c, vec scale) { return a + scale * b / c; }
 CT_INLINE vec op_sqrt(vec x) { return v_sqrt(x); }
 CT_INLINE vec op_div(vec a, vec b) { return a / b; }
 CT_INLINE vec op_trunc_divide(vec a, vec b) { return v_trunc(a / b); }
@@ -48,6 +50,12 @@ CT_INLINE vec op_trunc(vec x) { return v_trunc(x); }
 CT_INLINE vec op_round(vec x) { return v_rint(x); }
 CT_INLINE mask op_isinf(vec x) { return v_eq(v_abs(x), v_splat(__builtin_inff())); }
 CT_INLINE mask op_isfinite(vec x) { return v_isfinite(x); }
+
+// From the nearer end, so that both ends are exact.
+CT_INLINE vec op_lerp(vec start, vec end, vec weight) {
+    mask near_start = v_lt(v_abs(weight), v_splat(0.5f));
+    return v_fma(v_select(near_start, weight, weight - 1), end - start, v_select(near_start, start, end));
+}
 
 // To a multiple of down / up. A value that is too large to scale has no digits to lose.
 CT_INLINE vec op_round_scaled(vec x, vec up, vec down) {
@@ -107,6 +115,7 @@ CT_INLINE vec op_round(vec x) { return x; }
 CT_INLINE mask op_isinf(vec x) { return m_first(0); }
 CT_INLINE mask op_isfinite(vec x) { return m_first(LANES); }
 CT_INLINE vec op_add_scaled(vec a, vec b, vec alpha) { return a + b * alpha; }
+CT_INLINE vec op_addcmul(vec a, vec b, vec c, vec scale) { return a + scale * b * c; }
 CT_INLINE vec op_trunc_divide(vec a, vec b) { return lane_by_lane(a, b, safe_quotient); }
 CT_INLINE vec op_fmod(vec a, vec b) { return a - op_trunc_divide(a, b) * b; }
 

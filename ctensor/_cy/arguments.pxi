@@ -3,12 +3,26 @@
 cdef object Size = _types.Size, tuple_new = tuple.__new__
 
 
+cdef inline int check_not_rebound(uint64_t before) except -1:
+    """An op has read shapes by the time that it calls an argument's `__index__`, which could change them."""
+    if rebindings != before:
+        raise RuntimeError("a tensor's shape or memory was replaced inside an argument's __index__")
+    return 0
+
+
+cdef object index_of(value):
+    cdef uint64_t before = rebindings
+    value = PyNumber_Index(value)
+    check_not_rebound(before)
+    return value
+
+
 cdef inline int64_t parse_int(value, str op) except? -1:
     cdef int overflow = 0
     if type(value) is not int:
         if value is True or value is False or not PyIndex_Check(value):
             raise TypeError(f"{op}: expected an int, not {type(value).__name__}")
-        value = PyNumber_Index(value)
+        value = index_of(value)
     cdef int64_t result = PyLong_AsLongLongAndOverflow(value, &overflow)
     if overflow:
         raise RuntimeError(f"{op}: an int overflows 64 bits")

@@ -54,43 +54,80 @@ cdef Pointwise RELU = unary(
 )
 
 
-cdef Tensor add_multiple(Pointwise op, input, other, alpha):
+cdef Tensor add_multiple(Pointwise op, input, other, alpha, out):
     a, b, alpha = parse_operand(input, op.name), parse_operand(other, op.name), parse_number(alpha, op.name)
     if type(alpha) is int and alpha == 1:
-        return apply2(op, a, b)
+        return apply_to(out, op, a, b)
     cdef PyObject *operands[2]
     operands[:] = [<PyObject *>a, <PyObject *>b]
     cdef ct_dtype dtype = operand_dtype(op, operands)
     if isinstance(alpha, float) and not is_float(dtype):
         raise RuntimeError(f"{op.name}: alpha must be an int for {dtype_name(dtype)} operands")
     if dtype == CT_BOOL:
-        return apply2(ADD, a, apply2(MUL, b, alpha != 0))
-    return apply3(ADD_SCALED, a, b, alpha if op is ADD else -alpha)
+        return apply_to(out, ADD, a, apply2(MUL, b, alpha != 0))
+    return apply_to(out, ADD_SCALED, a, b, alpha if op is ADD else -alpha)
 
 
 @_public
-def add(input, other, *, alpha=1):
+def add(input, other, *, alpha=1, out=None):
     """Return `input + alpha * other`, rounded once."""
-    return add_multiple(ADD, input, other, alpha)
+    return add_multiple(ADD, input, other, alpha, out)
 
 
 @_public
-def sub(input, other, *, alpha=1):
+def sub(input, other, *, alpha=1, out=None):
     """Return `input - alpha * other`, rounded once."""
-    return add_multiple(SUB, input, other, alpha)
+    return add_multiple(SUB, input, other, alpha, out)
 
 
 @_public
-def div(input, other, *, rounding_mode=None):
+def div(input, other, *, rounding_mode=None, out=None):
     """Divide: exactly, or rounding by "floor" or "trunc", in which case an integer division by zero raises."""
     if rounding_mode not in (None, "floor", "trunc"):
         raise RuntimeError(f"div: rounding_mode must be None, 'floor' or 'trunc', not {rounding_mode!r}")
     cdef Pointwise op = DIV if rounding_mode is None else FLOOR_DIVIDE if rounding_mode == "floor" else TRUNC_DIVIDE
-    return apply2(op, parse_operand(input, "div"), parse_operand(other, "div"))
+    return apply_to(out, op, parse_operand(input, "div"), parse_operand(other, "div"))
 
 
-synonyms(sub, "subtract")
-synonyms(div, "divide true_divide")
+_in_place(add)
+_in_place(synonyms(sub, "subtract"), "sub subtract")
+_in_place(synonyms(div, "divide true_divide"), "div divide true_divide")
+
+cdef Pointwise ADDCMUL = pointwise(
+    "addcmul", NUMBERS, (lambda g: g, lambda g, c, d: times(g * d, c), lambda g, b, d: times(g * d, b))
+)
+cdef Pointwise ADDCDIV = pointwise(
+    "addcdiv", FLOATS, (lambda g: g, lambda g, c, d: over(g * d, c), lambda g, b, c, d: times(g * d, b / c, -c))
+)
+cdef Pointwise LERP = pointwise(
+    "lerp", FLOATS, (lambda g, c: times(g, 1 - c), lambda g, c: times(g, c), lambda g, a, b: times(g, b - a))
+)
+
+
+@_in_place
+@_public
+def addcmul(Tensor input not None, Tensor tensor1 not None, Tensor tensor2 not None, *, value=1, out=None):
+    """Return `input + value * tensor1 * tensor2`, in one pass."""
+    value = parse_number(value, "addcmul")
+    if not (is_float(input.v.dtype) or is_float(tensor1.v.dtype) or is_float(tensor2.v.dtype)):
+        value = int(value)
+    return apply_to(out, ADDCMUL, input, tensor1, tensor2, value)
+
+
+@_in_place
+@_public
+def addcdiv(Tensor input not None, Tensor tensor1 not None, Tensor tensor2 not None, *, value=1, out=None):
+    """Return `input + value * tensor1 / tensor2`, in one pass."""
+    require_floats(tensor1, tensor2, "addcdiv")
+    return apply_to(out, ADDCDIV, input, tensor1, tensor2, parse_number(value, "addcdiv"))
+
+
+@_in_place
+@_public
+def lerp(Tensor input not None, Tensor end not None, weight, *, out=None):
+    """Return `input + weight * (end - input)`, which is exact at weights of 0 and 1."""
+    require_floats(input, end, "lerp")
+    return apply_to(out, LERP, input, end, parse_operand(weight, "lerp"))
 
 
 @_public
@@ -141,28 +178,30 @@ cdef object parse_bound(Tensor x, bound):
 
 
 @_public
-def clamp(Tensor input not None, min=None, max=None):
+def clamp(Tensor input not None, min=None, max=None, *, out=None):
     """Limit the values to [min, max]. Either bound may be a number, a tensor or absent. If they cross, `max` wins."""
     if min is None and max is None:
         raise RuntimeError("clamp: at least one of min and max is needed")
     if min is None or max is None:
-        return apply2(CLAMP_MAX if min is None else CLAMP_MIN, input, parse_bound(input, max if min is None else min))
-    return apply3(CLAMP, input, parse_bound(input, min), parse_bound(input, max))
+        return clamp_max(input, max, out=out) if min is None else clamp_min(input, min, out=out)
+    return apply_to(out, CLAMP, input, parse_bound(input, min), parse_bound(input, max))
 
 
+@_in_place
 @_public
-def clamp_min(Tensor input not None, min):
+def clamp_min(Tensor input not None, min, *, out=None):
     """Raise the values to at least `min`."""
-    return apply2(CLAMP_MIN, input, parse_bound(input, min))
+    return apply_to(out, CLAMP_MIN, input, parse_bound(input, min))
 
 
+@_in_place
 @_public
-def clamp_max(Tensor input not None, max):
+def clamp_max(Tensor input not None, max, *, out=None):
     """Lower the values to at most `max`."""
-    return apply2(CLAMP_MAX, input, parse_bound(input, max))
+    return apply_to(out, CLAMP_MAX, input, parse_bound(input, max))
 
 
-synonyms(clamp, "clip")
+_in_place(synonyms(clamp, "clip"), "clamp clip")
 
 
 @_function

@@ -13,7 +13,7 @@ from libc.float cimport DBL_EPSILON, DBL_MAX, FLT_EPSILON, FLT_MAX
 from libc.math cimport INFINITY, NAN
 from libc.math cimport ceil as c_ceil
 from libc.math cimport isfinite as c_isfinite
-from libc.stdint cimport INT64_MAX, int64_t, uint32_t, uint64_t, uintptr_t
+from libc.stdint cimport INT64_MAX, UINT64_MAX, int64_t, uint32_t, uint64_t, uintptr_t
 
 cdef extern from "Python.h":
     ctypedef struct PyThreadState
@@ -64,6 +64,7 @@ cdef extern from "core/storage.h":
         void *owner
     ct_storage *ct_storage_new(int64_t bytes)
     ct_storage *ct_storage_wrap(char *data, int64_t bytes, bint read_only, void *owner, void (*release)(void *))
+    ct_storage *ct_storage_twin(ct_storage *storage)
     ct_storage *ct_storage_retain(ct_storage *storage)
     void ct_storage_release(ct_storage *storage)
 
@@ -116,6 +117,12 @@ cdef extern from "core/pool.h":
     int ct_num_threads()
     void ct_set_num_threads(int count)
     ct_poll ct_set_poll(ct_poll poll)
+
+cdef extern from "core/overlap.h":
+    bint ct_may_overlap(const ct_view *a, const ct_view *b)
+    bint ct_same_elements(const ct_view *out, const ct_view *source)
+    bint ct_plainly_distinct(const ct_view *view)
+    ct_status ct_overlaps_itself(const ct_view *view, c_bool *overlaps)
 
 cdef extern from "drivers/map.h":
     enum:

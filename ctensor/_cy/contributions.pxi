@@ -66,6 +66,8 @@ cdef int add_tensor(Pending target, Tensor g) except -1:
 
 
 cdef int add_into(const ct_view *total, Tensor g) except -1:
+    if not ct_broadcasts_to(&g.v.shape, &total.shape):
+        raise RuntimeError(f"backward: a gradient of shape {shape_of(g)} does not fit {shape_tuple(&total.shape)}")
     cdef const ct_view *inputs[2]
     inputs[:] = [total, &g.v]
     cdef ct_op add = ADD.code

@@ -113,7 +113,7 @@ def as_subclass(Tensor self not None, cls):
 
 cdef int record_alias(Tensor out, Tensor x) except -1:
     """Make `out`, which shares the elements of `x`, a view of it."""
-    out.base = x if x.base is None else x.base
+    set_base(out, x)
     if is_tracked(x):
         record(out, "alias", pass_through, (x,))
     return 0

@@ -125,12 +125,14 @@ cdef Tensor power(base, exponent):
     return apply2(INTEGER_POW, base, exponent)
 
 
+@_in_place
 @_public
 def pow_op(input, exponent):
     """Raise `input` to the power of `exponent`. Either may be a number; -2, -1, -0.5, 0.5, 1, 2, 3 and 4 are cheap."""
     return power(parse_operand(input, "pow"), parse_operand(exponent, "pow"))
 
 
+@_in_place
 @_public
 def square(Tensor input not None):
     """Return `input ** 2`."""
@@ -164,6 +166,7 @@ cdef Pointwise LOGIT = pointwise(
 )
 
 
+@_in_place
 @_public
 def logit(Tensor input not None, eps=None):
     """Return `log(input / (1 - input))`, the inverse of `sigmoid`. With `eps`, first clamp to [eps, 1 - eps]."""
@@ -218,7 +221,8 @@ cdef dict ACTIVATIONS = {
 }
 
 
-def _activation(str name not None, input, first=0, second=0):
+def _activation(str name not None, input, first=0, second=0, *, inplace=False):
     """Run an activation of `nn.functional` on a floating tensor, with as many numbers as it takes."""
     require_floats(parse_tensor(input, name), input, name)
-    return apply3(ACTIVATIONS[name], input, parse_number(first, name), parse_number(second, name))
+    out = IN_PLACE if inplace else None
+    return apply_to(out, ACTIVATIONS[name], input, parse_number(first, name), parse_number(second, name))

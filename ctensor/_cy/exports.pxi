@@ -12,13 +12,13 @@ __all__ = []
 
 
 cdef export(str name, value):
-    globals()[name] = value
+    value = globals()[name] = as_operation(value)
     __all__.append(name)
     return value
 
 
 cdef attach(str name, value):
-    (<dict>TYPE_DICT(Tensor))[name] = value
+    value = (<dict>TYPE_DICT(Tensor))[name] = as_operation(value)
     PyType_Modified(Tensor)
     return value
 
@@ -35,6 +35,11 @@ def _function(f):
     return export(f.__name__.removesuffix("_op"), named(f, f.__name__.removesuffix("_op")))
 
 
+def _operation(f):
+    """Let a function of a Python module take `out=`."""
+    return as_operation(f)
+
+
 def _method(f):
     """Make `f` a method of Tensor."""
     return attach(f.__name__.removesuffix("_op"), named(f, f.__name__.removesuffix("_op")))
@@ -47,4 +52,5 @@ def _public(f):
 
 cdef synonyms(f, str names):
     for name in names.split():
-        attach(name, export(name, f))
+        f = attach(name, export(name, f))
+    return f

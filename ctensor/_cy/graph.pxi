@@ -94,6 +94,8 @@ cdef inline bint is_recording() noexcept:
 
 
 cdef inline Node node_of(Tensor x):
+    if x.base is not None and x.rewrites != x.base.rewrites and x.rewrites != NEVER_REFRESHED:
+        refresh(x)
     return x.node
 
 
@@ -188,6 +190,7 @@ cdef int set_requires_grad(Tensor x, bint wanted) except -1:
     if wanted and not is_float(x.v.dtype):
         raise RuntimeError(f"requires_grad: only floating tensors have gradients, not {dtype_name(x.v.dtype)} ones")
     if wanted:
+        x.base, x.rewrites = None, 0  # a leaf's history is its own, and its views follow that
         x.node = new_node(x)
         x.node.keeper = weak_reference(x)
     else:

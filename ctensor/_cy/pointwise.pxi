@@ -20,7 +20,7 @@ cdef dict OP_CODES = {ct_ops[code].name.decode(): code for code in range(<int>CT
 
 @cython.final
 cdef class Pointwise:
-    cdef str name
+    cdef str name, in_place_name
     cdef ct_op code
     cdef ct_op bool_code  # arithmetic on bool means logic
     cdef Domain domain
@@ -38,6 +38,7 @@ cdef Pointwise pointwise(str name, Domain domain, tuple rules=(), str kernel=Non
     """
     cdef Pointwise op = Pointwise.__new__(Pointwise)
     op.name, op.domain, op.code = name, domain, OP_CODES[kernel or name]
+    op.in_place_name = f"{name}_"
     op.bool_code = OP_CODES[on_bool or kernel or name]
     op.inputs, op.kind = ct_ops[<int>op.code].inputs, ct_ops[<int>op.code].kind
     op.keeps_floats = op.kind == CT_VALUE and domain not in (INTEGERS, BITS, TRUTH)
@@ -246,18 +247,30 @@ cdef object operate(Pointwise op, a, b):
 
 
 cdef Pointwise unary(Pointwise op, str doc, str other_names=""):
-    """Publish `op` as a function and a method of one tensor."""
-    def function(input):
-        return apply1(op, parse_tensor(input, op.name))
+    """Publish `op` as a function and a method of one tensor, and unless it gives bool, also in place."""
+    def function(input, *, out=None):
+        return apply_to(out, op, parse_tensor(input, op.name))
+
+    def in_place(input):
+        return apply_to(IN_PLACE, op, input)
 
     synonyms(named(function, op.name, doc), f"{op.name} {other_names}")
+    if op.kind == CT_VALUE:
+        method = attach_in_place(in_place, f"{op.name} {other_names}")
+        for name in f"{op.name} {other_names}".split():
+            export(f"{name}_", method)
     return op
 
 
 cdef Pointwise binary(Pointwise op, str doc, str other_names=""):
-    """Publish `op` as a function and a method of two tensors or numbers."""
-    def function(input, other):
-        return apply2(op, parse_operand(input, op.name), parse_operand(other, op.name))
+    """Publish `op` as a function and a method of two tensors or numbers, and as an in-place method."""
+    def function(input, other, *, out=None):
+        return apply_to(out, op, parse_operand(input, op.name), parse_operand(other, op.name))
+
+    def in_place(self, other):
+        return apply_to(IN_PLACE, op, self, parse_operand(other, op.in_place_name))
 
     synonyms(named(function, op.name, doc), f"{op.name} {other_names}")
+    if op.name not in ("maximum", "minimum"):  # PyTorch has clamp_ for those
+        attach_in_place(in_place, f"{op.name} {other_names}")
     return op

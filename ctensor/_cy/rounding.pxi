@@ -11,6 +11,7 @@ cdef Pointwise ISFINITE = unary(pointwise("isfinite", ANY), "Tell which elements
 cdef Pointwise NAN_TO_NUM = pointwise("nan_to_num", FLOATS, (lambda g, x: only_where(apply1(ISFINITE, x), g),))
 
 
+@_in_place
 @_public
 def round_op(Tensor input not None, *, decimals=0):
     """Round to the nearest integer, or to `decimals` places, which may be negative. Ties go to the even digit."""
@@ -21,6 +22,7 @@ def round_op(Tensor input not None, *, decimals=0):
     return apply3(ROUND_DECIMALS, parse_floats(input, "round"), scale if places > 0 else 1, 1 if places > 0 else scale)
 
 
+@_in_place
 @_public
 def frac(Tensor input not None):
     """Return what `trunc` cuts off."""
@@ -30,6 +32,7 @@ def frac(Tensor input not None):
 cdef dict LARGEST_FLOAT = {CT_F16: 65504.0, CT_BF16: float.fromhex("0x1.fep127"), CT_F32: FLT_MAX, CT_F64: DBL_MAX}
 
 
+@_in_place
 @_public
 def nan_to_num(Tensor input not None, nan=0.0, posinf=None, neginf=None):
     """Replace NaN, inf and -inf; by default with 0 and the dtype's largest and smallest values."""

@@ -28,17 +28,30 @@ cdef unsigned long main_thread = threading.main_thread().ident
 
 
 def _become_main_thread():
-    global main_thread
-    main_thread = PyThread_get_thread_ident()
+    global main_thread, running_kernels
+    main_thread, running_kernels = PyThread_get_thread_ident(), 0
 
 
 os.register_at_fork(after_in_child=_become_main_thread)
 
 
+cdef int running_kernels = 0
+cdef list kept_for_kernels = []
+
+
+cdef int keep_until_idle(value) except -1:
+    """Hold memory that a kernel on another thread, or one under a signal handler, may still be using."""
+    if running_kernels:
+        kept_for_kernels.append(value)
+    return 0
+
+
 cdef inline Unlocked unlock(int64_t elements, bint interruptible=True) noexcept:
     """Release the GIL for a large op. Only C calls may follow, up to `relock`. A write must not be interruptible."""
+    global running_kernels
     cdef Unlocked state = Unlocked(NULL, NULL)
     if elements >= UNLOCK_FROM:
+        running_kernels += 1
         interruptible = interruptible and PyThread_get_thread_ident() == main_thread
         state.previous_poll = ct_set_poll(&signal_raised if interruptible else <ct_poll>NULL)
         state.thread = PyEval_SaveThread()
@@ -47,9 +60,13 @@ cdef inline Unlocked unlock(int64_t elements, bint interruptible=True) noexcept:
 
 cdef inline int relock(Unlocked state, ct_status status, str op) except -1:
     """Take the GIL back, and raise if the op failed."""
+    global running_kernels
     if state.thread:
         PyEval_RestoreThread(state.thread)
         ct_set_poll(state.previous_poll)
+        running_kernels -= 1
+        if not running_kernels and status != CT_CANCELLED:
+            del kept_for_kernels[:]
     if status == CT_CANCELLED:
         return -1
     return 0 if status == CT_OK else raise_status(status, op)

@@ -150,10 +150,10 @@ cdef define_cumulative(str name, ct_scan_op kind, str what):
             raise NotImplementedError(f"{name}: not defined for dtype=bool")
         return scanned(scan, x if result == CT_I64 and not is_float(x.v.dtype) else converted(x, result), result)
 
-    synonyms(named(cumulative, name, (
+    _in_place(synonyms(named(cumulative, name, (
         f"Return the running {what} along `dim`, from its end if `reverse`. Integers give int64; `dtype` casts the "
         "input first."
-    )), name)
+    )), name))
 
 
 define_cumulative("cumsum", CT_CUMSUM, "sum")

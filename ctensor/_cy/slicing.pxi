@@ -86,7 +86,9 @@ cdef inline int select_index(Ranges *ranges, int dim, index, str op) except -1:
 
 cdef inline int select_slice(Ranges *ranges, int dim, item) except -1:
     cdef Py_ssize_t start, stop, step
+    cdef uint64_t before = rebindings
     PySlice_Unpack(item, &start, &stop, &step)
+    check_not_rebound(before)
     ranges.lengths.size[dim] = PySlice_AdjustIndices(ranges.lengths.size[dim], &start, &stop, step)
     ranges.start[dim], ranges.step[dim] = start, step
     return 0
@@ -121,7 +123,7 @@ cdef Tensor basic_index(Tensor x, tuple key, int consumed):
         elif item is Ellipsis:
             dim, kept, skipped = dim + skipped, kept + skipped, 0
         else:
-            select_index(&ranges, dim, PyNumber_Index(item), "index")
+            select_index(&ranges, dim, item if type(item) is int else index_of(item), "index")
             dropped |= ct_dim_bit(dim)
             dim += 1
     check_ndim(kept + skipped, "index")

@@ -20,6 +20,7 @@ cdef class Tensor:
     cdef object attributes  # the instance's dict; `dict_field` relies on its place
     cdef Node node          # present exactly if the tensor requires a gradient
     cdef Tensor base        # of a view: the tensor, itself no view, that it looks into
+    cdef int64_t rewrites   # see Note [Writes through views]
     cdef Tensor gradient
     cdef object __weakref__
 
@@ -149,6 +150,15 @@ cdef class Tensor:
         self.gradient = None
 
     @property
+    def data(self):
+        """The same elements, unseen by autograd. Assigning makes this tensor stand for other elements."""
+        return untracked_twin(self)
+
+    @data.setter
+    def data(self, value):
+        rebind(self, parse_tensor(value, "data"), "data")
+
+    @property
     def _version(self):
         return self.storage.version
 
@@ -222,11 +232,17 @@ cdef class Tensor:
     def __radd__(self, other):
         return operate(ADD, other, self)
 
+    def __iadd__(self, other):
+        return operate_in_place(ADD, self, other)
+
     def __sub__(self, other):
         return operate(SUB, self, other)
 
     def __rsub__(self, other):
         return operate(SUB, other, self)
+
+    def __isub__(self, other):
+        return operate_in_place(SUB, self, other)
 
     def __mul__(self, other):
         return operate(MUL, self, other)
@@ -234,11 +250,17 @@ cdef class Tensor:
     def __rmul__(self, other):
         return operate(MUL, other, self)
 
+    def __imul__(self, other):
+        return operate_in_place(MUL, self, other)
+
     def __truediv__(self, other):
         return operate(DIV, self, other)
 
     def __rtruediv__(self, other):
         return operate(DIV, other, self)
+
+    def __itruediv__(self, other):
+        return operate_in_place(DIV, self, other)
 
     def __floordiv__(self, other):
         return operate(FLOOR_DIVIDE, self, other)
@@ -246,11 +268,17 @@ cdef class Tensor:
     def __rfloordiv__(self, other):
         return operate(FLOOR_DIVIDE, other, self)
 
+    def __ifloordiv__(self, other):
+        return operate_in_place(FLOOR_DIVIDE, self, other)
+
     def __mod__(self, other):
         return operate(REMAINDER, self, other)
 
     def __rmod__(self, other):
         return operate(REMAINDER, other, self)
+
+    def __imod__(self, other):
+        return operate_in_place(REMAINDER, self, other)
 
     def __pow__(self, other, modulus):
         return NotImplemented if modulus is not None or try_operand(other) is None else globals()["pow"](self, other)
@@ -258,11 +286,17 @@ cdef class Tensor:
     def __rpow__(self, other, modulus):
         return NotImplemented if modulus is not None or try_operand(other) is None else globals()["pow"](other, self)
 
+    def __ipow__(self, other):
+        return NotImplemented if try_operand(other) is None else self.pow_(other)
+
     def __and__(self, other):
         return operate(BITWISE_AND, self, other)
 
     def __rand__(self, other):
         return operate(BITWISE_AND, other, self)
+
+    def __iand__(self, other):
+        return operate_in_place(BITWISE_AND, self, other)
 
     def __or__(self, other):
         return operate(BITWISE_OR, self, other)
@@ -270,11 +304,17 @@ cdef class Tensor:
     def __ror__(self, other):
         return operate(BITWISE_OR, other, self)
 
+    def __ior__(self, other):
+        return operate_in_place(BITWISE_OR, self, other)
+
     def __xor__(self, other):
         return operate(BITWISE_XOR, self, other)
 
     def __rxor__(self, other):
         return operate(BITWISE_XOR, other, self)
+
+    def __ixor__(self, other):
+        return operate_in_place(BITWISE_XOR, self, other)
 
     def __lshift__(self, other):
         return operate(LEFT_SHIFT, self, other)
@@ -282,11 +322,17 @@ cdef class Tensor:
     def __rlshift__(self, other):
         return operate(LEFT_SHIFT, other, self)
 
+    def __ilshift__(self, other):
+        return operate_in_place(LEFT_SHIFT, self, other)
+
     def __rshift__(self, other):
         return operate(RIGHT_SHIFT, self, other)
 
     def __rrshift__(self, other):
         return operate(RIGHT_SHIFT, other, self)
+
+    def __irshift__(self, other):
+        return operate_in_place(RIGHT_SHIFT, self, other)
 
 
 cdef inline PyObject **dict_field(Tensor x) noexcept:

@@ -3,8 +3,14 @@
 
 cdef inline Tensor view_of(Tensor x):
     cdef Tensor out = alias(x)
-    out.base = x if x.base is None else x.base
+    set_base(out, x)
     return out
+
+
+cdef inline int set_base(Tensor view, Tensor x) except -1:
+    view.base = x if x.base is None else x.base
+    view.rewrites = NEVER_REFRESHED if node_of(x) is not None and not is_recording() else x.rewrites
+    return 0
 
 
 cdef object pass_through(Node node, g, list wanted):

@@ -4,7 +4,7 @@ import functools
 import operator
 
 import numpy as np
-from helpers.data import INTEGERS, NUMBERS, anything, few_values, nonzero, positive
+from helpers.data import FLOATS, INTEGERS, NUMBERS, anything, few_values, nonzero, positive
 
 from samples.spec import Call, Fails, Op, T, boolean, floating
 
@@ -67,6 +67,8 @@ QUOTIENTS, QUOTIENTS_AND_LEFT = binary(nonzero, SCALARS), binary(nonzero, SCALAR
 TIES, TIES_AND_LEFT = binary(few_values, (1, 1.5)), binary(few_values, (1, 1.5), (1, 1.5))
 MASKS, MASKS_AND_LEFT = binary(right=(6, True)), binary(right=(6, True), left=(6, True))
 SCALED = [Call(T(4, 3), T(3), alpha=3), Call(T(4, 1), T(4, 3), alpha=2), Call(T(5), 2, alpha=3)]
+TRIPLE = Call(T(3, 5), T(3, 5), T(3, 5, values=nonzero))
+SCALED_TRIPLES = [TRIPLE, Call(T(3, 1), T(5), T(1, values=nonzero), value=2)]
 BAD_MODE = Fails(RuntimeError, T(2), 2, rounding_mode="up")
 BY_ZERO = [Fails(RuntimeError, T(5, dtype="int64"), 0), *MISMATCH]
 BOUNDS = [
@@ -100,6 +102,9 @@ OPS = [
     pointwise("minimum", np.minimum, binary(), MISMATCH),
     Op("Tensor.max", np.maximum, binary(), MISMATCH),
     Op("Tensor.min", np.minimum, binary(), MISMATCH),
+    pointwise("addcmul", lambda x, a, b, value=1: x + value * a * b, SCALED_TRIPLES, dtypes=NUMBERS, eps=16),
+    pointwise("addcdiv", lambda x, a, b, value=1: x + value * a / b, SCALED_TRIPLES, dtypes=FLOATS, eps=16),
+    pointwise("lerp", lambda a, b, w: a + w * (b - a), [TRIPLE, Call(T(3, 1), T(5), 0.25)], dtypes=FLOATS, eps=16),
     pointwise("clamp", clamp, BOUNDS, [Fails(RuntimeError, T(3)), *MISMATCH], dtypes=NUMBERS),
     pointwise("where", np.where, CHOICES, BAD_CHOICES, via=lambda library, *args: library.where(*args)),
     *(pointwise(name, getattr(operator, name), TIES, MISMATCH, **PREDICATE) for name in COMPARISONS),

@@ -6,33 +6,24 @@ from ctensor import _core
 from ctensor._core import Tensor
 
 
-def _refuse_inplace(inplace: bool, op: str) -> None:
-    if inplace:
-        raise NotImplementedError(f"{op}: inplace=True is not supported")
-
-
 def relu(input: Tensor, inplace: bool = False) -> Tensor:
     """Replace negative values by zero."""
-    _refuse_inplace(inplace, "relu")
-    return _core.relu(input)
+    return _core.relu_(input) if inplace else _core.relu(input)
 
 
 def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
     """Multiply negative values by `negative_slope`."""
-    _refuse_inplace(inplace, "leaky_relu")
-    return _core._activation("leaky_relu", input, negative_slope)
+    return _core._activation("leaky_relu", input, negative_slope, inplace=inplace)
 
 
 def elu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
     """Replace each negative value x by `alpha * (exp(x) - 1)`."""
-    _refuse_inplace(inplace, "elu")
-    return _core._activation("elu", input, alpha)
+    return _core._activation("elu", input, alpha, inplace=inplace)
 
 
 def silu(input: Tensor, inplace: bool = False) -> Tensor:
     """Return `input * sigmoid(input)`."""
-    _refuse_inplace(inplace, "silu")
-    return _core._activation("silu", input)
+    return _core._activation("silu", input, inplace=inplace)
 
 
 def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tensor:

@@ -1,0 +1,81 @@
+# The door that every public function and method is called through. It serves `out=` for those that do not.
+
+cdef extern from "Python.h":
+    PyObject *raw_vectorcall "PyObject_Vectorcall"(PyObject *f, PyObject **args, size_t count, PyObject *keywords)
+    Py_ssize_t PyVectorcall_NARGS(size_t count)
+    object PyMethod_New(object function, object instance)
+
+cdef extern from *:
+    """
+    // With these flags `x.f(a)` calls the operation on (x, a) directly, and makes no bound method.
+    static void enable_vectorcall(PyObject *specimen, void *field) {
+        Py_TYPE(specimen)->tp_vectorcall_offset = (char *)field - (char *)specimen;
+        Py_TYPE(specimen)->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_METHOD_DESCRIPTOR;
+    }
+    """
+    void enable_vectorcall(object specimen, void *field)
+
+cdef object IN_PLACE = object()  # as `out`: write to the first argument, and record the write
+
+
+@cython.final
+cdef class Operation:
+    cdef void *vectorcall
+    cdef object function
+    cdef bint serves_out, is_factory
+    cdef dict __dict__
+
+    def __cinit__(self, function):
+        self.vectorcall, self.function = <void *>call_operation, function
+        code = function.__code__
+        self.serves_out = "out" in code.co_varnames[:code.co_argcount + code.co_kwonlyargcount]
+        self.is_factory = "options" in code.co_varnames and code.co_flags & 8  # it takes **options
+        self.__wrapped__ = function
+        for name in ("__name__", "__qualname__", "__module__", "__doc__"):
+            setattr(self, name, getattr(function, name))
+
+    def __get__(self, instance, owner):
+        return self if instance is None else PyMethod_New(self, instance)
+
+    def __call__(self, /, *args, **kwargs):
+        return call_in_full(self, args, kwargs)
+
+    def __repr__(self):
+        return f"<ctensor function {self.__name__}>"
+
+    def __reduce__(self):
+        return self.__name__ if self.__name__ in __all__ else (getattr, (Tensor, self.__name__))
+
+
+cdef PyObject *call_operation(PyObject *self, PyObject **args, size_t count, PyObject *keywords) except NULL:
+    if keywords == NULL or "out" not in <tuple>keywords:
+        return raw_vectorcall(<PyObject *>(<Operation>self).function, args, count, keywords)
+    cdef Py_ssize_t positional = PyVectorcall_NARGS(count), i
+    result = call_in_full(
+        <Operation>self,
+        tuple([<object>args[i] for i in range(positional)]),
+        {(<tuple>keywords)[i]: <object>args[positional + i] for i in range(len(<tuple>keywords))},
+    )
+    Py_INCREF(result)
+    return <PyObject *>result
+
+
+cdef object call_in_full(Operation operation, tuple args, dict kwargs):
+    out = None if operation.serves_out else kwargs.pop("out", None)
+    if out is None:
+        return operation.function(*args, **kwargs)
+    cdef str op = operation.__name__
+    if out is IN_PLACE:
+        return update(parse_tensor(args[0], op), operation.function, args, kwargs, f"{op}_")
+    if operation.is_factory and kwargs.get("dtype") is None:
+        kwargs["dtype"] = parse_tensor(out, op).dtype
+    return deliver(out, operation.function(*args, **kwargs), op)
+
+
+cdef Operation any_operation = Operation(lambda: None)
+enable_vectorcall(any_operation, &any_operation.vectorcall)
+
+
+cdef object as_operation(value):
+    """Wrap a function. Anything else passes."""
+    return Operation(value) if hasattr(value, "__code__") else value
