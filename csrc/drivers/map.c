@@ -13,6 +13,8 @@ const ct_op_info ct_ops[CT_OP_COUNT] = {CT_OPS(INFO)};
 enum {
     SMALL = 4096,       // elements; below this, planning costs more than it can save
     DIRECT_TILE = 8192, // elements in a tile that needs no staging
+    LARGEST_TILE = 1
+        << 16,          // such tiles grow to this, since memory idles between them, while each thread still gets many
     STAGED_TILE = 1024, // few enough that every operand's buffer stays in the L1 cache
     CROSS_TILE = 64,    // the side of a tile that some operand crosses the other way
     REUSE = 16,
@@ -148,6 +150,8 @@ static void plan_tiles(map_job *job, int64_t elements) {
         direct &= ct_feed_is_direct(&job->feed[i], rows->size, columns->size);
     }
     int64_t budget = direct ? DIRECT_TILE : STAGED_TILE;
+    while (direct && budget < LARGEST_TILE && elements >= 16 * budget * ct_num_threads())
+        budget *= 2;
     if (crossing && !job->flatten) {
         budget = CROSS_TILE * CROSS_TILE;
         columns->tile = ct_min(columns->size, budget / ct_min(rows->size, CROSS_TILE) / CROSS_TILE * CROSS_TILE);

@@ -1,5 +1,5 @@
 // The formulas of the exponentials, logarithms and powers, and of the activations made of them.
-#include "kernels/map_batches.h"
+#include "kernels/map_loop.h"
 #include "math/hyperbolic.h"
 #include "math/logistic.h"
 #include "math/pow.h"
@@ -76,5 +76,5 @@ CT_INLINE vec op_leaky_relu_backward(vec g, vec x, vec slope) {
     return v_select(v_gt(x, v_zero()), g, v_chain(g, slope));
 }
 
-CT_EXPONENTIAL_OPS(MAP_BATCHED_KERNEL)
-CT_EXPORT_KERNELS(exponential) = {{CT_EXPONENTIAL_OPS(MAP_BATCHED_ENTRY)}};
+CT_EXPONENTIAL_OPS(MAP_KERNEL)
+CT_EXPORT_KERNELS(exponential) = {{CT_EXPONENTIAL_OPS(MAP_ENTRY)}};

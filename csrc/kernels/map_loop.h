@@ -4,9 +4,27 @@
 #include "kernels/kernels.h"
 #include "simd/simd.h"
 
-enum { MAP_PREFETCH = 1024 }; // bytes; the hardware stops at each page, and fetches for a store only when it comes
+enum {
+    MAP_PREFETCH = 1024, // bytes; the hardware stops at each page, and fetches for a store only when it comes
+    LINE_VECTORS = LANES == 1 ? 1 : CT_CACHE_LINE / sizeof(vec),
+    MAX_BATCH = 4,
+};
 
-// A splat input points at a vector of copies and does not advance, so one loop serves every mix of operands.
+// Note [Batches]: the loop computes a batch of vectors before it stores any. A short formula takes a cache line's
+// worth, which share their addressing and prefetches. A long one is a chain of dependent steps that fills the
+// processor's window, so it takes several vectors, whose chains overlap. The longest have enough to overlap in one.
+#define MAP_BATCH(cost) (LANES == 1 || cost > 7 ? 1 : cost < 3 ? LINE_VECTORS : MAX_BATCH)
+
+// Left alone, GCC emits one chain after the other. This has it interleave them, but not across branches, where it would
+// prefetch for streaming stores. Before version 12 the attribute would also reset the command line's floating-point
+// options.
+#if VEC_BYTES && __GNUC__ >= 12 && !defined(__clang__)
+#define INTERLEAVED __attribute__((optimize("schedule-insns", "sched-pressure", "no-sched-interblock")))
+#else
+#define INTERLEAVED
+#endif
+
+// A splat input points at a batch of copies and does not advance, so one loop serves every mix of operands.
 typedef struct {
     char *out;
     const char *in[CT_MAX_INPUTS];
@@ -14,97 +32,137 @@ typedef struct {
     bool stream;
 } map_row;
 
-CT_INLINE vec map_input(const map_row *row, int i, int64_t at, int64_t n) {
-    const elem *p = (const elem *)row->in[i] + (at & row->advance[i]);
-    if (LANES > 1)
-        prefetch(p, MAP_PREFETCH);
-    return v_load_n(p, n);
+// What is constant in a kernel. It has one of the two formulas.
+typedef struct {
+    int inputs, batch;
+    ct_op_kind kind;
+    vec (*value)(const char *const in[], int64_t at, int64_t n);
+    mask (*truth)(const char *const in[], int64_t at, int64_t n);
+} map_op;
+
+CT_INLINE vec map_input(const char *in, int64_t at, int64_t n) { return v_load_n((const elem *)in + at, n); }
+CT_INLINE bool is_condition(map_op op, int input) { return op.kind == CT_SELECT && input == 0; }
+
+CT_INLINE void prefetch_lines(const void *p, int64_t bytes) {
+    UNROLLED
+    for (int line = 0; LANES > 1 && line < bytes; line += CT_CACHE_LINE)
+        prefetch(p, MAP_PREFETCH + line);
 }
 
-CT_INLINE mask map_condition(const map_row *row, int64_t at, int64_t n) {
-    return m_load_bools(row->in[0] + (at & row->advance[0]), n);
+// Points `in` at column `at`, and prefetches for `vectors` from there.
+CT_INLINE void seek_inputs(const char *in[], const map_row *row, map_op op, int64_t at, int vectors) {
+    UNROLLED
+    for (int i = 0; i < op.inputs; i++) {
+        const int64_t size = is_condition(op, i) ? 1 : ELEM_SIZE;
+        in[i] = row->in[i] + (at * size & row->advance[i]);
+        prefetch_lines(in[i], vectors * LANES * size);
+    }
 }
 
-typedef vec (*value_formula)(const map_row *, int64_t at, int64_t n);
-typedef mask (*mask_formula)(const map_row *, int64_t at, int64_t n);
-
-CT_INLINE void store_value(const map_row *row, value_formula formula, int64_t at, int64_t n) {
-    vec result = formula(row, at, n);
-    if (LANES > 1 && n == LANES && __builtin_expect(row->stream, false)) {
-        v_stream((elem *)row->out + at, result);
+CT_INLINE void store_batch(const map_row *row, map_op op, int64_t at) {
+    const char *in[CT_MAX_INPUTS];
+    elem *out = (elem *)row->out + at;
+    vec results[MAX_BATCH];
+    seek_inputs(in, row, op, at, op.batch);
+    UNROLLED
+    for (int k = 0; k < op.batch; k++)
+        results[k] = op.value(in, k * LANES, LANES);
+    if (LANES > 1 && __builtin_expect(row->stream, false)) {
+        UNROLLED
+        for (int k = 0; k < op.batch; k++)
+            v_stream(out + k * LANES, results[k]);
         return;
     }
-    if (LANES > 1)
-        prefetch((elem *)row->out + at, MAP_PREFETCH);
-    v_store_n((elem *)row->out + at, result, n);
+    prefetch_lines(out, op.batch * VEC_BYTES);
+    UNROLLED
+    for (int k = 0; k < op.batch; k++)
+        v_store(out + k * LANES, results[k]);
 }
 
-CT_INLINE void store_bools(const map_row *row, mask_formula formula, int64_t first, int64_t at, int64_t n) {
-    m_store_bools(row->out + first + at, formula(row, first + at, n), n);
-}
-
+#if VEC_BYTES
 // Bools are written a cache line at a time: many small stores would fill the store queue while one of them misses.
-CT_INLINE void store_bool_row(const map_row *row, mask_formula formula, int64_t width) {
+CT_INLINE void store_bool_line(const map_row *row, map_op op, int64_t at) {
+    const char *in[CT_MAX_INPUTS];
+    mask results[64 / LANES];
+    UNROLLED
+    for (int k = 0; k < 64 / LANES; k++) {
+        if (k % LINE_VECTORS == 0)
+            seek_inputs(in, row, op, at + k * LANES, LINE_VECTORS);
+        results[k] = op.truth(in, k % LINE_VECTORS * LANES, LANES);
+    }
+    prefetch_lines(row->out + at, 64);
+    m_store_64_bools(row->out + at, results);
+}
+#endif
+
+CT_INLINE void store_vector(const map_row *row, map_op op, int64_t at, int64_t n) {
+    const char *in[CT_MAX_INPUTS];
+    seek_inputs(in, row, op, at, 0);
+    if (op.kind == CT_PREDICATE)
+        m_store_bools(row->out + at, op.truth(in, 0, n), n);
+    else
+        v_store_n((elem *)row->out + at, op.value(in, 0, n), n);
+}
+
+CT_INLINE void store_row(const map_row *row, map_op op, int64_t width) {
     int64_t at = 0;
 #if VEC_BYTES
-    for (; at + 64 <= width; at += 64) {
-        uint64_t bits = 0;
-        UNROLLED_4
-        for (int lane = 0; lane < 64; lane += LANES)
-            bits |= m_bits(formula(row, at + lane, LANES)) << lane;
-        store_64_bools(row->out + at, bits);
-    }
+    for (; op.kind == CT_PREDICATE && at + 64 <= width; at += 64)
+        store_bool_line(row, op, at);
 #endif
-    FOR_EACH_VECTOR(width - at, store_bools, row, formula, at);
+    for (; op.kind != CT_PREDICATE && at + op.batch * LANES <= width; at += op.batch * LANES)
+        store_batch(row, op, at);
+    for (; (op.kind == CT_PREDICATE || op.batch > 1) && at + LANES <= width; at += LANES)
+        store_vector(row, op, at, LANES);
+    if (LANES > 1 && at < width)
+        store_vector(row, op, at, (width - at) & (LANES - 1));
 }
 
-CT_INLINE void map_tile(const ct_map_args *shared, int inputs, ct_op_kind kind, value_formula value,
-                        mask_formula truth) {
+CT_INLINE void map_tile(const ct_map_args *shared, map_op op) {
     const int64_t rows = shared->rows, width = shared->width;
-    vec copies[CT_MAX_INPUTS];
+    vec copies[CT_MAX_INPUTS][MAX_BATCH];
     for (int64_t r = 0; r < rows; r++) {
         map_row row = {.out = shared->out.data + r * shared->out.step, .stream = shared->stream};
         UNROLLED
-        for (int i = 0; i < inputs; i++) {
+        for (int i = 0; i < op.inputs; i++) {
             row.in[i] = shared->in[i].data + r * shared->in[i].step;
             row.advance[i] = -1;
             if (shared->in[i].splat) {
-                bool is_condition = kind == CT_SELECT && i == 0;
-                copies[i] =
-                    is_condition ? v_from_bits(i_splat(*row.in[i] ? -1 : 0)) : v_splat(*(const elem *)row.in[i]);
-                row.in[i] = (const char *)&copies[i];
+                vec copy =
+                    is_condition(op, i) ? v_from_bits(i_splat(*row.in[i] ? -1 : 0)) : v_splat(*(const elem *)row.in[i]);
+                UNROLLED
+                for (int k = 0; k < ct_max(op.batch, LINE_VECTORS); k++)
+                    copies[i][k] = copy;
+                row.in[i] = (const char *)copies[i];
                 row.advance[i] = 0;
             }
         }
-        if (kind == CT_PREDICATE)
-            store_bool_row(&row, truth, width);
-        else
-            FOR_EACH_VECTOR(width, store_value, &row, value);
+        store_row(&row, op, width);
     }
 }
 
 #define MAP_INPUTS_1(first) first
-#define MAP_INPUTS_2(first) first, map_input(row, 1, at, n)
-#define MAP_INPUTS_3(first) MAP_INPUTS_2(first), map_input(row, 2, at, n)
-#define MAP_INPUTS_4(first) MAP_INPUTS_3(first), map_input(row, 3, at, n)
+#define MAP_INPUTS_2(first) first, map_input(in[1], at, n)
+#define MAP_INPUTS_3(first) MAP_INPUTS_2(first), map_input(in[2], at, n)
+#define MAP_INPUTS_4(first) MAP_INPUTS_3(first), map_input(in[3], at, n)
 
-// By kind: the formula's result, its first input, and its place among map_tile's arguments.
+// By kind: the formula's result, its first input, and its place in a map_op.
 #define MAP_RESULT_VALUE vec
 #define MAP_RESULT_SELECT vec
 #define MAP_RESULT_PREDICATE mask
-#define MAP_FIRST_VALUE map_input(row, 0, at, n)
-#define MAP_FIRST_SELECT map_condition(row, at, n)
+#define MAP_FIRST_VALUE map_input(in[0], at, n)
+#define MAP_FIRST_SELECT m_load_bools(in[0] + at, n)
 #define MAP_FIRST_PREDICATE MAP_FIRST_VALUE
 #define MAP_PASS_VALUE(formula) formula, NULL
 #define MAP_PASS_SELECT MAP_PASS_VALUE
 #define MAP_PASS_PREDICATE(formula) NULL, formula
 
 #define MAP_KERNEL(name, inputs, kind, cost) \
-    CT_INLINE MAP_RESULT_##kind name##_at(const map_row *row, int64_t at, int64_t n) { \
+    CT_INLINE MAP_RESULT_##kind name##_at(const char *const in[], int64_t at, int64_t n) { \
         return op_##name(MAP_INPUTS_##inputs(MAP_FIRST_##kind)); \
     } \
-    static void name##_kernel(const ct_map_args *args) { \
-        map_tile(args, inputs, CT_##kind, MAP_PASS_##kind(name##_at)); \
+    INTERLEAVED static void name##_kernel(const ct_map_args *args) { \
+        map_tile(args, (map_op){inputs, MAP_BATCH(cost), CT_##kind, MAP_PASS_##kind(name##_at)}); \
     }
 
 #define MAP_ENTRY(name, inputs, kind, cost) [CT_OP_##name] = name##_kernel,

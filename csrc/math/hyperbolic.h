@@ -36,9 +36,10 @@ CT_INLINE vec v_cosh(vec x) {
 CT_INLINE vec v_tanh(vec x) {
     vec size = v_min(v_splat(20), v_abs(x));
     mask far = v_gt(size, v_splat((elem)0.55));
-    vec n = v_select(far, v_nearest_multiple(size, 2 * LOG2_E), v_zero());
+    vec shifted = v_fma(size, v_splat(2 * LOG2_E), v_splat(ROUNDING_SHIFT));
+    vec n = v_select(far, shifted - ROUNDING_SHIFT, v_zero());
     vec r = v_fma(n, v_splat(-LN2 / 2), size), z = r * r; // the quotient damps what LN2_LOW would add
     vec t = v_fma(r * z, POLYNOMIAL(z, TANH_TAIL), r);
-    vec quotient = (1 - t) / v_fma(1 + t, v_power_of_two(n), 1 - t);
+    vec quotient = (1 - t) / v_fma(1 + t, v_scale_normal(v_splat(1), shifted), 1 - t);
     return v_xor(v_select(far, v_fma(quotient, v_splat(-2), v_splat(1)), t), v_bits(x) & SIGN_BIT);
 }

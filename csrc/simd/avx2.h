@@ -89,15 +89,18 @@ CT_INLINE void m_store_bools(void *p, mask m, int64_t n) {
         copy_few_bytes(p, &bytes, n);
 }
 
-CT_INLINE void store_64_bools(void *p, uint64_t bits) {
-    const int64_t ones = 0x0101010101010101;
+// Each round halves the width of the lanes. Packing works within groups, so a permutation restores the order.
+CT_INLINE void m_store_64_bools(void *p, mask masks[64 / LANES]) {
     UNROLLED
-    for (int half = 0; half < 2; half++) {
-        __m256i word = _mm256_set1_epi32((int32_t)(bits >> 32 * half));
-        __m256i own_byte = _mm256_shuffle_epi8(word, _mm256_setr_epi64x(0, ones, 2 * ones, 3 * ones));
-        __m256i own_bit = own_byte & _mm256_set1_epi64x((int64_t)0x8040201008040201);
-        _mm256_storeu_si256((__m256i *)p + half, _mm256_min_epu8(own_bit, _mm256_set1_epi8(1)));
+    for (int count = 32 / LANES; count >= 2; count /= 2) {
+        UNROLLED
+        for (int k = 0; k < count; k++)
+            masks[k] = (mask)_mm256_permute4x64_epi64(
+                _mm256_packs_epi16((__m256i)masks[2 * k], (__m256i)masks[2 * k + 1]), 0xd8);
     }
+    UNROLLED
+    for (int half = 0; half < 2; half++)
+        _mm256_storeu_si256((__m256i *)p + half, _mm256_abs_epi8((__m256i)masks[half]));
 }
 
 CT_INLINE mask v_eq(vec a, vec b) { return (mask)(a == b); }

@@ -53,7 +53,13 @@ CT_INLINE void m_store_bools(void *p, mask m, int64_t n) {
 #endif
 }
 
-CT_INLINE void store_64_bools(void *p, uint64_t bits) { _mm512_storeu_si512(p, _mm512_maskz_set1_epi8(bits, 1)); }
+CT_INLINE void m_store_64_bools(void *p, mask masks[64 / LANES]) {
+    uint64_t bits = 0;
+    UNROLLED
+    for (int k = 0; k < 64 / LANES; k++)
+        bits |= m_bits(masks[k]) << k * LANES;
+    _mm512_storeu_si512(p, _mm512_maskz_set1_epi8(bits, 1));
+}
 
 CT_INLINE vec v_load_part(const void *p, int64_t n) { return (vec)INT_OP(maskz_loadu)(m_first(n), p); }
 CT_INLINE void v_store_part(void *p, vec v, int64_t n) { INT_OP(mask_storeu)(p, m_first(n), (__m512i)v); }

@@ -15,7 +15,7 @@
 //   m_and m_or m_not  m_bits(m)                lane i is bit i
 //   m_first(n)                                 true in the first n <= LANES lanes
 //   m_load_bools(p, n)  m_store_bools(p, m, n) one byte per lane
-//   store_64_bools(p, bits)                    one byte per bit; not in scalar mode
+//   m_store_64_bools(p, masks)                 the same for 64 / LANES masks, which it spoils; not in scalar mode
 //   v_min(a, b)  v_max(a, b)                   a < b ? a : b, and a > b ? a : b
 //   v_fma v_sqrt v_floor v_ceil v_trunc v_rint exactly rounded; floats only
 //   v_widen(v, parts)  v_narrow(parts)  d_fma  floats only
