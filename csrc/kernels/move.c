@@ -39,6 +39,12 @@ static void fill_rows(ct_matrix to, ct_matrix from, int64_t rows, int64_t width)
 
 #if HAS_SHUFFLES
 
+enum {
+    STEPPED_PREFETCH = 1024, // bytes for each element of the stride
+    COLLIDING_STEP = 1024,   // bytes; rows at multiples of this fall into at most four sets of the L1 cache
+    BUFFER_SIDE = 32,
+};
+
 // Picks a vector's worth of elements out of the `span` at `p`, which is at most two vectors.
 CT_INLINE vec pick(const char *p, int64_t span, ivec index) {
     if (span <= LANES)
@@ -46,15 +52,23 @@ CT_INLINE vec pick(const char *p, int64_t span, ivec index) {
     return v_shuffle2(v_load(p), v_load_part(p + VEC_BYTES, span - LANES), index);
 }
 
-// For a source stride of -2, -1 or 2 elements.
+// For a source stride of -2, -1 or 2 elements. Two loads cover a vector's span, one from each end. With a stride of two
+// the first has its elements in the even lanes and the second in the odd ones; with -1 they are the same.
 static void copy_stepped(ct_matrix to, ct_matrix from, int64_t rows, int64_t width) {
     const int64_t stride = from.stride / ELEM_SIZE, whole = width / LANES * LANES;
-    const int64_t lowest = ct_min(0, (LANES - 1) * stride), span = (LANES - 1) * ct_abs(stride) + 1;
-    const ivec index = i_iota() * (ielem)stride - (ielem)lowest;
-    for (int64_t r = 0; r < rows; r++)
-        for (int64_t c = 0; c < whole; c += LANES)
-            v_store(element(to, r, c), pick(element(from, r, c) + lowest * ELEM_SIZE, span, index));
-    copy_elements(from_corner(to, 0, whole), from_corner(from, 0, whole), rows, width - whole);
+    const int64_t lowest = ct_min(0, (LANES - 1) * stride), second = (LANES - 1) * (ct_abs(stride) - 1);
+    const ivec offset = i_iota() * (ielem)stride - (ielem)lowest;
+    const ivec index = i_select(i_lt(offset, i_splat(LANES)), offset, offset - (ielem)second);
+    const mask is_even = i_lt(i_iota() & 1, i_splat(1));
+    for (int64_t r = 0; r < rows; r++) {
+        for (int64_t c = 0; c < whole; c += LANES) {
+            const elem *p = (const elem *)element(from, r, c) + lowest;
+            prefetch(p, stride * STEPPED_PREFETCH);
+            v_store((elem *)element(to, r, 0) + c, v_shuffle(v_select(is_even, v_load(p), v_load(p + second)), index));
+        }
+    }
+    if (whole < width)
+        copy_elements(from_corner(to, 0, whole), from_corner(from, 0, whole), rows, width - whole);
 }
 
 // Lane i is element index[i] of `count` <= 3 vectors in a row.
@@ -100,11 +114,37 @@ CT_INLINE void transpose_square(ct_matrix to, ct_matrix from, int64_t rows, int6
             v_store_n(element(to, r, 0), v[r], width);
 }
 
-static void transpose_large(ct_matrix to, ct_matrix from, int64_t rows, int64_t width) {
+CT_INLINE void transpose_squares(ct_matrix to, ct_matrix from, int64_t rows, int64_t width) {
     for (int64_t next_c = 0; next_c < width; next_c += LANES) {
         for (int64_t next_r = 0; next_r < rows; next_r += LANES) {
             int64_t r = ct_min(next_r, rows - LANES), c = ct_min(next_c, width - LANES);
             transpose_square(from_corner(to, r, c), from_corner(from, r, c), LANES, LANES);
+        }
+    }
+}
+
+static void transpose_large(ct_matrix to, ct_matrix from, int64_t rows, int64_t width) {
+    transpose_squares(to, from, rows, width);
+}
+
+// Rows a large power of two apart share a few cache sets, and would evict each other's half-written lines. So each
+// block is transposed into a buffer, and leaves it in whole lines.
+static void transpose_buffered(ct_matrix to, ct_matrix from, int64_t rows, int64_t width) {
+    _Alignas(CT_CACHE_LINE) elem buffer[BUFFER_SIDE][BUFFER_SIDE];
+    const ct_matrix block = {(char *)buffer, sizeof buffer[0], ELEM_SIZE};
+    for (int64_t next_r = 0; next_r < rows; next_r += BUFFER_SIDE) {
+        for (int64_t next_c = 0; next_c < width; next_c += BUFFER_SIDE) {
+            int64_t r = ct_min(next_r, rows - BUFFER_SIDE), c = ct_min(next_c, width - BUFFER_SIDE);
+            transpose_squares(block, from_corner(from, r, c), BUFFER_SIDE, BUFFER_SIDE);
+            for (int i = 0; i < BUFFER_SIDE; i++) {
+                elem *row = (elem *)element(to, r + i, c);
+                UNROLLED
+                for (int at = 0; at < BUFFER_SIDE; at += LANES) {
+                    if (at * ELEM_SIZE % CT_CACHE_LINE == 0)
+                        prefetch(row + at, sizeof buffer[0]);
+                    v_store(row + at, v_load(buffer[i] + at));
+                }
+            }
         }
     }
 }
@@ -144,7 +184,9 @@ static void transpose_to_few_columns(ct_matrix to, ct_matrix from, int64_t rows,
 }
 
 static void transpose(ct_matrix to, ct_matrix from, int64_t rows, int64_t width) {
-    if (rows >= LANES && width >= LANES) {
+    if (VEC_BYTES < CT_CACHE_LINE && to.step % COLLIDING_STEP == 0 && rows >= BUFFER_SIDE && width >= BUFFER_SIDE) {
+        transpose_buffered(to, from, rows, width);
+    } else if (rows >= LANES && width >= LANES) {
         transpose_large(to, from, rows, width);
     } else if (rows <= 3 && from.stride == rows * ELEM_SIZE) {
         int64_t done = rows == 2 ? weave(from.data, to, 2, width, true) : weave(from.data, to, 3, width, true);
