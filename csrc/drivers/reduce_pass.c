@@ -10,10 +10,11 @@
 enum { X, FACTOR, OUT, POSITIONS, OPERANDS, INPUTS = 2 };
 
 enum {
-    DIRECT_TILE = 1 << 15, // elements in a tile that needs no staging
-    STAGED_TILE = 2048,
-    FULL_WIDTH = 16,   // this many columns fill a vector on any target
-    LONG_STRIP = 1024, // bytes of each row that the hardware needs to prefetch well
+    DIRECT_TILE = 1 << 15,   // elements in a tile that needs no staging
+    STAGED_BYTES = 16 << 10, // half of the L1 cache
+    SMALL = 2048,            // elements; up to this, a pass may skip the planning
+    FULL_WIDTH = 16,         // this many columns fill a vector on any target
+    LONG_STRIP = 1024,       // bytes of each row that the hardware needs to prefetch well
 };
 
 // A tile is `length` elements along the reduced dim by some along `axis`, and gives one result for each of the latter.
@@ -107,6 +108,13 @@ static const ct_reduce_kernels *find_kernels(const ct_kernels *kernels, const ct
     return pass->op == CT_PROD ? &kernels->running[dtype]->product : &kernels->running[dtype]->integer_sum;
 }
 
+// The order of an extreme is free, so its row kernel can shrink short rows before it transposes them.
+static bool takes_short_rows(const pass_job *job, const ct_axis *reduced) {
+    const ct_pass *pass = job->pass;
+    int64_t size = ct_itemsize(pass->x->dtype);
+    return pass->op >= CT_MIN && !pass->positions && size >= 4 && reduced->stride[X] == size && job->length >= 4;
+}
+
 // Vectors run along whichever of the reduced dim and the kept ones is faster in memory, if it is long enough.
 static void choose_direction(pass_job *job, const ct_axis *reduced, bool has_row_kernel) {
     const ct_axis *inner = &job->loop.axis[0];
@@ -115,7 +123,7 @@ static void choose_direction(pass_job *job, const ct_axis *reduced, bool has_row
     // The sum's column kernel flattens narrow rows that have no gaps. Other narrow columns are staged as rows.
     bool fills_vectors = inner->size >= FULL_WIDTH || (is_float_sum(job->pass) && along == inner->size * across);
     bool is_short = job->length <= CT_SHORT_RUN || !has_row_kernel;
-    job->by_rows = !is_short && !(kept_is_faster && fills_vectors);
+    job->by_rows = is_short ? takes_short_rows(job, reduced) : !(kept_is_faster && fills_vectors);
     job->axis = is_short ? ct_loop_long_axis(&job->loop, FULL_WIDTH) : 0;
 }
 
@@ -131,7 +139,8 @@ static void choose_tile(pass_job *job, const ct_axis *reduced) {
         direct &= ct_feed_is_direct(feed, job->length, job->by_rows ? job->length : kept->size);
         crosses |= feed->step && ct_abs(feed->step) < ct_abs(feed->stride);
     }
-    int64_t count = (direct && !job->pass->shrinks ? DIRECT_TILE : STAGED_TILE) / job->length;
+    int64_t staged_tile = STAGED_BYTES / ct_max(ct_itemsize(job->pass->dtype), 4) / (job->pass->factor ? 2 : 1);
+    int64_t count = (direct && !job->pass->shrinks ? DIRECT_TILE : staged_tile) / job->length;
     if (!job->by_rows && direct) // whole rows are fastest, as long as each thread gets some
         count = ct_max(count, ct_max(LONG_STRIP / ct_itemsize(job->pass->dtype), kept->size / ct_num_threads()));
     else if (!job->by_rows && !crosses)
@@ -179,7 +188,7 @@ ct_status ct_run_pass(const ct_pass *pass, int64_t first, int64_t runs, int64_t 
 bool ct_try_small_pass(const ct_pass *pass, ct_dims dims, int64_t length) {
     const ct_view *x = pass->x, *out = pass->out;
     int64_t count = out ? ct_numel(&out->shape) : 0, size = ct_itemsize(pass->dtype);
-    if (pass->factor || pass->positions || length * count > STAGED_TILE || x->dtype != pass->dtype ||
+    if (pass->factor || pass->positions || length * count > SMALL || x->dtype != pass->dtype ||
         out->dtype != pass->dtype || !(is_float_sum(pass) || pass->op >= CT_MIN))
         return false;
     bool by_rows = length > CT_SHORT_RUN && (dims | (dims - 1)) == ct_all_dims(x->shape.ndim); // the last dims

@@ -6,59 +6,117 @@
 enum {
     ROWS_AT_ONCE = 8, // more streams than this collide in the L1 cache
     ROW_PREFETCH = 512,
+    BLOCK = 4 * LANES, // elements that a long row is read in
 };
 
 CT_INLINE ivec flip_of(const ct_reduce_args *args) {
     return i_splat(!args->largest ? 0 : ELEM_IS_FLOAT ? SIGN_BIT : -1);
 }
 
+// Whether a flipped `best` keeps its place against an `x` that comes later.
+CT_INLINE mask stays(vec best, vec x) { return m_or(v_le(best, x), v_isnan(best)); }
+
+// Rows
+
+CT_INLINE vec block_minima(const elem *block, ivec flip) {
+    vec v[BLOCK / LANES];
+    UNROLLED
+    for (int k = 0; k < BLOCK / LANES; k++) {
+        if (LANES > 1 && k * VEC_BYTES % CT_CACHE_LINE == 0)
+            prefetch(block + k * LANES, ROW_PREFETCH);
+        v[k] = v_xor(v_load(block + k * LANES), flip);
+    }
+    return v_minimum(v_minimum(v[0], v[1]), v_minimum(v[2], v[3]));
+}
+
 // The flipped extreme of a row, in every lane.
 CT_INLINE vec row_minimum(const elem *row, int64_t length, ivec flip) {
     if (length < LANES)
         return v_fold(v_xor(v_select(m_first(length), v_load_part(row, length), v_splat(row[0])), flip), v_minimum);
-    vec best[4];
-    UNROLLED
-    for (int k = 0; k < 4; k++)
-        best[k] = v_xor(v_load(row + length - LANES), flip); // which takes care of the tail
+    vec best = v_xor(v_load(row + length - LANES), flip); // which takes care of the tail
     int64_t at = 0;
-    for (; at + 4 * LANES <= length; at += 4 * LANES) {
-        UNROLLED
-        for (int k = 0; k < 4; k++) {
-            if (LANES > 1)
-                prefetch(row + at + k * LANES, ROW_PREFETCH);
-            best[k] = v_minimum(best[k], v_xor(v_load(row + at + k * LANES), flip));
-        }
-    }
+    for (; at + BLOCK <= length; at += BLOCK)
+        best = v_minimum(best, block_minima(row + at, flip));
     for (; at + LANES <= length; at += LANES)
-        best[0] = v_minimum(best[0], v_xor(v_load(row + at), flip));
-    return v_fold(v_minimum(v_minimum(best[0], best[1]), v_minimum(best[2], best[3])), v_minimum);
+        best = v_minimum(best, v_xor(v_load(row + at), flip));
+    return v_fold(best, v_minimum);
 }
 
-// `wanted` is in the row. If it is a number, there is no NaN.
-CT_INLINE int64_t find(const elem *row, int64_t length, vec wanted) {
-    const bool wants_nan = m_any(v_isnan(wanted));
-    int64_t at = 0;
-    for (; at + LANES < length; at += LANES) {
-        vec x = v_load(row + at);
-        if (m_any(wants_nan ? v_isnan(x) : v_eq(x, wanted)))
-            break;
+// If `extreme` is a number, there is no NaN.
+CT_INLINE mask equals_extreme(vec x, vec extreme) { return m_or(v_isnan(x), v_eq(x, extreme)); }
+
+CT_INLINE void mark_extremes(uint64_t *marks, const elem *row, vec extreme, int64_t at, int64_t n) {
+    *marks |= m_bits(equals_extreme(v_load_n(row + at, n), extreme)) << at;
+}
+
+// The first `extreme` among `length` <= 64 elements that hold one. A branch on the data would mispredict.
+CT_INLINE int64_t find(const elem *row, int64_t length, vec extreme) {
+    uint64_t marks = (uint64_t)1 << (length - 1); // in bounds even if another thread is writing the row
+    FOR_EACH_VECTOR(length, mark_extremes, &marks, row, extreme);
+    return __builtin_ctzll(marks);
+}
+
+// Each lane notes the block in which it last improved, so only one block is read twice. The last block overlaps.
+CT_INLINE int64_t row_position(const elem *row, int64_t length, ivec flip) {
+    if (length < BLOCK)
+        return find(row, length, v_xor(row_minimum(row, length, flip), flip));
+    const vec last = v_splat((elem)(length - BLOCK));
+    vec best = block_minima(row, flip), start = v_zero(), best_start = start;
+    for (int64_t at = BLOCK; at < length; at += BLOCK) {
+        vec x = block_minima(row + ct_min(at, length - BLOCK), flip);
+        start += (elem)BLOCK;
+        best_start = v_select(stays(best, x), best_start, start);
+        best = v_minimum(best, x);
     }
-    int64_t n = ct_min(LANES, length - at);
-    vec x = v_load_n(row + at, n);
-    return at + __builtin_ctzll(m_bits(m_or(v_isnan(x), v_eq(x, wanted))) | (uint64_t)1 << (n - 1));
+    vec least = v_fold(best, v_minimum);
+    best_start = v_select(equals_extreme(best, least), v_min(best_start, last), last);
+    int64_t first = (int64_t)v_lane(v_fold(best_start, v_min), 0);
+    return first + find(row + first, BLOCK, v_xor(least, flip));
 }
 
-static bool rows(const ct_reduce_args *args) {
-    const ivec flip = flip_of(args);
-    for (int64_t r = 0; r < args->count; r++) {
-        const elem *row = (const elem *)(args->x.data + r * args->x.step);
-        vec best = v_xor(row_minimum(row, args->length, flip), flip);
-        if (args->positions)
-            args->positions[r] = find(row, args->length, best);
-        ((elem *)args->out)[r] = args->positions ? row[args->positions[r]] : v_lane(best, 0);
+#if HAS_SHUFFLES
+// The extremes of LANES rows of at least GROUP_LANES. Each row shrinks to one group before they are transposed.
+CT_INLINE vec short_rows(const char *x, int64_t step, int64_t length, ivec flip) {
+    vec best[GROUP_LANES];
+    UNROLLED
+    for (int i = 0; i < GROUP_LANES; i++)
+        best[i] = v_xor(v_load_groups(x + i * step + (length - GROUP_LANES) * ELEM_SIZE, GROUP_LANES * step), flip);
+    for (int64_t at = 0; at + GROUP_LANES < length; at += GROUP_LANES) {
+        UNROLLED
+        for (int i = 0; i < GROUP_LANES; i++)
+            best[i] = v_minimum(best[i], v_xor(v_load_groups(x + i * step + at * ELEM_SIZE, GROUP_LANES * step), flip));
+    }
+    v_transpose_in_groups(best);
+    UNROLLED
+    for (int i = 1; i < GROUP_LANES; i++)
+        best[0] = v_minimum(best[0], best[i]);
+    return v_xor(best[0], flip);
+}
+#endif
+
+static bool rows(const ct_reduce_args *shared) {
+    const ct_reduce_args args = *shared; // a copy that the stores cannot alias
+    const ivec flip = flip_of(&args);
+    elem *out = args.out;
+    int64_t r = 0;
+#if HAS_SHUFFLES
+    if (!args.positions && args.length >= GROUP_LANES && args.length <= CT_SHORT_RUN)
+        for (; r + LANES <= args.count; r += LANES)
+            v_store(out + r, short_rows(args.x.data + r * args.x.step, args.x.step, args.length, flip));
+#endif
+    for (; r < args.count; r++) {
+        const elem *row = (const elem *)(args.x.data + r * args.x.step);
+        if (ELEM_BITS >= 32 && args.positions) { // drivers widen bytes
+            args.positions[r] = row_position(row, args.length, flip);
+            out[r] = row[args.positions[r]];
+        } else {
+            out[r] = v_lane(v_xor(row_minimum(row, args.length, flip), flip), 0);
+        }
     }
     return false;
 }
+
+// Columns
 
 // Some rows, to be merged into the extremes so far.
 typedef struct {
@@ -87,14 +145,24 @@ CT_INLINE void merge_values(const band *b, int64_t at, int64_t n) {
     v_store_n(b->best + at, v_xor(best, b->flip), n);
 }
 
+// The usual band, after the first: of a constant height, so it unrolls.
+CT_INLINE void merge_full_band(const band *b, int64_t at, int64_t n) {
+    vec best = v_xor(v_load_n(b->best + at, n), b->flip);
+    UNROLLED
+    for (int r = 0; r < ROWS_AT_ONCE; r++) {
+        best = v_minimum(best, band_load(b, b->first + r, at, n));
+        KEEP_ORDER(best);
+    }
+    v_store_n(b->best + at, v_xor(best, b->flip), n);
+}
+
 CT_INLINE void merge_positions(const band *b, int64_t at, int64_t n) {
     vec best = band_start(b, at, n);
     ivec position = b->first == 0 ? i_splat(0) : v_bits(v_load(b->positions + at));
     for (int64_t r = ct_max(b->first, 1); r < b->end; r++) {
         vec x = band_load(b, r, at, n);
-        mask stays = m_or(v_le(best, x), v_isnan(best));
-        best = v_select(stays, best, x);
-        position = i_select(stays, position, i_splat((ielem)r));
+        position = i_select(stays(best, x), position, i_splat((ielem)r));
+        best = v_select(stays(best, x), best, x);
     }
     v_store_n(b->best + at, v_xor(best, b->flip), n);
     v_store(b->positions + at, v_from_bits(position));
@@ -108,6 +176,8 @@ static bool columns(const ct_reduce_args *args) {
         b.end = length - b.first < 2 * ROWS_AT_ONCE ? length : b.first + ROWS_AT_ONCE;
         if (args->positions)
             FOR_EACH_VECTOR(count, merge_positions, &b);
+        else if (b.first > 0 && b.end - b.first == ROWS_AT_ONCE)
+            FOR_EACH_VECTOR(count, merge_full_band, &b);
         else
             FOR_EACH_VECTOR(count, merge_values, &b);
     }

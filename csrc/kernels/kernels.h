@@ -76,7 +76,7 @@ typedef struct {
 
 enum {
     CT_CHUNK = 2048,       // the longest run that one kernel call reduces
-    CT_SHORT_RUN = 32,     // runs up to this length always go to the column kernel
+    CT_SHORT_RUN = 32,     // sums up to this length always go to the column kernel
     CT_MAX_RESULTS = 2048, // per call
 };
 
