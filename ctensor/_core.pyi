@@ -31,7 +31,7 @@ _Ints: TypeAlias = Sequence[SupportsIndex]
 _Dims: TypeAlias = SupportsIndex | _Ints
 _Number: TypeAlias = _float | np.integer[Any] | np.floating[Any] | np.bool_ | Tensor  # a tensor must be 0-d
 _Operand: TypeAlias = _Number | NDArray[Any]
-_Index: TypeAlias = SupportsIndex | slice | EllipsisType | None
+_Index: TypeAlias = SupportsIndex | slice | EllipsisType | Tensor | NDArray[Any] | Sequence[Any] | None
 _DTypeLike: TypeAlias = DType | type[_float] | type[_int] | type[_bool]
 _Device: TypeAlias = _types.device | str
 _Tensors: TypeAlias = Tensor | Iterable[Tensor]
@@ -194,6 +194,76 @@ def clone(input: Tensor, *, memory_format: _types.memory_format | None = None) -
 
 swapdims = transpose
 moveaxis = movedim
+
+# Indexing
+
+def gather(
+    input: Tensor,
+    dim: SupportsIndex = ...,
+    index: Tensor = ...,
+    *,
+    sparse_grad: Literal[False] = False,
+    axis: SupportsIndex | None = None,
+) -> Tensor: ...
+def index_select(
+    input: Tensor, dim: SupportsIndex = ..., index: Tensor = ..., *, axis: SupportsIndex | None = None
+) -> Tensor: ...
+def take(input: Tensor, index: Tensor) -> Tensor: ...
+def take_along_dim(
+    input: Tensor, indices: Tensor, dim: SupportsIndex | None = None, *, axis: SupportsIndex | None = None
+) -> Tensor: ...
+def masked_select(input: Tensor, mask: Tensor) -> Tensor: ...
+def argwhere(input: Tensor) -> Tensor: ...
+def count_nonzero(input: Tensor, dim: _Dims | None = None, *, axis: _Dims | None = None) -> Tensor: ...
+def scatter(
+    input: Tensor,
+    dim: SupportsIndex = ...,
+    index: Tensor = ...,
+    src: _Number = ...,
+    *,
+    value: _Number = ...,
+    reduce: Literal["add", "multiply"] | None = None,
+    axis: SupportsIndex | None = None,
+) -> Tensor: ...
+def scatter_add(
+    input: Tensor,
+    dim: SupportsIndex = ...,
+    index: Tensor = ...,
+    src: Tensor = ...,
+    *,
+    axis: SupportsIndex | None = None,
+) -> Tensor: ...
+def index_add(
+    input: Tensor,
+    dim: SupportsIndex = ...,
+    index: Tensor = ...,
+    source: Tensor = ...,
+    *,
+    alpha: _Number = 1,
+    axis: SupportsIndex | None = None,
+) -> Tensor: ...
+def index_copy(
+    input: Tensor,
+    dim: SupportsIndex = ...,
+    index: Tensor = ...,
+    source: Tensor = ...,
+    *,
+    axis: SupportsIndex | None = None,
+) -> Tensor: ...
+def index_fill(
+    input: Tensor,
+    dim: SupportsIndex = ...,
+    index: Tensor = ...,
+    value: _Number = ...,
+    *,
+    axis: SupportsIndex | None = None,
+) -> Tensor: ...
+def index_put(input: Tensor, indices: Sequence[Tensor], values: Tensor, accumulate: _bool = False) -> Tensor: ...
+def masked_fill(input: Tensor, mask: Tensor, value: _Number) -> Tensor: ...
+@overload
+def nonzero(input: Tensor, *, as_tuple: Literal[False] = False) -> Tensor: ...
+@overload
+def nonzero(input: Tensor, *, as_tuple: Literal[True]) -> tuple[Tensor, ...]: ...
 
 # Pointwise ops
 
@@ -1014,6 +1084,21 @@ class Tensor:
     nanmean = _self.nanmean
     nansum = _self.nansum
     narrow = _self.narrow
+    gather = _self.gather
+    index_select = _self.index_select
+    take = _self.take
+    take_along_dim = _self.take_along_dim
+    masked_select = _self.masked_select
+    argwhere = _self.argwhere
+    count_nonzero = _self.count_nonzero
+    nonzero = _self.nonzero
+    scatter = _self.scatter
+    scatter_add = _self.scatter_add
+    index_add = _self.index_add
+    index_copy = _self.index_copy
+    index_fill = _self.index_fill
+    index_put = _self.index_put
+    masked_fill = _self.masked_fill
     ne = _self.ne
     neg = _self.neg
     negative = _self.negative

@@ -9,6 +9,7 @@
 #define CT_KERNEL_BUILDS(X) \
     X(cast, u8) \
     X(move, u8) X(move, i16) X(move, f32) X(move, f64) \
+    X(indexing, u8) X(indexing, i16) X(indexing, i32) X(indexing, i64) X(indexing, f32) X(indexing, f64) \
     X(pointwise, u8) X(pointwise, i32) X(pointwise, i64) X(pointwise, f32) X(pointwise, f64) \
     X(extreme, u8) X(extreme, i32) X(extreme, i64) X(extreme, f32) X(extreme, f64) \
     X(running, u8) X(running, i32) X(running, i64) X(running, f32) X(running, f64) \
@@ -72,6 +73,8 @@ typedef struct {
     void (*gather)(char *dense, const char *from, const ct_pattern *, int64_t rows);
 } ct_move_kernels;
 
+typedef struct ct_indexing_kernels ct_indexing_kernels; // in indexing.h
+
 // Reductions
 
 enum {
@@ -115,6 +118,7 @@ typedef struct ct_line_kernels ct_moments_kernels, ct_softmax_kernels; // in lin
 typedef struct {
     const ct_cast_kernels *cast[CT_DTYPE_COUNT];
     const ct_move_kernels *move[CT_DTYPE_COUNT];
+    const ct_indexing_kernels *indexing[CT_DTYPE_COUNT];
     const ct_pointwise_kernels *pointwise[CT_DTYPE_COUNT];
     const ct_exponential_kernels *exponential[CT_DTYPE_COUNT];
     const ct_trigonometric_kernels *trigonometric[CT_DTYPE_COUNT];

@@ -98,7 +98,7 @@ cdef inline bint is_int_index(item) except -1:
     if type(item) is int:
         return True
     if isinstance(item, Tensor):
-        return (<Tensor>item).v.shape.ndim == 0 and ct_kind_of((<Tensor>item).v.dtype) == CT_KIND_INT
+        return (<Tensor>item).v.shape.ndim == 0 and CT_I8 <= (<Tensor>item).v.dtype <= CT_I64  # uint8 is a mask
     if isinstance(item, ndarray):
         return item.ndim == 0 and item.dtype.kind in "iu"
     return PyIndex_Check(item) and not isinstance(item, (type(True), np.bool_))
@@ -128,17 +128,6 @@ cdef Tensor basic_index(Tensor x, tuple key, int consumed):
             dim += 1
     check_ndim(kept + skipped, "index")
     return sliced(x, &ranges, dropped, inserted)
-
-
-cdef Tensor get_item(Tensor x, key):
-    cdef tuple items = key if type(key) is tuple else tuple(key) if isinstance(key, tuple) else (key,)
-    cdef int consumed = 0
-    for item in items:
-        if type(item) is slice or (item is not None and item is not Ellipsis and is_int_index(item)):
-            consumed += 1
-        elif item is not None and item is not Ellipsis:
-            raise IndexError(f"index: expected ints, slices, None and `...`, not {type(item).__name__}")
-    return basic_index(x, items, consumed)
 
 
 @_public

@@ -21,6 +21,10 @@ class T:
         return f"T{list(self.shape)}"
 
 
+class Fixed(T):
+    """A tensor argument, such as an index, that keeps its values when a test overrides those of the others."""
+
+
 @dataclass(frozen=True)
 class Dim:
     """Marks an argument as a dim of the first tensor, or a tuple of its dims."""
@@ -42,7 +46,11 @@ class Call:
     def arrays(self, dtype, shape=None, values=None):
         """Seeded data for each tensor argument. `shape` and `values` override those of every `T`."""
         rng = np.random.default_rng(0)
-        return [(values or t.values)(rng, t.shape if shape is None else shape, t.dtype or dtype) for t in self.tensors]
+        draws = [t.values if values is None or isinstance(t, Fixed) else values for t in self.tensors]
+        return [
+            draw(rng, t.shape if shape is None else shape, t.dtype or dtype)
+            for draw, t in zip(draws, self.tensors, strict=True)
+        ]
 
     def bind(self, tensors, dim=lambda position: position):
         """The args and kwargs, with `tensors` in place of the `T`s and `dim(position)` in place of each dim."""

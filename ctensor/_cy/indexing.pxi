@@ -1,0 +1,139 @@
+# `x[key]`, for keys that hold index tensors, sequences and masks as well as what slicing.pxi handles.
+
+import warnings
+
+
+cdef inline bint is_basic_item(item) except -1:
+    return type(item) is slice or item is None or item is Ellipsis or is_int_index(item)
+
+
+cdef tuple key_items(key):
+    if isinstance(key, tuple):
+        return key if type(key) is tuple else tuple(key)
+    if not isinstance(key, list) or len(key) >= CT_MAX_DIMS:
+        return (key,)
+    for item in key:  # PyTorch takes a short list of anything but numbers for a tuple
+        if type(item) is int:
+            continue
+        if item is None or item is Ellipsis or isinstance(item, (Tensor, ndarray, list, tuple, range, slice)):
+            warnings.warn("index: a list of sequences is read as a tuple; write x[tuple(key)] or x[ct.tensor(key)]")
+            return tuple(key)
+    return (key,)
+
+
+cdef inline int basic_dims(tuple items) except -2:
+    """Return how many dims a key of ints, slices, None and `...` consumes, or -1 if it holds anything else."""
+    cdef int consumed = 0
+    for item in items:
+        if not is_basic_item(item):
+            return -1
+        consumed += item is not None and item is not Ellipsis
+    return consumed
+
+
+cdef Tensor index_tensor(item, str op):
+    """Return an advanced index as int32, int64 or bool."""
+    cdef Tensor index
+    if isinstance(item, Tensor):
+        index = alias(item)
+    elif isinstance(item, ndarray) and item.dtype in FROM_NUMPY:
+        index = tensor_from_array(item, op)
+    elif isinstance(item, ndarray) and item.dtype.kind == "u":  # too large an index must not wrap round to a valid one
+        index = tensor_from_array(np.minimum(item.astype(np.uint64), np.uint64(INT64_MAX)).astype(np.int64), op)
+    elif isinstance(item, (type(True), np.bool_)) or (hasattr(item, "__len__") and hasattr(item, "__getitem__")):
+        index = tensor_from_data(item, NO_DTYPE, op)
+    else:
+        raise IndexError(f"{op}: expected ints, slices, None, `...`, index tensors or masks, not {type(item).__name__}")
+    if index.v.dtype == CT_U8:
+        warnings.warn(f"{op}: a uint8 index is read as a mask; convert it to bool, or to int64 for positions")
+        return converted(index, CT_BOOL)
+    if index.v.dtype in (CT_BOOL, CT_I32, CT_I64):
+        return index
+    if isinstance(item, Tensor) or (is_float(index.v.dtype) and numel_of(index)):
+        raise IndexError(f"{op}: an index must be int64, int32 or bool, not {dtype_name(index.v.dtype)}")
+    return converted(index, CT_I64)
+
+
+cdef inline int dims_consumed(item) except -1:
+    if isinstance(item, Tensor):
+        return (<Tensor>item).v.shape.ndim if (<Tensor>item).v.dtype == CT_BOOL else 1
+    return item is not None and item is not Ellipsis
+
+
+cdef tuple resolve_index(Tensor index, const ct_shape *shape, int dim, str op):
+    """Return an index at `dim`, or a mask from there on, as a pair for `set_positions`."""
+    if index.v.dtype != CT_BOOL:
+        return index, ct_dim_bit(dim)
+    for d in range(index.v.shape.ndim):
+        if index.v.shape.size[d] != shape.size[dim + d]:
+            raise IndexError(f"{op}: a mask of shape {shape_of(index)} does not fit {shape_tuple(shape)} at dim {dim}")
+    return true_positions(index, op), ct_all_dims(dim + index.v.shape.ndim) & ~ct_all_dims(dim)
+
+
+cdef Selection parse_key(Tensor x, tuple key, str op):
+    """Parse a key with at least one advanced item. The result tells which dims are indexed and where each other lands.
+
+    Ints select first. The index tensors then broadcast together; their dims take the place of the indexed ones if no
+    slice or None stands between those, and otherwise come first.
+    """
+    cdef list items = [
+        index_tensor(item, op) if not is_basic_item(item) else PyNumber_Index(item) if PyIndex_Check(item) else item
+        for item in key
+    ]
+    cdef Selection selection = new_selection(x)
+    cdef const ct_shape *shape = &selection.table_shape
+    cdef Py_ssize_t skipped = shape.ndim, place = -1
+    cdef list kept = [], indices = []
+    cdef int dim = 0
+    cdef bint has_mask = False
+    for item in items:
+        skipped -= dims_consumed(item)
+    if skipped < 0:
+        raise IndexError(f"{op}: {shape.ndim - skipped} indices are too many for a tensor of shape {shape_of(x)}")
+    for item in (*items, Ellipsis):
+        if isinstance(item, Tensor):
+            place = len(kept) if place in (-1, len(kept)) else 0
+            indices.append(resolve_index(item, shape, dim, op))
+            has_mask = has_mask or (<Tensor>item).v.dtype == CT_BOOL
+        elif item is Ellipsis:
+            kept.extend(range(dim, dim + skipped))
+            dim, skipped = dim + skipped, 0
+        elif item is None:
+            kept.append(CT_NO_DIM)
+        elif type(item) is slice:
+            select_slice(&selection.window, dim, item)
+            kept.append(dim)
+        else:
+            select_index(&selection.window, dim, item, op)
+        dim += dims_consumed(item)
+    arrange(selection, kept, place, indices, op)
+    if has_mask and len(indices) == 1:  # its positions are our own already
+        selection.picked.indexed = indices[0][1]
+        adopt_positions(selection, indices[0][0], len(kept) - place)
+    else:
+        set_positions(selection, indices, len(kept) - place, True, op)
+    return selection
+
+
+cdef int arrange(Selection selection, list kept, Py_ssize_t place, list indices, str op) except -1:
+    """Give the picked array the dims that are `kept`, with those of the broadcast indices inserted at `place`."""
+    cdef ct_shape shape
+    cdef int dim
+    shape.ndim = 0
+    for index, _ in indices:
+        if not ct_broadcast_shape(&shape, &(<Tensor>index).v.shape):
+            shapes = " and ".join([str(shape_of(pair[0])) for pair in indices])
+            raise IndexError(f"{op}: indices of the shapes {shapes} do not broadcast together")
+    for i in range(len(kept) + 1):
+        for d in range(shape.ndim if i == place else 0):
+            add_picked_dim(selection, shape.size[d], CT_NO_DIM, op)
+        if i < len(kept):
+            dim = kept[i]
+            add_picked_dim(selection, 1 if dim == CT_NO_DIM else selection.window.lengths.size[dim], dim, op)
+    return 0
+
+
+cdef Tensor get_item(Tensor x, key):
+    cdef tuple items = key_items(key)
+    cdef int consumed = basic_dims(items)
+    return basic_index(x, items, consumed) if consumed >= 0 else gathered(x, parse_key(x, items, "index"), "index")

@@ -1,0 +1,198 @@
+# The gather and scatter primitive, and its gradients. Every op that takes indices or a mask builds a Selection.
+
+cdef extern from "drivers/positions.h":
+    ctypedef struct ct_census:
+        int64_t count
+    ct_status ct_locate(const ct_view *positions, const ct_view *index, int64_t size, bint wraps, bint is_first)
+    ct_status ct_count_true(ct_census *census, const ct_view *mask)
+    ct_status ct_find_true(const ct_census *census, int64_t *positions)
+    ct_status ct_coordinates(int64_t *out, const int64_t *positions, int64_t count, const ct_shape *shape)
+
+cdef extern from "drivers/transfer.h":
+    enum:
+        CT_NO_DIM
+    ctypedef enum ct_transfer:
+        CT_GATHER, CT_ASSIGN, CT_ACCUMULATE, CT_MULTIPLY
+    ctypedef struct ct_selection:
+        ct_shape shape
+        int follows[CT_MAX_DIMS]
+        ct_dims indexed
+        ct_view positions
+    ct_status ct_transfer_elements(ct_transfer how, const ct_view *table, const ct_selection *, const ct_view *picked)
+
+
+class IndexRangeError(IndexError, RuntimeError):
+    """An index is out of range. PyTorch raises now the one base and now the other, and code catches either."""
+
+
+@cython.final
+cdef class Selection:
+    """Some elements of a table, arranged as a picked array. It holds for any table of this shape, on any layout."""
+
+    cdef ct_shape table_shape
+    cdef Ranges window        # applies first, and leaves the indexed dims whole
+    cdef ct_selection picked  # its `follows` tells which dim of the table each dim of the picked array stands for
+    cdef Tensor positions     # keeps those of `picked` alive; see Note [Own positions]
+
+
+cdef Selection new_selection(Tensor table):
+    """Start a selection, which `add_picked_dim` and then `set_positions` complete."""
+    cdef Selection selection = Selection.__new__(Selection)
+    ct_shape_copy(&selection.table_shape, &table.v.shape)
+    select_all(&selection.window, &table.v.shape)
+    return selection
+
+
+cdef inline int add_picked_dim(Selection selection, int64_t size, int follows, str op) except -1:
+    cdef int d = selection.picked.shape.ndim
+    check_ndim(d + 1, op)
+    selection.picked.shape.ndim, selection.picked.shape.size[d], selection.picked.follows[d] = d + 1, size, follows
+    return 0
+
+
+cdef inline void drop_repeats(ct_view *view, Tensor index) noexcept:
+    """Shrink the dims along which `index` is expanded, so that those need one position and are moved as rows."""
+    ct_view_copy(view, &index.v)
+    for d in range(view.shape.ndim):
+        if view.stride[d] == 0 and view.shape.size[d] > 1:
+            view.shape.size[d] = 1
+
+
+cdef int set_positions(Selection selection, list indices, int dims_after, bint wraps, str op) except -1:
+    """Check and combine `indices`: pairs of an int32 or int64 tensor and the ct_dims that it counts through, in order.
+
+    The tensors broadcast to the picked array less its last `dims_after` dims. With `wraps`, -1 is the last index.
+    """
+    cdef ct_shape shape
+    cdef ct_view view
+    cdef Tensor index
+    cdef ct_dims dims
+    cdef Unlocked state
+    check_shape(&selection.picked.shape, op)
+    shape.ndim = 0
+    for index, _ in indices:
+        drop_repeats(&view, index)
+        ct_broadcast_shape(&shape, &view.shape)
+    cdef Tensor positions = new_tensor(&shape, CT_I64, op)
+    cdef bint is_first = True
+    for index, dims in indices:
+        drop_repeats(&view, index)
+        size = ct_reduced_count(&selection.table_shape, dims)
+        state = unlock(numel_of(positions))
+        status = ct_locate(&positions.v, &view, size, wraps, is_first)
+        relock(state, CT_OK if status == CT_OUT_OF_RANGE else status, op)
+        if status == CT_OUT_OF_RANGE:
+            raise range_error(selection, index, dims, op)
+        selection.picked.indexed |= dims
+        is_first = False
+    return adopt_positions(selection, positions, dims_after)
+
+
+cdef int adopt_positions(Selection selection, Tensor positions, int dims_after) except -1:
+    selection.positions = positions
+    ct_view_copy(&selection.picked.positions, &positions.v)
+    for _ in range(dims_after):
+        ct_view_unsqueeze(&selection.picked.positions, selection.picked.positions.shape.ndim)
+    return 0
+
+
+cdef object range_error(Selection selection, Tensor index, ct_dims dims, str op):
+    cdef Tensor distinct = alias(index)
+    drop_repeats(&distinct.v, index)
+    size, largest = ct_reduced_count(&selection.table_shape, dims), distinct.max().item()
+    chosen = [d for d in range(selection.table_shape.ndim) if ct_has_dim(dims, d)]
+    place = f"dim {chosen[0]}" if len(chosen) == 1 else "the elements"
+    return IndexRangeError(
+        f"{op}: index {largest if largest >= size else distinct.min().item()} is out of range for {place} of a tensor "
+        f"of shape {shape_tuple(&selection.table_shape)}"
+    )
+
+
+cdef Tensor true_positions(Tensor x, str op):
+    """Return the row-major positions of the non-zero elements."""
+    cdef Tensor mask = alias(x) if x.v.dtype == CT_BOOL and ct_is_contiguous(&x.v) else raw_copy(x, CT_BOOL, NULL, op)
+    cdef ct_census census
+    cdef ct_shape shape
+    cdef Unlocked state = unlock(numel_of(mask))
+    relock(state, ct_count_true(&census, &mask.v), op)
+    shape.ndim, shape.size[0] = 1, census.count
+    cdef Tensor positions = new_tensor(&shape, CT_I64, op)
+    state = unlock(numel_of(mask))
+    relock(state, ct_find_true(&census, <int64_t *>positions.v.data), op)
+    return positions
+
+
+cdef int transfer(
+    ct_transfer how, Tensor table, Selection selection, Tensor picked, str op, bint interruptible=True
+) except -1:
+    if not ct_same_shape(&table.v.shape, &selection.table_shape):
+        raise RuntimeError(f"{op}: a tensor of shape {shape_tuple(&selection.table_shape)} became {shape_of(table)}")
+    cdef ct_view part
+    ct_view_copy(&part, &table.v)
+    restrict(&part, &selection.window)
+    cdef Unlocked state = unlock(ct_numel(&selection.picked.shape), interruptible)
+    return relock(state, ct_transfer_elements(how, &part, &selection.picked, &picked.v), op)
+
+
+# Gathering
+
+
+cdef Tensor gathered(Tensor table, Selection selection, str op):
+    cdef Tensor out = new_tensor(&selection.picked.shape, table.v.dtype, op, table)
+    transfer(CT_GATHER, table, selection, out, op)
+    if is_tracked(table):
+        record(out, op, gather_rule, (table,), (), selection)
+    return out
+
+
+@cython.final
+cdef class Sprinkle(Deferred):
+    """`g` summed into the places that it was gathered from. Adding it costs its own size, not the table's."""
+
+    cdef Tensor g
+    cdef Selection selection
+
+    cdef int add_to(self, Pending target) except -1:
+        if not is_tracked(self.g) and not is_tracked(target.total):
+            return transfer(CT_ACCUMULATE, writable_total(target), self.selection, self.g, "backward")
+        cdef Tensor zero = expanded(scalar_tensor(0, target.node.dtype, "backward"), &target.node.shape)
+        cdef Tensor total = zero if target.total is None else target.total
+        target.total = scattered(CT_ACCUMULATE, total, self.selection, self.g, "gather_backward")
+        return 0
+
+
+cdef object gather_rule(Node node, g, list wanted):
+    cdef Sprinkle sprinkle = Sprinkle.__new__(Sprinkle)
+    sprinkle.g, sprinkle.selection = g, node.details
+    return sprinkle
+
+
+# Scattering. The source has the table's dtype, and broadcasts to the picked array.
+
+
+cdef Tensor scalar_tensor(number, ct_dtype dtype, str op):
+    cdef ct_shape shape
+    shape.ndim = 0
+    cdef Tensor out = new_tensor(&shape, dtype, op)
+    store_exactly(out.v.data, dtype, number, op)
+    return out
+
+
+cdef Tensor scattered(ct_transfer how, Tensor table, Selection selection, Tensor source, str op):
+    cdef bint tracked = is_tracked(table) or is_tracked(source)
+    if tracked and how == CT_MULTIPLY:
+        raise NotImplementedError(f"{op}: reduce='multiply' has no gradient; detach the operands")
+    cdef Tensor out = raw_copy(table, table.v.dtype, &table.v, op)
+    transfer(how, out, selection, source, op)
+    if tracked:
+        record(out, op, scatter_rule, (table, source), (), (selection, how == CT_ASSIGN))
+    return out
+
+
+cdef object scatter_rule(Node node, g, list wanted):
+    """As in PyTorch, each of several elements that were assigned to one place gets that place's gradient."""
+    selection, assigns = node.details
+    for_table = g
+    if assigns and wanted[0] is not None:
+        for_table = scattered(CT_ASSIGN, g, selection, scalar_tensor(0, node.dtype, "backward"), "scatter_backward")
+    return for_table, None if wanted[1] is None else gathered(g, selection, "scatter_backward")
