@@ -1,7 +1,5 @@
 # `x[key]`, for keys that hold index tensors, sequences and masks as well as what slicing.pxi handles.
 
-import warnings
-
 
 cdef inline bint is_basic_item(item) except -1:
     return type(item) is slice or item is None or item is Ellipsis or is_int_index(item)
@@ -16,7 +14,7 @@ cdef tuple key_items(key):
         if type(item) is int:
             continue
         if item is None or item is Ellipsis or isinstance(item, (Tensor, ndarray, list, tuple, range, slice)):
-            warnings.warn("index: a list of sequences is read as a tuple; write x[tuple(key)] or x[ct.tensor(key)]")
+            warn("index: a list of sequences is read as a tuple; write x[tuple(key)] or x[ct.tensor(key)]")
             return tuple(key)
     return (key,)
 
@@ -45,7 +43,7 @@ cdef Tensor index_tensor(item, str op):
     else:
         raise IndexError(f"{op}: expected ints, slices, None, `...`, index tensors or masks, not {type(item).__name__}")
     if index.v.dtype == CT_U8:
-        warnings.warn(f"{op}: a uint8 index is read as a mask; convert it to bool, or to int64 for positions")
+        warn(f"{op}: a uint8 index is read as a mask; convert it to bool, or to int64 for positions")
         return converted(index, CT_BOOL)
     if index.v.dtype in (CT_BOOL, CT_I32, CT_I64):
         return index

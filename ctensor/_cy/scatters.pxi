@@ -2,12 +2,23 @@
 
 
 cdef Tensor scatter_into(ct_transfer how, Tensor x, Selection selection, Tensor source, str op, bint in_place):
-    return scattered(how, x, selection, source, op)
+    if not in_place:
+        return scattered(how, x, selection, source, op)
+    check_writable(x, op)
+    cdef Tensor result = alias(x)
+    if needs_recording(x, source):  # the rule reads no elements, so even a recorded write needs no copy of `x`
+        record_scatter(result, how, x, selection, source, op)
+    transfer(how, x, selection, apart_from(x, source), op, False)
+    mark_written(x)
+    if result.node is not None:
+        rewrite_history(x, result.node, False, op)
+    return x
 
 
 cdef publish_both(define, str name, str doc):
     """Publish `define(op, in_place)` as the function and method `name`, and as the method that writes in place."""
     synonyms(named(define(name, False), name, doc), name)
+    attach_in_place(define(f"{name}_", True), name)
 
 
 cdef int check_source_dtype(Tensor x, Tensor source, str op) except -1:
@@ -144,6 +155,26 @@ cdef Tensor fitted(Tensor value, const ct_shape *shape, str op):
     return source
 
 
+cdef int set_item(Tensor x, key, value) except -1:
+    cdef str op = "index_put_"
+    cdef tuple items = key_items(key)
+    cdef int consumed = basic_dims(items)
+    cdef Tensor part
+    value = parse_operand(value, "setitem")
+    if consumed >= 0:
+        part = basic_index(x, items, consumed)
+        assign(part, fitted(value, &part.v.shape, "setitem") if isinstance(value, Tensor) else value, "setitem")
+        return 0
+    cdef Selection selection = parse_key(x, items, op)
+    if not isinstance(value, Tensor):
+        value = scalar_tensor(value, x.v.dtype, op)
+    elif numel_of(value) == 1:
+        value = converted(value, x.v.dtype)
+    check_source_dtype(x, value, op)
+    scatter_into(CT_ASSIGN, x, selection, fitted(value, &selection.picked.shape, op), op, True)
+    return 0
+
+
 def _define_index_put(str op, bint in_place):
     def function(Tensor input not None, indices, Tensor values not None, accumulate=False):
         if not is_sequence(indices):
@@ -172,8 +203,13 @@ def _define_masked_fill(str op, bint in_place):
         ct_shape_copy(&shape, &input.v.shape)
         if not ct_broadcast_shape(&shape, &mask.v.shape) or (in_place and not ct_same_shape(&shape, &input.v.shape)):
             raise RuntimeError(f"{op}: a mask of shape {shape_of(mask)} does not fit a tensor of {shape_of(input)}")
-        result = apply3(WHERE, mask, fill_value(value, input.v.dtype, op), input)
-        return result
+        filler = fill_value(value, input.v.dtype, op)
+        if not in_place:
+            return apply3(WHERE, mask, filler, input)
+        check_writable(input, op)
+        if needs_recording(input, filler):
+            return overwrite(input, apply3(WHERE, mask, filler, input), op)
+        return apply_to(input, WHERE, mask, filler, input)
 
     return function
 

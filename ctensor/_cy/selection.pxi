@@ -125,13 +125,15 @@ cdef Tensor true_positions(Tensor x, str op):
 cdef int transfer(
     ct_transfer how, Tensor table, Selection selection, Tensor picked, str op, bint interruptible=True
 ) except -1:
-    if not ct_same_shape(&table.v.shape, &selection.table_shape):
-        raise RuntimeError(f"{op}: a tensor of shape {shape_tuple(&selection.table_shape)} became {shape_of(table)}")
-    cdef ct_view part
+    cdef bint fits = table.v.dtype == picked.v.dtype and ct_broadcasts_to(&picked.v.shape, &selection.picked.shape)
+    if not fits or not ct_same_shape(&table.v.shape, &selection.table_shape):
+        raise RuntimeError(f"{op}: a tensor has changed its shape or dtype since the indices were checked")
+    cdef ct_view part, elements
     ct_view_copy(&part, &table.v)
+    ct_view_copy(&elements, &picked.v)
     restrict(&part, &selection.window)
     cdef Unlocked state = unlock(ct_numel(&selection.picked.shape), interruptible)
-    return relock(state, ct_transfer_elements(how, &part, &selection.picked, &picked.v), op)
+    return relock(state, ct_transfer_elements(how, &part, &selection.picked, &elements), op)
 
 
 # Gathering
@@ -179,14 +181,20 @@ cdef Tensor scalar_tensor(number, ct_dtype dtype, str op):
 
 
 cdef Tensor scattered(ct_transfer how, Tensor table, Selection selection, Tensor source, str op):
-    cdef bint tracked = is_tracked(table) or is_tracked(source)
-    if tracked and how == CT_MULTIPLY:
-        raise NotImplementedError(f"{op}: reduce='multiply' has no gradient; detach the operands")
     cdef Tensor out = raw_copy(table, table.v.dtype, &table.v, op)
     transfer(how, out, selection, source, op)
-    if tracked:
-        record(out, op, scatter_rule, (table, source), (), (selection, how == CT_ASSIGN))
+    if is_tracked(table) or is_tracked(source):
+        record_scatter(out, how, table, selection, source, op)
     return out
+
+
+cdef int record_scatter(
+    Tensor out, ct_transfer how, Tensor table, Selection selection, Tensor source, str op
+) except -1:
+    if how == CT_MULTIPLY:
+        raise NotImplementedError(f"{op}: reduce='multiply' has no gradient; detach the operands")
+    record(out, op, scatter_rule, (table, source), (), (selection, how == CT_ASSIGN))
+    return 0
 
 
 cdef object scatter_rule(Node node, g, list wanted):

@@ -185,6 +185,12 @@ cdef class Tensor:
     def __getitem__(self, key):
         return get_item(self, key)
 
+    def __setitem__(self, key, value):
+        set_item(self, key, value)
+
+    def __delitem__(self, key):
+        raise TypeError("the elements of a tensor cannot be deleted")
+
     def __bool__(self):
         return only_element(self, "bool") != 0
 

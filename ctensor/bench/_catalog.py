@@ -75,6 +75,15 @@ SOFTMAX = Kernel("rows", "softmax", **_SOFTMAX)
 SOFTMAX_FWD_BWD = Kernel("rows", "softmax_fwd_bwd", grad=("x",), **_SOFTMAX)
 LAYER_NORM_FWD_BWD = Kernel("rows", "layer_norm_fwd_bwd", _normalised, grad=("x", "gain"), dtypes=FLOATS)
 
+TAKE_ROWS = _portable("index", "take_rows", lambda x, rows: x[rows], dtypes=DTYPES)
+TAKE_ROWS_GRAD = Kernel("index", "take_rows_grad", TAKE_ROWS.formula, grad=("x",), dtypes=FLOATS, backward_only=True)
+INDEX_SELECT = Kernel("index", "index_select", lambda x, rows: x.index_select(0, rows), lambda x, rows: x.take(rows, 0))
+INDEX_ADD = Kernel("index", "index_add", lambda x, rows, y: x.index_add(0, rows, y))
+GATHER = Kernel("index", "gather", lambda x, columns: x.gather(-1, columns), dtypes=DTYPES)
+SCATTER_ADD = Kernel("index", "scatter_add", lambda x, columns, y: x.scatter_add(-1, columns, y))
+SELECT_BY_MASK = Kernel("index", "select_by_mask", lambda x, mask: x[mask], dtypes=DTYPES)
+NONZERO = Kernel("index", "nonzero", lambda x: x.nonzero(), dtypes=("bool", *FLOATS))
+
 CLONE = Kernel("copy", "clone", lambda x: x.clone(), lambda x: x.copy(), dtypes=DTYPES)
 CONTIGUOUS = Kernel("copy", "contiguous", lambda x: x.contiguous(), lambda x: x.copy(), dtypes=DTYPES)
 
@@ -179,6 +188,19 @@ WORKLOADS = (
     Workload(SOFTMAX, "in cache", SMALL, 1),
     Workload(SOFTMAX_FWD_BWD, "long rows", (1024, 1024), 1),
     Workload(LAYER_NORM_FWD_BWD, "long rows", (1024, 768)),
+    Workload(TAKE_ROWS, "in cache", (256, 64)),
+    Workload(TAKE_ROWS, "embedding", (32768, 128)),
+    Workload(TAKE_ROWS, "short rows", (1 << 18, 4)),
+    Workload(TAKE_ROWS_GRAD, "in cache", (256, 64)),
+    Workload(TAKE_ROWS_GRAD, "embedding", (32768, 128)),
+    Workload(INDEX_SELECT, "embedding", (32768, 128)),
+    Workload(INDEX_ADD, "embedding", (32768, 128)),
+    Workload(GATHER, "long rows", (1024, 1024)),
+    Workload(SCATTER_ADD, "long rows", (1024, 1024)),
+    Workload(SELECT_BY_MASK, "in cache", SMALL),
+    Workload(SELECT_BY_MASK, "contiguous", (1024, 1024)),
+    Workload(SELECT_BY_MASK, "transposed", (1024, 1024), view="transposed"),
+    Workload(NONZERO, "half true", (1024, 1024)),
     Workload(CLONE, "contiguous", LARGE),
     Workload(CONTIGUOUS, "in cache", (128, 128), view="transposed"),
     Workload(CONTIGUOUS, "transposed", LARGE, view="transposed"),

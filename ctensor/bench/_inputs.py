@@ -57,6 +57,7 @@ class Operand:
     values: Callable[[np.random.Generator, int, str], Array] = _random
     shape: Callable[[Workload], Shape] = lambda workload: workload.shape
     dtype: str | None = None  # by default the workload's
+    bound: Callable[[Workload], int] | None = None  # for an index: its values are uniform below this
 
 
 OPERANDS = {
@@ -65,6 +66,8 @@ OPERANDS = {
     "w": Operand(shape=lambda workload: workload.size),  # broadcasts along `dim`
     "gain": Operand(shape=lambda workload: workload.shape[-1:]),
     "mask": Operand(dtype="bool"),
+    "rows": Operand(shape=lambda workload: workload.shape[:1], dtype="int64", bound=lambda workload: workload.shape[0]),
+    "columns": Operand(dtype="int64", bound=lambda workload: workload.shape[-1]),  # one for each element
     "near_one": Operand(_near_one),  # a long product of these stays clear of subnormals, which are slow
     # With these, any() and all() cannot stop early.
     "zeros": Operand(lambda rng, count, dtype: np.zeros(count)),
@@ -72,13 +75,14 @@ OPERANDS = {
 }
 
 
-def _dense(name: str, operand: Operand, shape: Shape, dtype: str) -> Array:
+def _dense(name: str, operand: Operand, shape: Shape, dtype: str, bound: int | None = None) -> Array:
     """A seeded array on a cache-line boundary, where ctensor and PyTorch put their own."""
     count = math.prod(shape)
     nbytes = count * np.dtype(dtype).itemsize
     raw = np.empty(nbytes + _ALIGNMENT, np.uint8)
     flat = raw[-raw.ctypes.data % _ALIGNMENT :][:nbytes].view(dtype)
-    values = operand.values(np.random.default_rng(zlib.crc32(name.encode())), min(count, _PERIOD), dtype).astype(dtype)
+    rng, drawn = np.random.default_rng(zlib.crc32(name.encode())), min(count, _PERIOD)
+    values = (rng.integers(0, bound, drawn) if bound else operand.values(rng, drawn, dtype)).astype(dtype)
     for start in range(0, count, _PERIOD):
         flat[start : start + _PERIOD] = values[: count - start]
     return flat.reshape(shape)
@@ -95,7 +99,8 @@ class Inputs:
         for name in names:
             operand = OPERANDS[name]
             shape = self._views.get(name, VIEWS["contiguous"]).base_shape(operand.shape(workload))
-            self.bases[name] = _dense(name, operand, shape, operand.dtype or workload.dtype)
+            bound = operand.bound(workload) if operand.bound else None
+            self.bases[name] = _dense(name, operand, shape, operand.dtype or workload.dtype, bound)
 
     def add_upstream_gradient(self, shape: Shape) -> None:
         """Add the operand `g`, whose shape is known only once the forward pass has run."""
