@@ -13,10 +13,35 @@ except ModuleNotFoundError as _error:
 # `x as x` tells type checkers that a name is public.
 from math import e as e, inf as inf, nan as nan, pi as pi
 
-from ctensor import autograd as autograd, cuda as cuda, linalg as linalg, nn as nn
+from ctensor import autograd as autograd, cuda as cuda, linalg as linalg, nn as nn, utils as utils
 from ctensor._closeness import allclose as allclose, equal as equal, isclose as isclose
+from ctensor._limits import finfo as finfo, iinfo as iinfo
 from ctensor._norms import norm as norm
 from ctensor._printing import set_printoptions as set_printoptions
+from ctensor._rearranging import (
+    diag as diag,
+    diff as diff,
+    flip as flip,
+    fliplr as fliplr,
+    flipud as flipud,
+    repeat_interleave as repeat_interleave,
+    roll as roll,
+    tile as tile,
+    trace as trace,
+    tril as tril,
+    triu as triu,
+)
+from ctensor._stacking import (
+    atleast_1d as atleast_1d,
+    atleast_2d as atleast_2d,
+    atleast_3d as atleast_3d,
+    column_stack as column_stack,
+    dstack as dstack,
+    hstack as hstack,
+    meshgrid as meshgrid,
+    tensor_split as tensor_split,
+    vstack as vstack,
+)
 from ctensor._targets import (
     available_targets as available_targets,
     current_target as current_target,
@@ -24,6 +49,18 @@ from ctensor._targets import (
     is_devectorized as is_devectorized,
     set_devectorize as set_devectorize,
     use_target as use_target,
+)
+from ctensor._typed_tensors import (
+    BFloat16Tensor as BFloat16Tensor,
+    BoolTensor as BoolTensor,
+    ByteTensor as ByteTensor,
+    CharTensor as CharTensor,
+    DoubleTensor as DoubleTensor,
+    FloatTensor as FloatTensor,
+    HalfTensor as HalfTensor,
+    IntTensor as IntTensor,
+    LongTensor as LongTensor,
+    ShortTensor as ShortTensor,
 )
 from ctensor._types import (
     Size as Size,

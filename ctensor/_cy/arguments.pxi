@@ -158,3 +158,27 @@ cdef inline Tensor parse_tensor(value, str op):
     if not isinstance(value, Tensor):
         raise TypeError(f"{op}: expected a tensor, not {type(value).__name__}")
     return <Tensor>value
+
+
+# The same parsers, for the ops that are written in Python.
+
+
+def _dim(x, dim, str op, axis=None, default=None):
+    return parse_dim(parse_tensor(x, op), either(dim, axis, default, op), op)
+
+
+def _dims(x, dims, str op):
+    cdef ct_dims chosen = parse_dims(parse_tensor(x, op), dims, op)
+    return [d for d in range(CT_MAX_DIMS) if ct_has_dim(chosen, d)]
+
+
+def _integer(value, str op):
+    return parse_int(value, op)
+
+
+def _integers(tuple arguments not None, keyword, str op):
+    return [parse_int(value, op) for value in spread(arguments, keyword, op)]
+
+
+def _tensor(value, str op):
+    return parse_tensor(value, op)

@@ -85,6 +85,15 @@ def get_default_dtype():
     return DTYPES[default_dtype]
 
 
+@_function
+def set_default_dtype(d, /):
+    """Set the dtype of a tensor made from Python floats, and of a floating result of integers, for all threads."""
+    global default_dtype
+    if type(d) is not DType or not is_float((<DType>d).code):
+        raise TypeError(f"set_default_dtype: expected a floating dtype, not {d!r}")
+    default_dtype = (<DType>d).code
+
+
 cdef inline bint is_number(value) noexcept:
     return isinstance(value, (float, int))
 

@@ -104,8 +104,13 @@ cdef dict run_backward(tuple outputs, seeds, list goals, retain_graph, bint crea
         for root, seed in zip(roots, seeds):
             add_tensor(table[root], seed)
         for pending in reversed(order):
+            if pending.node.extras is not None:
+                run_hooks(pending)
             if pending.has_work:
-                run_node(pending, retain)
+                if find_origin is None:
+                    run_node(pending, retain)
+                else:
+                    run_watched(pending, retain)
                 PyErr_CheckSignals()
     finally:
         _swap_grad_enabled(previous)

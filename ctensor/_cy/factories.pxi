@@ -52,6 +52,8 @@ cdef define_constant(str name, value, str what):
     cdef str like_name = f"{name}_like", new_name = f"new_{name}"
 
     def plain(*sizes, size=None, **options):
+        if value is None and parse_preserves(options.pop("memory_format", None), False, name):
+            raise RuntimeError(f"{name}: there is no tensor whose memory format could be preserved")
         return constant(spread(sizes, size, name), value, default_dtype, parse_options(options, name))
 
     def like(input, *, memory_format=None, **options):

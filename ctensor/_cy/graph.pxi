@@ -51,6 +51,7 @@ cdef class Node:
     cdef list saved      # Saved tensors, numbers and Nones; None once freed
     cdef object details  # whatever else the rule needs
     cdef object keeper   # a weak reference to the tensor whose `.grad` receives this value's gradient
+    cdef Extras extras   # usually None
     cdef readonly uint64_t _sequence  # a node is always younger than its inputs
     cdef ct_dtype dtype
     cdef ct_shape shape
@@ -62,14 +63,16 @@ cdef class Node:
         # Freeing a long chain by recursion would overflow the C stack, so deep links wait in a list.
         global free_depth
         if free_depth >= MAX_FREE_DEPTH:
-            awaiting_free.append((self.inputs, self.saved, self.details))
+            awaiting_free.append((self.inputs, self.saved, self.details, self.extras))
             return
         free_depth += 1
-        self.inputs = self.saved = self.details = None
+        self.inputs = self.saved = self.details = self.extras = None
         finish_freeing()
 
     def name(self):
         """Return the name of the backward step, such as "MulBackward0"."""
+        if self.rule == function_rule or self.rule == output_rule:
+            return f"{self.op}Backward"
         return f"{self.op.title().replace('_', '')}Backward0" if self.rule else "AccumulateGrad"
 
     @property
@@ -134,6 +137,8 @@ cdef inline Node input_node(operand):
 cdef Node link(Tensor out, str op, Rule rule, list inputs, details):
     cdef Node node = new_node(out)
     node.op, node.rule, node.inputs, node.details = op, rule, inputs, details
+    if find_origin is not None:
+        extras_of(node).origin = find_origin()
     out.node = node
     return node
 
@@ -193,7 +198,11 @@ cdef int set_requires_grad(Tensor x, bint wanted) except -1:
         x.base, x.rewrites = None, 0  # a leaf's history is its own, and its views follow that
         x.node = new_node(x)
         x.node.keeper = weak_reference(x)
+        if dict_field(x)[0] and "_idle_hooks" in x.__dict__:
+            extras_of(x.node).hooks = x.__dict__.pop("_idle_hooks")
     else:
+        if x.node.extras is not None:  # a leaf keeps its hooks while it is frozen
+            x._idle_hooks = x.node.extras.hooks
         x.node.keeper = None
         x.node = None
     return 0

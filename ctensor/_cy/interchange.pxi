@@ -213,3 +213,7 @@ cdef Tensor legacy_tensor(tuple args, ct_dtype dtype):
         return tensor_from_data(args[0], dtype, "Tensor")
     parse_shape(&shape, spread(args, None, "Tensor"), "Tensor")
     return new_tensor(&shape, dtype, "Tensor")
+
+
+def _legacy_tensor(tuple args not None, DType dtype not None):
+    return legacy_tensor(args, dtype.code)

@@ -47,19 +47,16 @@ cdef class Patch(Deferred):
     cdef Window window
 
     cdef int add_to(self, Pending target) except -1:
-        cdef bint recording = is_tracked(self.g) or is_tracked(target.total)
-        if recording and target.total is not None:
-            total = target.total
-            target.total = None
-            self.add_to(target)
-            return add_tensor(target, total)
+        cdef Node earlier = input_node(target.total) if is_recording() else None
+        if earlier is not None:  # without its history the total may be private, and then need not be copied
+            target.total = alias(target.total)
         cdef Tensor whole = writable_total(target)
         cdef ct_view part
         ct_view_copy(&part, &whole.v)
         restrict(&part, &self.window.ranges)
         add_into(&part, self.g)
-        if recording:
-            record(whole, "slice_backward", patch_rule, (self.g,), (), self.window)
+        if earlier is not None or is_tracked(self.g):
+            link(whole, "slice_backward", patch_rule, [node_of(self.g), earlier], self.window)
         return 0
 
 
@@ -71,7 +68,7 @@ cdef object slice_rule(Node node, g, list wanted):
 
 
 cdef object patch_rule(Node node, g, list wanted):
-    return sliced(g, &(<Window>node.details).ranges)
+    return None if wanted[0] is None else crop_rule(node, g, wanted), g
 
 
 cdef inline int select_index(Ranges *ranges, int dim, index, str op) except -1:

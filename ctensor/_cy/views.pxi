@@ -200,9 +200,41 @@ cdef Tensor reshape_to_sizes(Tensor x, tuple sizes, str op, bint may_copy):
     return reshaped(x, &shape, op, may_copy)
 
 
+cdef Tensor reinterpreted(Tensor x, ct_dtype dtype):
+    """Return the same bytes as elements of `dtype`. No gradient passes, so to autograd this is `detach`."""
+    cdef Tensor out = alias(x)
+    cdef int64_t old = ct_itemsize(x.v.dtype), new = ct_itemsize(dtype)
+    cdef int last = x.v.shape.ndim - 1, d
+    out.v.dtype = dtype
+    if old == new:
+        return out
+    cdef bint fits = last >= 0 and x.v.stride[last] == 1 and ct_shape_fits(&x.v.shape, old)
+    if fits:
+        fits = x.v.shape.size[last] * old % new == 0 and <uintptr_t>x.v.data % new == 0
+        fits &= (x.v.data - x.storage.data) % new == 0
+        out.v.shape.size[last] = x.v.shape.size[last] * old // new
+    for d in range(last):
+        fits &= x.v.stride[d] * old % new == 0
+        out.v.stride[d] = x.v.stride[d] * old // new
+    if not fits:
+        raise RuntimeError(
+            f"view: {dtype_name(x.v.dtype)} of shape {shape_of(x)}, strides {x.stride()} and offset "
+            f"{x.storage_offset()} has no view as {dtype_name(dtype)}; that takes a last dim of stride 1, whose rows "
+            f"start and end at multiples of {new} bytes"
+        )
+    return out
+
+
 @_method
-def view(Tensor self not None, *shape, size=None):
-    """Return a view of another shape, in which one size may be -1. It is an error if the strides do not allow it."""
+def view(Tensor self not None, *shape, size=None, dtype=None):
+    """Return a view of another shape, in which one size may be -1. It is an error if the strides do not allow it.
+
+    Given a dtype instead, read the same bytes as that dtype. The last dim grows or shrinks to fit.
+    """
+    if dtype is not None or (len(shape) == 1 and type(shape[0]) is DType):
+        if size is not None or len(shape) != (dtype is None):
+            raise TypeError("view: expected either a shape or a dtype")
+        return reinterpreted(self, parse_dtype(shape[0] if shape else dtype, NO_DTYPE, "view"))
     return reshape_to_sizes(self, spread(shape, size, "view"), "view", False)
 
 

@@ -34,7 +34,10 @@ cdef bint needs_recording(Tensor x, a=None, b=None, c=None) except -1:
     if not is_float(x.v.dtype) or not (is_tracked(base) or is_tracked(a) or is_tracked(b) or is_tracked(c)):
         return is_tracked(x)
     if base is not x and x.rewrites == NEVER_REFRESHED:
-        raise RuntimeError("a view that was created in no_grad mode cannot be modified inplace with grad mode enabled")
+        raise RuntimeError(
+            "a view that was created in no_grad mode, or inside a custom Function, cannot be modified inplace with "
+            "grad mode enabled"
+        )
     if base is not x and overlaps_itself(base, "write"):
         raise RuntimeError("a write to a view has no gradient if elements of its base share a memory location")
     return True

@@ -1,6 +1,24 @@
 """Reverse-mode automatic differentiation."""
 
 from ctensor._core import _backward as backward, _grad as grad
+from ctensor.autograd import functional
+from ctensor.autograd.anomaly_mode import detect_anomaly, set_detect_anomaly
+from ctensor.autograd.function import Function
 from ctensor.autograd.grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled
+from ctensor.autograd.gradcheck import GradcheckError, gradcheck, gradgradcheck
 
-__all__ = ["backward", "enable_grad", "grad", "inference_mode", "no_grad", "set_grad_enabled"]
+__all__ = [
+    "Function",
+    "GradcheckError",
+    "backward",
+    "detect_anomaly",
+    "enable_grad",
+    "functional",
+    "grad",
+    "gradcheck",
+    "gradgradcheck",
+    "inference_mode",
+    "no_grad",
+    "set_detect_anomaly",
+    "set_grad_enabled",
+]

@@ -86,6 +86,9 @@ NONZERO = Kernel("index", "nonzero", lambda x: x.nonzero(), dtypes=("bool", *FLO
 
 CLONE = Kernel("copy", "clone", lambda x: x.clone(), lambda x: x.copy(), dtypes=DTYPES)
 CONTIGUOUS = Kernel("copy", "contiguous", lambda x: x.contiguous(), lambda x: x.copy(), dtypes=DTYPES)
+CAT = _portable("join", "cat", lambda lib, x, y, dim: lib.concatenate([x, y], dim), dtypes=DTYPES, one_dim=True)
+CAT_MANY = _portable("join", "cat_many", lambda lib, x, dim: lib.concatenate([x] * 256, dim), one_dim=True)
+STACK = _portable("join", "stack", lambda lib, x, y, dim: lib.stack([x, y], dim + 1), dtypes=DTYPES, one_dim=True)
 
 
 def _cast(to: str, *dtypes: str) -> Kernel:
@@ -206,6 +209,14 @@ WORKLOADS = (
     Workload(CONTIGUOUS, "transposed", LARGE, view="transposed"),
     Workload(CONTIGUOUS, "channels first", (3, 1024, 1024), view="permuted"),
     Workload(CONTIGUOUS, "stepped", (1024, 2048), view="stepped"),
+    Workload(CAT, "call overhead", (4, 4), 0),
+    Workload(CAT, "end to end", (512, 4096), 0),
+    Workload(CAT, "side by side", (512, 4096), 1),
+    Workload(CAT, "short rows", (1 << 18, 4), 1),
+    Workload(CAT_MANY, "end to end", (4, 16), 0),
+    Workload(CAT_MANY, "side by side", (64, 16), 1),
+    Workload(CAT_MANY, "single columns", (1024, 1), 1),
+    Workload(STACK, "interleaved", (256, 1024), 1),
     Workload(TO_FLOAT64, "in cache", SMALL),
     Workload(TO_INT32, "in cache", SMALL),
     Workload(TO_FLOAT32, "from uint8", LARGE),

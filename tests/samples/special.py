@@ -42,7 +42,9 @@ OPS = [
     # PyTorch's trigamma has only 9 digits at small arguments, so gradients are compared with it at large ones.
     # test_special.py compares them with mpmath everywhere.
     pointwise("digamma", on_floats(special.digamma), unary(between_poles), differentiable=False, **COMPOSITE),
-    Op("digamma(x + 50)", lambda x: special.digamma(x + 50.0), unary(), via=far_digamma, **COMPOSITE),
+    Op(
+        "digamma(x + 50)", lambda x: special.digamma(x + 50.0), unary(), via=far_digamma, **COMPOSITE, rounds_once=False
+    ),
     pointwise("nn.functional.gelu", gelu, [*unary(), Call(T(37), approximate="none")], BAD_FORMS, **FLOATS_ONLY),
     pointwise("gelu tanh", lambda x: gelu(x, "tanh"), unary(), via=gelu_tanh, **FLOATS_ONLY),
 ]

@@ -12,4 +12,5 @@ from ctensor.nn.functional._activations import (
     tanh as tanh,
 )
 from ctensor.nn.functional._gelu import gelu as gelu
+from ctensor.nn.functional._padding import pad as pad
 from ctensor.nn.functional._softmax import log_softmax as log_softmax, softmax as softmax

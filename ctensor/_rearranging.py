@@ -1,0 +1,221 @@
+"""Ops that reverse, rotate, repeat or mask elements. Each is a few views and a copy, so none has a rule of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, SupportsIndex
+
+from ctensor import _core
+from ctensor._core import Tensor, _dim, _dims, _in_place, _integer, _integers, _method, _tensor, arange, cat
+from ctensor._types import contiguous_format
+
+if TYPE_CHECKING:
+    from ctensor._core import _Dims
+
+
+def _dense_copy(x: Tensor) -> Tensor:
+    return x.clone(memory_format=contiguous_format)
+
+
+def _check_ndim(x: Tensor, least: int, op: str) -> None:
+    if _tensor(x, op).ndim < least:
+        raise RuntimeError(f"{op}: expected at least {least} dims, not shape {tuple(x.shape)}")
+
+
+@_method
+def flip(input: Tensor, *which: _Dims, dims: _Dims | None = None, axis: _Dims | None = None) -> Tensor:
+    """Return a copy that is reversed along `dims`. A slice with step -1 gives a view instead."""
+    given = [value for value in (which[0] if len(which) == 1 else which or None, dims, axis) if value is not None]
+    if len(given) != 1:
+        raise TypeError("flip: expected the dims once")
+    chosen = _dims(input, given[0], "flip")
+    return input[tuple(slice(None, None, -1 if d in chosen else 1) for d in range(input.ndim))].clone()
+
+
+@_method
+def fliplr(input: Tensor) -> Tensor:
+    """Return a copy that is reversed along dim 1."""
+    _check_ndim(input, 2, "fliplr")
+    return flip(input, 1)
+
+
+@_method
+def flipud(input: Tensor) -> Tensor:
+    """Return a copy that is reversed along dim 0."""
+    _check_ndim(input, 1, "flipud")
+    return flip(input, 0)
+
+
+@_method
+def roll(
+    input: Tensor,
+    shifts: SupportsIndex | Sequence[SupportsIndex],
+    dims: _Dims | None = None,
+    *,
+    axis: _Dims | None = None,
+) -> Tensor:
+    """Shift along `dims`, and bring what leaves one end in at the other. Without dims, shift the flattened tensor."""
+    dims, _ = _core._merge_aliases(dims, axis, False, None, "roll")
+    steps = _integers((shifts,), None, "roll")
+    listed = dims if isinstance(dims, tuple | list) else () if dims is None else (dims,)
+    if not listed and len(steps) == 1:
+        return roll(_tensor(input, "roll").reshape(-1), steps, 0).view_as(input)
+    if not steps or len(steps) != len(listed):
+        raise RuntimeError(f"roll: expected a shift for each dim, not shifts {shifts} and dims {dims}")
+    positions = [_dim(input, dim, "roll") for dim in listed]
+    for step, d in zip(steps, positions, strict=True):
+        size = input.size(d)
+        wrapped = step % max(size, 1)
+        input = cat(input.split_with_sizes([size - wrapped, wrapped], d)[::-1], d)
+    return input
+
+
+def _tiled(x: Tensor, counts: list[int], op: str) -> Tensor:
+    if len(counts) < x.ndim or any(count < 0 for count in counts):
+        raise RuntimeError(f"{op}: expected a count of 0 or more for each dim of shape {tuple(x.shape)}, not {counts}")
+    x = x[(None,) * (len(counts) - x.ndim)]
+    shape = [count * size for count, size in zip(counts, x.shape, strict=True)]
+    # Each dim becomes two, (count, size). Those of size 1 are left out, or 17 dims would be too many.
+    pairs = [pair for count, size in zip(counts, x.shape, strict=True) for pair in ((1, count), (size, size))]
+    pairs = [pair for pair in pairs if pair[1] != 1]
+    return _dense_copy(x.view([old for old, _ in pairs]).expand([new for _, new in pairs])).view(shape)
+
+
+@_method
+def repeat(
+    self: Tensor, *counts: SupportsIndex | Sequence[SupportsIndex], repeats: Sequence[SupportsIndex] | None = None
+) -> Tensor:
+    """Return copies of the whole tensor side by side, so many along each dim. Extra counts add leading dims."""
+    return _tiled(self, _integers(counts, repeats, "repeat"), "repeat")
+
+
+@_method
+def tile(
+    input: Tensor, *counts: SupportsIndex | Sequence[SupportsIndex], dims: Sequence[SupportsIndex] | None = None
+) -> Tensor:
+    """Like `Tensor.repeat`, but leading dims may be left without a count."""
+    given = _integers(counts, dims, "tile")
+    return _tiled(input, [1] * (_tensor(input, "tile").ndim - len(given)) + given, "tile")
+
+
+def _repeated_positions(counts: Tensor) -> Tensor:
+    """Return `counts[0]` zeros, then `counts[1]` ones, and so on."""
+    if counts.ndim != 1:
+        raise RuntimeError(f"repeat_interleave: expected a vector of repeats, not shape {tuple(counts.shape)}")
+    if counts.dtype not in (_core.int32, _core.int64):
+        raise NotImplementedError(f"repeat_interleave: repeats must be int32 or int64, not {counts.dtype}")
+    ends = counts.cumsum(0)
+    if (counts < 0).any() or (ends < 0).any():
+        raise RuntimeError("repeat_interleave: a repeat is negative, or their sum overflows 64 bits")
+    steps = ends.new_zeros(int(counts.sum()) + 1).index_add(0, ends, ends.new_ones(1).expand_as(ends))
+    return steps[:-1].cumsum(0, dtype=counts.dtype)
+
+
+@_method
+def repeat_interleave(
+    input: Tensor,
+    repeats: SupportsIndex | None = None,
+    dim: SupportsIndex | None = None,
+    *,
+    output_size: int | None = None,
+    axis: SupportsIndex | None = None,
+) -> Tensor:
+    """Repeat each index of `dim`, by default of the flattened tensor: all equally often, or as a vector says.
+
+    Given that vector alone, return the repeated indices themselves.
+    """
+    op = "repeat_interleave"
+    if dim is None and axis is None:
+        x, d = _tensor(input, op).reshape(-1), 0
+    else:
+        x, d = input, _dim(input, dim, op, axis)
+    size = x.size(d)
+    if repeats is None:
+        if dim is not None or axis is not None:
+            raise TypeError(f"{op}: a dim was given, but no repeats")
+        out = _repeated_positions(input)
+    elif isinstance(repeats, Tensor):
+        if repeats.ndim > 1 or repeats.numel() not in (1, size):
+            raise RuntimeError(f"{op}: repeats of shape {tuple(repeats.shape)} do not fit dim {d} of {tuple(x.shape)}")
+        out = x.index_select(d, _repeated_positions(repeats.expand(size)))
+    else:
+        count = _integer(repeats, op)
+        if count < 0:
+            raise RuntimeError(f"{op}: repeats must not be negative, but is {count}")
+        out = _dense_copy(x.unsqueeze(d + 1).expand(*x.shape[: d + 1], count, *x.shape[d + 1 :])).flatten(d, d + 1)
+    if output_size is not None and _integer(output_size, op) != out.size(d):
+        raise RuntimeError(f"{op}: output_size is {output_size}, but the repeats add up to {out.size(d)}")
+    return out
+
+
+def _triangle(x: Tensor, diagonal: SupportsIndex, lower: bool, op: str) -> Tensor:
+    _check_ndim(x, 2, op)
+    height, width = x.shape[-2:]
+    offset = max(-height, min(_integer(diagonal, op), width))
+    if x.numel() == 0:
+        return x.clone()
+    edges, columns = arange(offset, offset + height)[:, None], arange(width)
+    return _core.where(columns <= edges if lower else columns >= edges, x, x.new_zeros(())).contiguous()
+
+
+@_method
+def tril(input: Tensor, diagonal: SupportsIndex = 0) -> Tensor:
+    """Return the matrices in the last two dims with zeros above `diagonal`. A positive one lies above the main."""
+    return _triangle(input, diagonal, True, "tril")
+
+
+@_method
+def triu(input: Tensor, diagonal: SupportsIndex = 0) -> Tensor:
+    """Return the matrices in the last two dims with zeros below `diagonal`. A positive one lies above the main."""
+    return _triangle(input, diagonal, False, "triu")
+
+
+_in_place(tril)
+_in_place(triu)
+
+
+@_method
+def diag(input: Tensor, diagonal: SupportsIndex = 0) -> Tensor:
+    """Return a matrix with a vector on its `diagonal`, or a copy of that diagonal of a matrix."""
+    if _tensor(input, "diag").ndim not in (1, 2):
+        raise RuntimeError(f"diag: expected a vector or a matrix, not shape {tuple(input.shape)}")
+    return input.diag_embed(diagonal) if input.ndim == 1 else input.diagonal(diagonal).clone()
+
+
+@_method
+def trace(input: Tensor) -> Tensor:
+    """Return the sum of a matrix's main diagonal."""
+    if _tensor(input, "trace").ndim != 2:
+        raise RuntimeError(f"trace: expected a matrix, not shape {tuple(input.shape)}")
+    if input.dtype == _core.bool:
+        raise NotImplementedError("trace: not defined for bool")
+    return input.diagonal().sum()
+
+
+@_method
+def diff(
+    input: Tensor,
+    n: SupportsIndex = 1,
+    dim: SupportsIndex = -1,
+    prepend: Tensor | None = None,
+    append: Tensor | None = None,
+    *,
+    axis: SupportsIndex | None = None,
+) -> Tensor:
+    """Return each element less the one before it along `dim`, `n` times over, after joining the given ends."""
+    _check_ndim(input, 1, "diff")
+    order, d = _integer(n, "diff"), _dim(input, dim, "diff", axis, -1)
+    if order < 0:
+        raise RuntimeError(f"diff: the order must not be negative, but is {order}")
+    if order and (prepend is not None or append is not None):
+        input = cat([_tensor(x, "diff") for x in (prepend, input, append) if x is not None], d)
+    if order == 0 or order >= input.size(d) or input.numel() == 0:
+        return input.narrow(d, 0, max(input.size(d) - order, 0)).clone()
+    dtype = input.dtype
+    if order > 1 and dtype in (_core.float16, _core.bfloat16):
+        input = input.float()  # so that the result is rounded once
+    for _ in range(order):
+        length = input.size(d) - 1
+        later, earlier = input.narrow(d, 1, length), input.narrow(d, 0, length)
+        input = later ^ earlier if input.dtype == _core.bool else later - earlier
+    return input.to(dtype)

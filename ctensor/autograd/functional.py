@@ -1,0 +1,162 @@
+"""Derivatives of a function at a point: Jacobians, Hessians, and their products with vectors.
+
+`func` takes the tensors in `inputs`, which is one tensor or a tuple. Results are nested as the inputs and outputs are.
+With `create_graph` they can be differentiated further. A derivative that is zero because nothing connects an output to
+an input is an error with `strict`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ctensor import _core
+from ctensor._core import Tensor, _grad, zeros_like
+from ctensor.autograd.grad_mode import enable_grad
+
+__all__ = ["hessian", "hvp", "jacobian", "jvp", "vhp", "vjp"]
+
+_Tensors = tuple[Tensor, ...]
+_Nested = Tensor | _Tensors
+_Function = Callable[..., Any]
+
+
+def _flat(value: object, op: str) -> _Tensors:
+    return tuple(_core._tensor(x, op) for x in (value if isinstance(value, tuple) else (value,)))
+
+
+def _nested_as(model: object, items: Sequence[Any]) -> Any:
+    return tuple(items) if isinstance(model, tuple) else items[0]
+
+
+class _Evaluation:
+    """One call of a function, on inputs that stand apart from the caller's in the graph."""
+
+    def __init__(self, func: _Function, inputs: _Nested, create_graph: bool, strict: bool, op: str) -> None:
+        self.create_graph, self.strict, self.op = create_graph, strict, op
+        self.inputs = tuple(
+            x.view_as(x) if create_graph and x.requires_grad else x.detach().requires_grad_() for x in _flat(inputs, op)
+        )
+        self.result = func(*self.inputs)
+        self.outputs = _flat(self.result, op)
+
+    def pull_back(self, outputs: _Tensors, inputs: _Tensors, seeds: _Tensors, create_graph: bool) -> _Tensors:
+        """Return a gradient for each input, whether or not the outputs depend on it."""
+        live = [i for i, y in enumerate(outputs) if y.requires_grad]
+        gradients: Sequence[Tensor | None] = [None] * len(inputs)
+        if live:
+            roots, weights = [outputs[i] for i in live], [seeds[i] for i in live]
+            gradients = _grad(roots, inputs, weights, True, create_graph, allow_unused=True)
+        if self.strict and (len(live) < len(outputs) or any(g is None for g in gradients)):
+            raise RuntimeError(f"{self.op}: an output or a gradient is independent of an input, and strict=True")
+        return tuple(zeros_like(x) if g is None else g for x, g in zip(inputs, gradients, strict=True))
+
+    def push_forward(self, outputs: _Tensors, vectors: _Tensors) -> _Tensors:
+        """Return the derivatives of `outputs` along `vectors`. A pull-back is linear, and this is its transpose."""
+        seeds = tuple(zeros_like(y, dtype=_core.result_type(y, 1.0), requires_grad=True) for y in outputs)
+        gradients = self.pull_back(outputs, self.inputs, seeds, True)
+        return self.pull_back(gradients, seeds, vectors, self.create_graph)
+
+    def gradient(self) -> _Tensors:
+        """Return the gradient of a function whose result is one number, with its graph."""
+        if not isinstance(self.result, Tensor) or self.result.numel() != 1:
+            raise RuntimeError(f"{self.op}: the function must return one tensor of one element")
+        return self.pull_back(self.outputs, self.inputs, (_core.ones_like(self.result),), True)
+
+    def vectors(self, v: _Nested | None, models: _Tensors) -> _Tensors:
+        """Check that `v` has the shapes of `models`. For one number it may be left out."""
+        if v is None:
+            if len(models) != 1 or models[0].numel() != 1:
+                raise RuntimeError(f"{self.op}: v may be left out only where it would be a single number")
+            return (_core.ones_like(models[0]),)
+        vectors = _flat(v, self.op)
+        found, expected = ([tuple(x.shape) for x in tensors] for tensors in (vectors, models))
+        if found != expected:
+            raise RuntimeError(f"{self.op}: v has the shapes {found}, but should have {expected}")
+        return vectors
+
+    def jacobian(self, y: Tensor) -> _Tensors:
+        """Return the derivatives of `y` in each input, by one backward pass for each of its elements."""
+        if y.numel() == 0:
+            return tuple(x.new_zeros(y.shape + x.shape) for x in self.inputs)
+        one = (y.new_ones(()),)
+        rows = [self.pull_back((element,), self.inputs, one, self.create_graph) for element in y.reshape(-1)]
+        blocks = zip(self.inputs, zip(*rows, strict=True), strict=True)
+        return tuple(_core.stack(block).view(y.shape + x.shape) for x, block in blocks)
+
+    def finish(self, model: object, tensors: _Tensors) -> Any:
+        return _nested_as(model, tensors if self.create_graph else [x.detach() for x in tensors])
+
+    def with_value(self, model: object, product: _Tensors) -> tuple[Any, Any]:
+        return self.finish(self.result, self.outputs), self.finish(model, product)
+
+
+@enable_grad
+def vjp(
+    func: _Function, inputs: _Nested, v: _Nested | None = None, create_graph: bool = False, strict: bool = False
+) -> tuple[Any, Any]:
+    """Return the function's value, and `v` times its Jacobian. `v` is shaped like the outputs."""
+    at = _Evaluation(func, inputs, create_graph, strict, "vjp")
+    return at.with_value(inputs, at.pull_back(at.outputs, at.inputs, at.vectors(v, at.outputs), create_graph))
+
+
+@enable_grad
+def jvp(
+    func: _Function, inputs: _Nested, v: _Nested | None = None, create_graph: bool = False, strict: bool = False
+) -> tuple[Any, Any]:
+    """Return the function's value, and its Jacobian times `v`. `v` is shaped like the inputs."""
+    at = _Evaluation(func, inputs, create_graph, strict, "jvp")
+    return at.with_value(at.result, at.push_forward(at.outputs, at.vectors(v, at.inputs)))
+
+
+@enable_grad
+def vhp(
+    func: _Function, inputs: _Nested, v: _Nested | None = None, create_graph: bool = False, strict: bool = False
+) -> tuple[Any, Any]:
+    """Return a scalar function's value, and `v` times its Hessian. It takes one pass fewer than `hvp`."""
+    at = _Evaluation(func, inputs, create_graph, strict, "vhp")
+    return at.with_value(inputs, at.pull_back(at.gradient(), at.inputs, at.vectors(v, at.inputs), create_graph))
+
+
+@enable_grad
+def hvp(
+    func: _Function, inputs: _Nested, v: _Nested | None = None, create_graph: bool = False, strict: bool = False
+) -> tuple[Any, Any]:
+    """Return a scalar function's value, and its Hessian times `v`."""
+    at = _Evaluation(func, inputs, create_graph, strict, "hvp")
+    return at.with_value(inputs, at.push_forward(at.gradient(), at.vectors(v, at.inputs)))
+
+
+def _check_strategy(vectorize: bool, strategy: str, op: str) -> None:
+    if vectorize or strategy != "reverse-mode":
+        raise NotImplementedError(f"{op}: only vectorize=False and the strategy 'reverse-mode' are supported")
+
+
+@enable_grad
+def jacobian(
+    func: _Function,
+    inputs: _Nested,
+    create_graph: bool = False,
+    strict: bool = False,
+    vectorize: bool = False,
+    strategy: str = "reverse-mode",
+) -> Any:
+    """Return the Jacobian. Block [i][j] has the dims of output i, and then those of input j."""
+    _check_strategy(vectorize, strategy, "jacobian")
+    at = _Evaluation(func, inputs, create_graph, strict, "jacobian")
+    return _nested_as(at.result, [at.finish(inputs, at.jacobian(y)) for y in at.outputs])
+
+
+@enable_grad
+def hessian(
+    func: _Function,
+    inputs: _Nested,
+    create_graph: bool = False,
+    strict: bool = False,
+    vectorize: bool = False,
+    outer_jacobian_strategy: str = "reverse-mode",
+) -> Any:
+    """Return a scalar function's Hessian. Block [i][j] has the dims of input i, and then those of input j."""
+    _check_strategy(vectorize, outer_jacobian_strategy, "hessian")
+    at = _Evaluation(func, inputs, create_graph, strict, "hessian")
+    return _nested_as(inputs, [at.finish(inputs, at.jacobian(g)) for g in at.gradient()])

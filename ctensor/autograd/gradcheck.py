@@ -1,0 +1,151 @@
+"""Checking gradients against finite differences."""
+
+from __future__ import annotations
+
+import itertools
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ctensor import _core
+from ctensor._core import Tensor, _grad
+from ctensor.autograd.grad_mode import enable_grad
+
+__all__ = ["GradcheckError", "gradcheck", "gradgradcheck"]
+
+
+class GradcheckError(RuntimeError):
+    """A gradient is wrong."""
+
+
+def _as_tuple(value: Any) -> tuple[Any, ...]:
+    return tuple(value) if isinstance(value, tuple | list) else (value,)
+
+
+def _variables(inputs: tuple[Any, ...]) -> dict[int, Tensor]:
+    return {i: x for i, x in enumerate(inputs) if isinstance(x, Tensor) and x.requires_grad}
+
+
+def _floating(result: Any) -> dict[int, Tensor]:
+    return {i: y for i, y in enumerate(_as_tuple(result)) if isinstance(y, Tensor) and y.is_floating_point()}
+
+
+def _flat_copy(x: Tensor) -> Tensor:
+    return x.detach().to(_core.float64, copy=True).reshape(-1)
+
+
+def _by_differences(evaluate: Callable[[], dict[int, Tensor]], x: Tensor, eps: float) -> dict[int, Tensor]:
+    """Return the Jacobian of each output in `x`, with a row for each of the output's elements."""
+    elements = x.data  # `x` itself is moved, since the function may also reach it by another way than its arguments
+    columns = []
+    for index in itertools.product(*map(range, x.shape)):
+        element, ends = elements[index], []
+        centre = element.item()
+        try:
+            for step in (eps, -eps):
+                element.fill_(centre + step)
+                ends.append({i: _flat_copy(y) for i, y in evaluate().items()})
+        finally:
+            element.fill_(centre)
+        columns.append({i: (above - ends[1][i]) / (2 * eps) for i, above in ends[0].items()})
+    return {i: _core.stack([column[i] for column in columns], 1) for i in columns[0]}
+
+
+def _by_backward(y: Tensor, variables: Sequence[Tensor]) -> list[Tensor]:
+    """Return the Jacobian of `y` in each variable, in the same form."""
+    if not y.requires_grad:
+        return [_core.zeros(y.numel(), x.numel(), dtype=_core.float64) for x in variables]
+    rows = [_grad(element, variables, retain_graph=True, materialize_grads=True) for element in y.reshape(-1)]
+    return [_core.stack([_flat_copy(g) for g in block]) for block in zip(*rows, strict=True)]
+
+
+def _find_fault(
+    func: Callable[..., Any], inputs: tuple[Any, ...], eps: float, atol: float, rtol: float, nondet_tol: float
+) -> str | None:
+    variables = {j: x for j, x in _variables(inputs).items() if x.numel()}
+    outputs = {i: y for i, y in _floating(func(*inputs)).items() if y.numel()}
+    if any(y.requires_grad for y in outputs.values()):  # then the others are non-differentiable on purpose
+        outputs = {i: y for i, y in outputs.items() if y.requires_grad}
+    numeric = {j: _by_differences(lambda: _floating(func(*inputs)), x, eps) for j, x in variables.items()}
+    for i, y in outputs.items() if variables else ():
+        first, second = (_by_backward(y, list(variables.values())) for _ in range(2))
+        for j, analytic, again in zip(variables, first, second, strict=True):
+            if not analytic.allclose(numeric[j][i], rtol, atol):
+                return (
+                    f"Jacobian mismatch for output {i} with respect to input {j},\n"
+                    f"numerical:{numeric[j][i].T}\nanalytical:{analytic.T}"
+                )
+            if not analytic.allclose(again, 0, nondet_tol):
+                return f"backward is not reentrant: two passes from output {i} to input {j} gave different gradients"
+    return None
+
+
+@enable_grad
+def gradcheck(
+    func: Callable[..., Any],
+    inputs: Tensor | Sequence[Any],
+    *,
+    eps: float = 1e-6,
+    atol: float = 1e-5,
+    rtol: float = 1e-3,
+    raise_exception: bool = True,
+    nondet_tol: float = 0.0,
+) -> bool:
+    """Compare the gradients of `func(*inputs)` with central differences of step `eps`, which need float64.
+
+    Every input that requires a gradient is checked. A fault is a `GradcheckError`, or False without `raise_exception`.
+    Two backward passes must also agree to `nondet_tol`.
+    """
+    arguments = _as_tuple(inputs)
+    if not _variables(arguments):
+        raise ValueError("gradcheck: no input requires a gradient")
+    for i, x in _variables(arguments).items():
+        if any(stride == 0 and size > 1 for stride, size in zip(x.stride(), x.shape, strict=True)):
+            raise RuntimeError(f"gradcheck: input {i} is expanded, so its elements cannot be moved one by one")
+        if x.dtype != _core.float64:
+            warnings.warn(f"gradcheck: input {i} is not float64, so the check will likely fail", stacklevel=3)
+    fault = _find_fault(func, arguments, eps, atol, rtol, nondet_tol)
+    if fault and raise_exception:
+        raise GradcheckError(fault)
+    return fault is None
+
+
+def _uneven(y: Tensor) -> Tensor:
+    """Return fixed weights in (-1, 1) without a pattern that could hide a fault: multiples of the golden ratio."""
+    fractions = (_core.arange(1, y.numel() + 1, dtype=_core.float64) * 0.6180339887498949).frac()
+    return (2 * fractions - 1).to(y.dtype).view(y.shape).detach().requires_grad_()
+
+
+@enable_grad
+def gradgradcheck(
+    func: Callable[..., Any],
+    inputs: Tensor | Sequence[Any],
+    grad_outputs: Tensor | Sequence[Tensor] | None = None,
+    *,
+    eps: float = 1e-6,
+    atol: float = 1e-5,
+    rtol: float = 1e-3,
+    raise_exception: bool = True,
+    nondet_tol: float = 0.0,
+) -> bool:
+    """Apply `gradcheck` to the gradients of `func`, as a function of `inputs` and of the upstream `grad_outputs`."""
+    arguments = _as_tuple(inputs)
+    count = len(arguments)
+
+    def outputs_at(point: tuple[Any, ...]) -> list[Tensor]:
+        return [y for y in _floating(func(*point)).values() if y.requires_grad]
+
+    def gradients(*point: Any) -> tuple[Tensor | None, ...]:
+        variables = _variables(point[:count]).values()
+        return _grad(outputs_at(point[:count]), variables, point[count:], create_graph=True, materialize_grads=True)
+
+    seeds = tuple(map(_uneven, outputs_at(arguments))) if grad_outputs is None else _as_tuple(grad_outputs)
+    return gradcheck(
+        gradients,
+        arguments + seeds,
+        eps=eps,
+        atol=atol,
+        rtol=rtol,
+        raise_exception=raise_exception,
+        nondet_tol=nondet_tol,
+    )

@@ -1,0 +1,3 @@
+"""Utilities."""
+
+from ctensor.utils import hooks as hooks

@@ -1,0 +1,43 @@
+"""Gradient hooks, and the handle that removes a hook."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+from ctensor import _core
+from ctensor._core import Tensor, _method
+
+__all__ = ["RemovableHandle"]
+
+_ids = itertools.count()
+
+
+class RemovableHandle:
+    """Removes the entry `id` from a dict of hooks: on `remove()`, or at the end of a `with` block."""
+
+    def __init__(self, hooks_dict: dict[int, Any]) -> None:
+        self._hooks = hooks_dict
+        self.id = next(_ids)
+
+    def remove(self) -> None:
+        """Remove the hook, if it is still there."""
+        self._hooks.pop(self.id, None)
+
+    def __enter__(self) -> RemovableHandle:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.remove()
+
+
+@_method
+def register_hook(self: Tensor, hook: Callable[[Tensor], Tensor | None]) -> RemovableHandle:
+    """Call `hook` with this tensor's gradient, once that is complete. A tensor that it returns replaces it."""
+    if not callable(hook):
+        raise TypeError(f"register_hook: expected a function, not {type(hook).__name__}")
+    hooks = _core._hooks_of(self)
+    handle = RemovableHandle(hooks)
+    hooks[handle.id] = hook
+    return handle
