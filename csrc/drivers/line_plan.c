@@ -6,9 +6,12 @@
 
 enum {
     TILE = 4096,          // elements, where the lines allow: every sweep but the first then runs in the L1 cache
+    ROW_TILE = 8192,      // the same for the row kernels, which seldom need a staged copy as well
+    WRITTEN_ROW = 16,     // elements; shorter rows are written faster by transposing them
+    STREAMED_ROW = 1024,  // bytes; in shorter rows, unless they are aligned, too few cache lines are whole
     KEPT_TILE = 1 << 16,  // the most that is worth keeping between sweeps
     MAX_LINES = 1024,     // in a tile
-    PARAMETER_LINES = 4,  // at least this many share each read of the parameters and each update of their gradients
+    PARAMETER_LINES = 8,  // at least this many share each read of the parameters and each update of their gradients
     GROUP_LINES = 64,     // so that the groups' totals are a small fraction of the input
     MAX_SPAN = 256,       // pieces
     SPANS = 1024,         // the most to a line, unless they would be longer than that
@@ -58,8 +61,10 @@ static void plan_tiles(ct_line_plan *plan) {
     int64_t between = ct_abs(across->stride[X]), within = ct_abs(plan->positions.axis[0].stride[X]);
     bool follows_memory = !has_parameter_grads(call), lines_adjoin = follows_memory && between && between < within;
     plan->by_rows = plan->lanes > 1 && !(lines_adjoin && across->size >= CT_LINE_LANES);
+    bool is_worth_a_turn = ct_piece_length(plan) >= WRITTEN_ROW && call->op != CT_SOFTMAX; // which writes what it kept
+    plan->writes_rows = plan->by_rows || (is_worth_a_turn && !lines_adjoin && (call->out || !follows_memory));
 
-    int64_t count = TILE / ct_piece_length(plan);
+    int64_t count = (plan->by_rows ? ROW_TILE : TILE) / ct_piece_length(plan);
     if (call->weight || call->bias || !follows_memory)
         count = ct_max(count, PARAMETER_LINES);
     if (lines_adjoin && !plan->by_rows && has_direct_columns(plan))
@@ -84,31 +89,55 @@ static void plan_feeds(ct_line_plan *plan) {
     const ct_line_call *call = plan->call;
     const int64_t *across = plan->lines.axis[plan->line_axis].stride, *along = plan->positions.axis[0].stride;
     const ct_view *full[] = {call->x, call->g, call->out};
-    for (int i = 0; i < FULL_OPERANDS; i++)
-        plan->full[i] = feed_for(plan, full[i], plan->dtype, (plan->by_rows ? across : along)[i],
-                                 (plan->by_rows ? along : across)[i]);
+    for (int rows = 0; rows < 2; rows++) {
+        for (int i = 0; i < FULL_OPERANDS; i++) {
+            bool is_used = rows == plan->writes_rows || (rows == plan->by_rows && i != OUT);
+            plan->full[rows][i] = feed_for(plan, is_used ? full[i] : NULL, plan->dtype, (rows ? across : along)[i],
+                                           (rows ? along : across)[i]);
+        }
+    }
     plan->result[0] = feed_for(plan, call->result, CT_F64, 0, across[RESULT]);
     plan->result[1] = feed_for(plan, call->second_result, CT_F64, 0, across[SECOND_RESULT]);
     plan->parameter[0] = feed_for(plan, call->weight, plan->dtype, 0, along[WEIGHT]);
     plan->parameter[1] = feed_for(plan, call->bias, plan->dtype, 0, along[BIAS]);
 }
 
+static bool writes_in_place(const ct_line_plan *plan) {
+    return plan->call->out && ct_feed_is_direct(&plan->full[plan->writes_rows][OUT], 2, 2);
+}
+
+static bool outgrows_cache(const ct_line_plan *plan) {
+    const ct_line_call *call = plan->call;
+    return ct_outgrows_cache(ct_numel(&call->x->shape), (1 + !!call->g + !!call->out) * ct_itemsize(plan->dtype));
+}
+
+// softmax keeps its exponentials between sweeps if they can stay in cache, and otherwise computes them twice.
+static void plan_steps(ct_line_plan *plan) {
+    ct_line_op op = plan->call->op;
+    plan->keeps_in_out = op == CT_SOFTMAX && writes_in_place(plan) && !outgrows_cache(plan);
+    bool needs_buffer = op == CT_SOFTMAX && !plan->keeps_in_out;
+    if (needs_buffer && (plan->pieces > 1 || ct_tile_lines(plan) * plan->length > KEPT_TILE))
+        op = CT_SOFTMAX_TWICE;
+    plan->keeps = (needs_buffer && op == CT_SOFTMAX) || plan->call->weight_grad;
+    plan->kept_shift = plan->call->weight_grad && plan->writes_rows ? 3 : 0; // 8 rows to a sum, as in a band
+    plan->steps = (op < CT_LOGSUMEXP ? plan->kernels->moments : plan->kernels->softmax)[plan->dtype]->steps[op];
+}
+
 // Memory would idle during every sweep but the first. So if tiles are solid blocks, the sweeps prefetch the next one.
 static void plan_memory(ct_line_plan *plan) {
     const ct_axis *across = &plan->lines.axis[plan->line_axis], *along = &plan->positions.axis[0];
-    int64_t size = ct_itemsize(plan->dtype), bytes = 0, sweeps = 0;
-    for (int i = 0; i < FULL_OPERANDS; i++)
-        bytes += plan->full[i].kernels ? size : 0;
-    plan->streams = plan->call->out && ct_outgrows_cache(ct_numel(&plan->call->x->shape), bytes);
+    int64_t size = ct_itemsize(plan->dtype), sweeps = 0;
+    int64_t row_bytes = (plan->writes_rows ? along : across)->tile * size;
+    plan->streams =
+        writes_in_place(plan) && outgrows_cache(plan) && (row_bytes >= STREAMED_ROW || row_bytes % CT_CACHE_LINE == 0);
     for (const ct_line_step *step = plan->steps; ct_is_step(step); step++)
         sweeps += step->rows && !(step->traits & CT_FIRST_ONLY);
-    bool is_solid[2];
-    for (int i = X; i <= G; i++)
-        is_solid[i] = along->stride[i] == size && across->stride[i] == size * along->size;
-    bool prefetches = is_solid[X] && plan->pieces == 1 && plan->tiles > 1 && sweeps > plan->by_rows;
-    plan->pace = prefetches ? ct_ceil_div(64, sweeps) : 0;
+    for (int i = 0; i < FULL_OPERANDS; i++)
+        plan->prefetches[i] = along->stride[i] == size && across->stride[i] == size * along->size;
+    plan->prefetches[OUT] &= !plan->streams;
+    bool prefetches = plan->prefetches[X] && plan->pieces == 1 && plan->tiles > 1 && sweeps > plan->by_rows;
+    plan->pace = prefetches ? ct_ceil_div(64, sweeps - plan->streams) : 0;
     plan->ahead = across->tile * across->stride[X];
-    plan->prefetches_g = is_solid[G];
 }
 
 void ct_plan_lines(ct_line_plan *plan, const ct_line_call *call) {
@@ -119,11 +148,7 @@ void ct_plan_lines(ct_line_plan *plan, const ct_line_call *call) {
     plan->partials[0] = plan->partials[1] = NULL;
     plan_positions(plan);
     plan_tiles(plan);
-    ct_line_op op = call->op;
-    if (op == CT_SOFTMAX && (plan->pieces > 1 || ct_tile_lines(plan) * plan->length > KEPT_TILE))
-        op = CT_SOFTMAX_TWICE;
-    plan->keeps = op == CT_SOFTMAX || call->weight_grad;
-    plan->steps = (op < CT_LOGSUMEXP ? plan->kernels->moments : plan->kernels->softmax)[plan->dtype]->steps[op];
     plan_feeds(plan);
+    plan_steps(plan);
     plan_memory(plan);
 }

@@ -22,13 +22,16 @@ typedef struct {
     int line_axis; // the one that is cut into tiles; of the positions, axis 0 is cut into pieces
     int64_t length, tiles, pieces;
     int64_t tiles_per_group, groups, pieces_per_span, spans;
-    bool by_rows, keeps, streams, prefetches_g;
+    bool by_rows, writes_rows; // which kernel gathers totals, and which one writes
+    bool keeps, keeps_in_out;  // scratch between sweeps: in a buffer, or in the output
+    bool streams, prefetches[FULL_OPERANDS];
     bool splits_lines; // threads share each sweep's spans, rather than the groups
-    int lanes;
-    int64_t pace;                                         // as in ct_sweep_args
-    int64_t ahead;                                        // bytes from one tile to the next, if there is a pace
-    ct_feed full[FULL_OPERANDS], result[2], parameter[2]; // in use if they have kernels
-    double *partials[2];                                  // [groups][length], for the weight's gradient and the bias's
+    int lanes, kept_shift;
+    int64_t pace;                    // as in ct_sweep_args
+    int64_t ahead;                   // bytes from one tile to the next, if there is a pace
+    ct_feed full[2][FULL_OPERANDS];  // for the column kernels and the row kernels
+    ct_feed result[2], parameter[2]; // in use if they have kernels
+    double *partials[2];             // [groups][length], for the weight's gradient and the bias's
 } ct_line_plan;
 
 void ct_plan_lines(ct_line_plan *plan, const ct_line_call *call);

@@ -10,7 +10,7 @@ enum { COST = 6 }; // of an element, in additions
 
 // What one thread needs to sweep.
 typedef struct {
-    ct_stage full[FULL_OPERANDS], parameter[2];
+    ct_stage full[2][FULL_OPERANDS], parameter[2];
     double *totals; // spare ones; the start of a block of `bytes` that also holds the scratch in `args`
     int64_t bytes;
     ct_sweep_args args;
@@ -28,25 +28,28 @@ typedef struct {
 
 static int64_t pitch_of(const ct_line_plan *plan) { return ct_round_up(ct_tile_lines(plan), CT_LINE_LANES); }
 static int64_t totals_size(const ct_line_plan *plan) { return CT_LINE_TOTALS * pitch_of(plan); }
+static int64_t kept_lines(const ct_line_plan *plan, int64_t lines) { return ((lines - 1) >> plan->kept_shift) + 1; }
 
 // Pair it with close_workspace, even if it fails.
 static ct_status open_workspace(workspace *w, const ct_line_plan *plan) {
     int64_t count = ct_tile_lines(plan), length = ct_piece_length(plan);
     int64_t totals = ct_round_up(ct_max(totals_size(plan), plan->partials[0] || plan->partials[1] ? length : 0), 8);
     int64_t doubles = totals + (plan->by_rows || plan->lanes == 1 ? 0 : plan->lanes * totals_size(plan));
-    *w = (workspace){.bytes = doubles * 8 + (plan->keeps ? count * length * ct_itemsize(plan->dtype) : 0)};
+    *w = (workspace){.bytes =
+                         doubles * 8 + (plan->keeps ? kept_lines(plan, count) * length * ct_itemsize(plan->dtype) : 0)};
     if (!(w->totals = ct_alloc(w->bytes)))
         return CT_NO_MEMORY;
     memset(w->totals, 0, (size_t)doubles * 8); // the padding is computed on, and garbage could be slow
     w->args.pitch = pitch_of(plan);
     w->args.lanes = plan->lanes;
-    w->args.pace = plan->pace;
+    w->args.kept_shift = plan->kept_shift;
     w->args.lane_totals = w->totals + totals;
     w->args.kept.data = plan->keeps ? (char *)(w->totals + doubles) : NULL;
-    for (int i = 0; i < FULL_OPERANDS; i++)
-        if (plan->full[i].kernels)
-            CT_TRY(ct_stage_open(&w->full[i], &plan->full[i], plan->by_rows ? count : length,
-                                 plan->by_rows ? length : count));
+    for (int rows = 0; rows < 2; rows++)
+        for (int i = 0; i < FULL_OPERANDS; i++)
+            if (plan->full[rows][i].kernels)
+                CT_TRY(ct_stage_open(&w->full[rows][i], &plan->full[rows][i], rows ? count : length,
+                                     rows ? length : count));
     for (int i = 0; i < 2; i++)
         if (plan->parameter[i].kernels)
             CT_TRY(ct_stage_open(&w->parameter[i], &plan->parameter[i], 1, length));
@@ -54,8 +57,9 @@ static ct_status open_workspace(workspace *w, const ct_line_plan *plan) {
 }
 
 static void close_workspace(workspace *w) {
-    for (int i = 0; i < FULL_OPERANDS; i++)
-        ct_stage_close(&w->full[i]);
+    for (int rows = 0; rows < 2; rows++)
+        for (int i = 0; i < FULL_OPERANDS; i++)
+            ct_stage_close(&w->full[rows][i]);
     for (int i = 0; i < 2; i++)
         ct_stage_close(&w->parameter[i]);
     ct_free(w->totals, w->bytes);
@@ -83,9 +87,10 @@ static void add_to_parameter_grads(const tile_job *job, workspace *w, const ct_c
     for (int i = 0; i < 2; i++) {
         if (!plan->partials[i])
             continue;
-        ct_reduce_args terms = {args->count, args->length, i ? args->g : args->kept,
-                                w->totals,   .divisor = 1, .wide_out = true};
-        (plan->by_rows ? sums->columns : sums->rows)(&terms);
+        int64_t count = i ? args->count : kept_lines(plan, args->count);
+        ct_reduce_args terms = {count,     args->length, i ? args->g : args->kept,
+                                w->totals, .divisor = 1, .wide_out = true};
+        (plan->writes_rows ? sums->columns : sums->rows)(&terms);
         combine(plan, CT_OP_add, plan->partials[i] + position, w->totals, args->length);
     }
 }
@@ -93,11 +98,14 @@ static void add_to_parameter_grads(const tile_job *job, workspace *w, const ct_c
 static void sweep_piece(const tile_job *job, workspace *w, const ct_cursor *piece, double *totals) {
     const ct_line_plan *plan = job->plan;
     const ct_line_step *step = job->step;
+    const bool writes = step->traits & CT_WRITES, by_rows = writes ? plan->writes_rows : plan->by_rows;
+    const ct_feed *feeds = plan->full[by_rows];
+    ct_stage *stages = w->full[by_rows];
     int64_t count = job->lines.count, length = ct_cursor_extent(piece, &plan->positions, 0);
-    int64_t rows = plan->by_rows ? count : length, width = plan->by_rows ? length : count;
+    int64_t rows = by_rows ? count : length, width = by_rows ? length : count;
     char *origin[FULL_OPERANDS];
     for (int i = 0; i < FULL_OPERANDS; i++)
-        origin[i] = plan->full[i].kernels ? job->at.data[i] + (piece->data[i] - plan->positions.data[i]) : NULL;
+        origin[i] = plan->lines.data[i] ? job->at.data[i] + (piece->data[i] - plan->positions.data[i]) : NULL;
     ct_sweep_args *args = &w->args;
     args->count = count;
     args->length = length;
@@ -105,28 +113,30 @@ static void sweep_piece(const tile_job *job, workspace *w, const ct_cursor *piec
     args->totals = totals;
     args->kept.step = width * ct_itemsize(plan->dtype);
     if (step->rows)
-        args->x = ct_feed_read(&plan->full[X], &w->full[X], origin[X], rows, width);
+        args->x = ct_feed_read(&feeds[X], &stages[X], origin[X], rows, width);
     if (step->traits & CT_READS_G)
-        args->g = ct_feed_read(&plan->full[G], &w->full[G], origin[G], rows, width);
+        args->g = ct_feed_read(&feeds[G], &stages[G], origin[G], rows, width);
     if (plan->call->weight)
         args->weight = ct_feed_read(&plan->parameter[0], &w->parameter[0], piece->data[WEIGHT], 1, length).data;
     if (plan->call->bias)
         args->bias = ct_feed_read(&plan->parameter[1], &w->parameter[1], piece->data[BIAS], 1, length).data;
-    if (origin[OUT]) {
-        args->out = ct_feed_target(&plan->full[OUT], &w->full[OUT], origin[OUT], width);
-        args->stream = plan->streams && !w->full[OUT].buffer &&
-                       ((uintptr_t)args->out.data | (uintptr_t)args->out.step) % CT_CACHE_LINE == 0;
+    if (feeds[OUT].kernels) {
+        args->out = ct_feed_target(&feeds[OUT], &stages[OUT], origin[OUT], width);
+        args->stream = plan->streams;
     }
-    for (int i = X; plan->pace && i <= G; i++)
+    if (plan->keeps_in_out)
+        args->kept = args->out;
+    args->pace = plan->streams && writes ? 0 : plan->pace; // streaming keeps memory busy enough
+    for (int i = 0; args->pace && i < FULL_OPERANDS; i++)
         args->upcoming[i] =
-            origin[plan->prefetches_g ? i : X] + plan->ahead * (64 + job->sweeps_done * plan->pace) / 64;
+            origin[plan->prefetches[i] ? i : X] + plan->ahead * (64 + job->sweeps_done * plan->pace) / 64;
 
     if (step->rows)
-        (plan->by_rows ? step->rows : step->columns)(args);
-    if (!(step->traits & CT_WRITES))
+        (by_rows ? step->rows : step->columns)(args);
+    if (!writes)
         return;
-    if (origin[OUT])
-        ct_feed_write(&plan->full[OUT], &w->full[OUT], origin[OUT], rows, width);
+    if (feeds[OUT].kernels)
+        ct_feed_write(&feeds[OUT], &stages[OUT], origin[OUT], rows, width);
     add_to_parameter_grads(job, w, piece);
 }
 

@@ -49,14 +49,16 @@ typedef struct {
 typedef struct {
     int64_t count, pitch, length;
     ct_tile x, g, out, kept;   // `kept` is scratch that lasts from sweep to sweep
+    int kept_shift;            // in a row kernel, 2^kept_shift rows share one of `kept`
     const void *weight, *bias; // optional; an element for each position
     const void *stats;
     double *totals;
     int lanes;               // for a column kernel: 1 or CT_LINE_LANES
     double *lane_totals;     // room for that many times `totals`
-    const char *upcoming[2]; // to be prefetched, `pace` / 64 bytes for each byte swept
+    const char *upcoming[3]; // to be prefetched, `pace` / 64 bytes for each byte swept
     int64_t pace;
-    bool stream; // the rows of `out` are aligned, and the op is too big for the cache
+    int64_t due, fetched; // 0; a kernel counts its prefetches in its own copy
+    bool stream;          // the op is too big for the cache
 } ct_sweep_args;
 
 typedef void (*ct_sweep_kernel)(const ct_sweep_args *);

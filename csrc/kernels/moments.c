@@ -5,12 +5,16 @@
 // finds a power of two that keeps the squares in range, and a second finds the mean to shift by.
 #include "kernels/sweep.h"
 
-enum { SCALE, SHIFT, SHIFT_LOW, FACTOR, RSTD, G_MEAN, G_SLOPE };
+enum { SHIFT, SCALE, SHIFT_LOW, FACTOR, RSTD, G_MEAN, G_SLOPE };
 enum { SUM, SQUARES, G_SUM, G_PRODUCTS };
 
+// In float32 an addition would do, but the conversions keep the adders busy.
 CT_INLINE wide_vec shifted(const site *s) {
-    wide_vec x = w_from(BY_PRECISION(load_x(s), load_x(s) * s->stat[SCALE]));
-    return w_add(x, w_from(-s->stat[SHIFT]));
+    wide_vec x = load_wide_x(s);
+    UNROLLED
+    for (int p = 0; p < WIDE_PARTS; p++)
+        x.part[p] = d_fma(x.part[p], BY_PRECISION(d_splat(1), s->stat[SCALE]), -s->wide_stat.part[p]);
+    return x;
 }
 
 CT_INLINE void add_moments(tally *t, wide_vec d) {
@@ -148,69 +152,117 @@ static void settle_deviations(const ct_lines *shared) {
     set_normalisation(&l, i, over(totals_of(&l, SUM)[i], l.length), unscaled(1, stats_of(&l, SCALE)[i]), 1);
 }
 
-CT_INLINE void settle_normalisation(const ct_lines l, bool centres, bool backward) {
-    const double eps = l.constant, flat_rstd = 1 / __builtin_sqrt(eps);
+// Replaces the squares by the factors. Tells whether float32 needs a scale to keep them and the deviations in range.
+CT_INLINE bool find_factors(const ct_lines l, bool centres, double flat_rstd) {
+    int64_t needs_scale = 0;
     FOR_EACH_LINE(i, &l) {
         double scale = BY_PRECISION(1, stats_of(&l, SCALE)[i]);
-        double offset = centres ? over(totals_of(&l, SUM)[i], l.length) : 0;
         double variance = over(centres ? scatter(&l, i) : totals_of(&l, SQUARES)[i], l.length);
-        double factor = 1 / __builtin_sqrt(variance + eps * scale * scale);
+        double factor = 1 / __builtin_sqrt(variance + l.constant * scale * scale);
         if (ELEM_IS(f64)) // eps may have been scaled to nothing
             factor = variance == 0 ? unscaled(flat_rstd, (elem)scale) : factor;
-        // In float32 both the deviations and the factor must stay in range.
-        bool is_tiny = (factor > 0x1p64) & (variance > 0);
-        set_normalisation(&l, i, offset, factor, factor < 0x1p-64 ? 0x1p-64 : is_tiny ? 0x1p64 : 1);
-        if (!backward)
-            continue;
-        double g_sum = totals_of(&l, G_SUM)[i];
+        totals_of(&l, SQUARES)[i] = factor;
+        needs_scale |= (factor < 0x1p-64) | (factor > 0x1p64) ? -1 : 0;
+    }
+    return ELEM_IS(f32) && needs_scale;
+}
+
+CT_INLINE void set_normalisations(const ct_lines l, bool centres, bool needs_scale, double flat_rstd) {
+    FOR_EACH_LINE(i, &l) {
+        double factor = totals_of(&l, SQUARES)[i];
+        bool is_tiny = (factor > 0x1p64) & (factor != flat_rstd);
+        double scale = factor < 0x1p-64 ? 0x1p-64 : is_tiny ? 0x1p64 : 1;
+        set_normalisation(&l, i, centres ? over(totals_of(&l, SUM)[i], l.length) : 0, factor, needs_scale ? scale : 1);
+    }
+}
+
+CT_INLINE void settle_normalisation(const ct_lines l, bool centres) {
+    const double flat_rstd = 1 / __builtin_sqrt(l.constant);
+    if (find_factors(l, centres, flat_rstd))
+        set_normalisations(l, centres, true, flat_rstd);
+    else
+        set_normalisations(l, centres, false, flat_rstd);
+}
+
+CT_INLINE void settle_gradients(const ct_lines l, bool centres) {
+    FOR_EACH_LINE(i, &l) {
+        double offset = centres ? over(totals_of(&l, SUM)[i], l.length) : 0;
+        double factor = totals_of(&l, SQUARES)[i], g_sum = totals_of(&l, G_SUM)[i];
         double slope = over(__builtin_fma(-offset, g_sum, totals_of(&l, G_PRODUCTS)[i]) * factor, l.length);
-        stats_of(&l, RSTD)[i] = (elem)(factor * scale);
+        stats_of(&l, RSTD)[i] = (elem)(factor * BY_PRECISION(1, stats_of(&l, SCALE)[i]));
         stats_of(&l, G_MEAN)[i] = (elem)(centres ? over(g_sum, l.length) : 0);
         stats_of(&l, G_SLOPE)[i] = (elem)((slope != slope) & (g_sum == 0) ? 0 : slope); // Note [Zero gradient]
     }
 }
 
-static void settle_layer(const ct_lines *l) { settle_normalisation(*l, true, false); }
-static void settle_rms(const ct_lines *l) { settle_normalisation(*l, false, false); }
-static void settle_layer_backward(const ct_lines *l) { settle_normalisation(*l, true, true); }
-static void settle_rms_backward(const ct_lines *l) { settle_normalisation(*l, false, true); }
+static void settle_layer(const ct_lines *l) { settle_normalisation(*l, true); }
+static void settle_rms(const ct_lines *l) { settle_normalisation(*l, false); }
+static void settle_layer_backward(const ct_lines *l) { settle_layer(l), settle_gradients(*l, true); }
+static void settle_rms_backward(const ct_lines *l) { settle_rms(l), settle_gradients(*l, false); }
 
-CT_INLINE void normalise(const site *s, tally *t) {
-    vec y = normalised(s);
-    if (s->args->weight && s->args->bias)
-        y = v_fma(y, load_parameter(s, s->args->weight), load_parameter(s, s->args->bias));
-    else if (s->args->weight)
-        y *= load_parameter(s, s->args->weight);
-    else if (s->args->bias)
-        y += load_parameter(s, s->args->bias);
-    put(s, y);
+CT_INLINE void normalise(site *s, int count) {
+    const elem *weight = s->args->weight, *bias = s->args->bias;
+    EACH(v, count)
+        s[v].value = normalised(&s[v]);
+    if (weight && bias)
+        EACH(v, count)
+            s[v].value = v_fma(s[v].value, load_parameter(&s[v], weight), load_parameter(&s[v], bias));
+    else if (weight)
+        EACH(v, count)
+            s[v].value *= load_parameter(&s[v], weight);
+    else if (bias)
+        EACH(v, count)
+            s[v].value += load_parameter(&s[v], bias);
+    put(s, count);
 }
-SWEEP(normalise, WIDE_SUMS, 0)
+WRITING_SWEEP(normalise)
 
-CT_INLINE vec weighted(const site *s, vec g) {
-    return s->args->weight ? v_chain(g, load_parameter(s, s->args->weight)) : g;
+CT_INLINE void apply_weight(site *s, int count) {
+    if (s->args->weight)
+        EACH(v, count)
+            s[v].value = v_chain(s[v].value, load_parameter(&s[v], s->args->weight));
+}
+
+CT_INLINE void relay_weighted_g(site *s, int count) {
+    EACH(v, count)
+        s[v].value = load_g(&s[v]);
+    apply_weight(s, count);
+    EACH(v, count)
+        v_store(relayed(&s[v], 0), s[v].value);
 }
 
 // Backward finds the moments again, in the sweep that it needs anyway, so forward saves nothing but its input.
 CT_INLINE void moments_with_g(const site *s, tally *t) {
-    wide_vec g = w_from(weighted(s, load_g(s))), d = shifted(s);
+    wide_vec g = w_load_elements(relayed(s, 0)), d = shifted(s);
     add_moments(t, d);
     add_wide(&t->wide[G_SUM], g);
     add_product(&t->wide[G_PRODUCTS], g, d);
 }
-SWEEP(moments_with_g, WIDE_SUMS, 4)
+SWEEP_AFTER(relay_weighted_g, moments_with_g, WIDE_SUMS, 4)
 
-// Keeps the terms of the weight's gradient, which the driver sums.
-CT_INLINE void normalise_backward(const site *s, tally *t) {
-    vec y = normalised(s), g = load_g(s);
-    if (s->args->out.data) {
-        vec residual = (weighted(s, g) - s->stat[G_MEAN]) - v_chain(s->stat[G_SLOPE], y);
-        put(s, v_chain(residual, s->stat[RSTD]));
+// Keeps the terms of the weight's gradient for the driver to sum. Rows that share a row of `kept` add up there.
+CT_INLINE void normalise_backward(site *s, int count) {
+    vec y[BATCH];
+    EACH(v, count)
+        y[v] = normalised(&s[v]);
+    EACH(v, count)
+        s[v].value = load_g(&s[v]);
+    if (s->args->kept.data && s->by_rows && s->row & ((1 << s->args->kept_shift) - 1))
+        EACH(v, count)
+            keep(&s[v], reload(&s[v], s->kept) + v_chain(s[v].value, y[v]));
+    else if (s->args->kept.data)
+        EACH(v, count)
+            keep(&s[v], v_chain(s[v].value, y[v]));
+    if (!s->args->out.data)
+        return;
+    apply_weight(s, count);
+    EACH(v, count) {
+        vec slope = s[v].stat[G_SLOPE], sloped = v_or_zero(v_ne(slope, v_zero()), y[v]);
+        s[v].value = v_chain(v_fma(-slope, sloped, s[v].value - s[v].stat[G_MEAN]), s[v].stat[RSTD]);
     }
-    if (s->args->kept.data)
-        keep(s, v_chain(g, y));
+    put(s, count);
 }
-SWEEP(normalise_backward, WIDE_SUMS, 0)
+WRITING_SWEEP(normalise_backward)
 
 #define FORWARD(settle) STEP(moments, 0, settle), STEP(normalise, CT_WRITES, NULL)
 #define BACKWARD(settle) \

@@ -5,11 +5,12 @@
 #include "kernels/sweep.h"
 #include "math/log.h"
 
-enum { MAXIMUM, SHIFT, TOP, TOP_EXPONENT, FACTOR, FACTOR_LOW, LOG_SUM };
+enum { MAXIMUM, SHIFT, TOP, FLOOR, ROUNDER, FACTOR, FACTOR_LOW, LOG_SUM = FACTOR };
 enum { G_SUM };
 
 #define MODERATE (2 * EXP_LIMIT)
 #define LARGEST BY_PRECISION(FLT_MAX, DBL_MAX)
+enum { TOP_FIELD = EXPONENT_BIAS + 64 }; // the exponent field of the maximum's term
 
 // A NaN is passed over here, and shows in the sum.
 CT_INLINE void maximum(const site *s, tally *t) { t->narrow[0] = v_max(load_x(s), t->narrow[0]); }
@@ -24,28 +25,48 @@ static void settle_maximum(const ct_lines *shared) {
         v_store(stats_of(&l, MAXIMUM) + at, largest);
         v_store(stats_of(&l, SHIFT) + at, v_select(moderate, v_zero(), v_within(largest, LARGEST)));
         v_store(stats_of(&l, TOP) + at, top);
-        v_store(stats_of(&l, TOP_EXPONENT) + at, v_nearest_multiple(top, LOG2_E));
+        vec vanishing = v_nearest_multiple(top, LOG2_E) - TOP_FIELD;
+        v_store(stats_of(&l, FLOOR) + at, vanishing * LN2);
+        v_store(stats_of(&l, ROUNDER) + at, ROUNDING_SHIFT - vanishing);
     }
 }
 
-// exp(x) / 2^top_exponent, for x <= top. What would underflow is made zero first, since underflow is slow on x86.
-CT_INLINE vec exp_below(vec x, vec top, vec top_exponent) {
-    vec floor = top - EXP_LIMIT, n, unscaled = v_exp_unscaled(v_max(floor, x), &n);
-    return v_scale_down(v_select(v_le(x, floor), v_zero(), unscaled), n - top_exponent);
+// A term is exp(x) times the power of two that brings the maximum's near 2^64, so every term that matters is normal.
+typedef struct {
+    vec reduced, power;
+} split_term;
+
+// Adding `rounder` leaves the term's exponent field in the low bits. At `floor` that field is 0, and so is the term.
+CT_INLINE split_term split(vec x, vec floor, vec rounder) {
+    x = v_max(floor, x);
+    vec field = v_fma(x, v_splat(LOG2_E), rounder);
+    return (split_term){exp_remainder(x, field - rounder), v_from_bits((ivec)((uvec)v_bits(field) << FRACTION_BITS))};
 }
 
-CT_INLINE vec term(const site *s, vec x) { return exp_below(x, s->stat[TOP], s->stat[TOP_EXPONENT]); }
-CT_INLINE vec shifted(const site *s) { return load_x(s) - s->stat[SHIFT]; }
+CT_INLINE split_term split_x(const site *s) {
+    return split(load_x(s) - s->stat[SHIFT], s->stat[FLOOR], s->stat[ROUNDER]);
+}
+CT_INLINE vec joined(split_term term) { return exp_reduced(term.reduced) * term.power; }
+
+CT_INLINE void relay_terms(site *s, int count) {
+    EACH(v, count) {
+        split_term term = split_x(&s[v]);
+        v_store(relayed(&s[v], 0), term.reduced);
+        v_store(relayed(&s[v], 1), term.power);
+    }
+}
+
+CT_INLINE vec relayed_term(const site *s) { return joined((split_term){v_load(relayed(s, 0)), v_load(relayed(s, 1))}); }
 
 // softmax. A +inf makes its line NaN, and a line of -inf gives zeros.
 
 CT_INLINE void sum_terms(const site *s, tally *t) {
-    vec e = term(s, shifted(s));
+    vec e = relayed_term(s);
     if (s->args->kept.data)
         keep(s, e);
     t->narrow[0] += e;
 }
-SWEEP(sum_terms, NARROW_SUMS, 1)
+SWEEP_AFTER(relay_terms, sum_terms, NARROW_SUMS, 1)
 
 // The reciprocal is kept as two floats, so that a lone term gives exactly 1.
 static void settle_reciprocal(const ct_lines *shared) {
@@ -58,47 +79,71 @@ static void settle_reciprocal(const ct_lines *shared) {
     }
 }
 
-CT_INLINE void put_share(const site *s, vec e) { put(s, v_fma(e, s->stat[FACTOR], e * s->stat[FACTOR_LOW])); }
-CT_INLINE void share_kept(const site *s, tally *t) { put_share(s, load_kept(s)); }
-CT_INLINE void share_again(const site *s, tally *t) { put_share(s, term(s, shifted(s))); }
-SWEEP(share_kept, WIDE_SUMS, 0)
-SWEEP(share_again, WIDE_SUMS, 0)
+CT_INLINE void put_shares(site *s, int count) {
+    EACH(v, count)
+        s[v].value = v_fma(s[v].value, s[v].stat[FACTOR], s[v].value * s[v].stat[FACTOR_LOW]);
+    put(s, count);
+}
 
-// The logarithms. The maximum's terms are counted apart, so that small ones are not lost beside them.
+CT_INLINE void share_kept(site *s, int count) {
+    EACH(v, count)
+        s[v].value = reload(&s[v], s->kept);
+    put_shares(s, count);
+}
+WRITING_SWEEP(share_kept)
+
+CT_INLINE void share_again(site *s, int count) {
+    EACH(v, count)
+        s[v].value = joined(split_x(&s[v]));
+    put_shares(s, count);
+}
+WRITING_SWEEP(share_again)
+
+// The logarithms. The terms below the maximum's are also summed apart, so that small ones are not lost beside it.
 
 CT_INLINE void sum_others(const site *s, tally *t) {
-    vec x = shifted(s);
-    mask is_top = v_ge(x, s->stat[TOP]);
-    t->narrow[0] += v_select(is_top, v_zero(), term(s, x));
-    t->narrow[1] = v_select(is_top, t->narrow[1] + 1, t->narrow[1]);
+    vec x = reload(s, s->x), e = relayed_term(s);
+    t->narrow[0] += e;
+    t->narrow[1] += v_or_zero(v_ne(x, s->stat[MAXIMUM]), e);
 }
-SWEEP(sum_others, NARROW_SUMS, 2)
+SWEEP_AFTER(relay_terms, sum_others, NARROW_SUMS, 2)
 
-// log(sum(exp(x - max))); 0 for a line of -inf.
-CT_INLINE vec log_sum(const ct_lines *l, int64_t at) {
-    vec top = v_load(stats_of(l, TOP) + at), largest = exp_below(top, top, v_load(stats_of(l, TOP_EXPONENT) + at));
-    vec others = v_narrow(w_load(totals_of(l, 0) + at).part), tops = v_narrow(w_load(totals_of(l, 1) + at).part);
-    return v_log1p(others / largest + v_max(tops - 1, v_zero()));
+// Leaves log(sum(exp(x - max))) in LOG_SUM; 0 for a line of -inf. Two short loops overlap better than a long one.
+CT_INLINE void find_log_sums(const ct_lines *l) {
+    for (int64_t at = 0; at < l->count; at += LANES) {
+        vec top = v_load(stats_of(l, TOP) + at), largest = joined(split(top, top, v_load(stats_of(l, ROUNDER) + at)));
+        vec all = v_narrow(w_load(totals_of(l, 0) + at).part), others = v_narrow(w_load(totals_of(l, 1) + at).part);
+        mask is_shared = v_ge(all, largest * 1.875f); // false for the NaN that a +inf leaves in `all` alone
+        v_store(stats_of(l, LOG_SUM) + at, v_select(is_shared, all - largest, others) / largest);
+    }
+    for (elem *sum = stats_of(l, LOG_SUM); sum < stats_of(l, LOG_SUM) + l->count; sum += LANES)
+        v_store(sum, v_log1p(v_load(sum)));
 }
 
 static void settle_logsumexp(const ct_lines *shared) {
     const ct_lines l = *shared;
-    for (int64_t at = 0; at < l.count; at += LANES)
-        w_store(l.totals + at, w_from(v_load(stats_of(&l, MAXIMUM) + at) + log_sum(&l, at)));
+    find_log_sums(&l);
+    FOR_EACH_LINE(i, &l)
+    l.totals[i] = stats_of(&l, MAXIMUM)[i] + stats_of(&l, LOG_SUM)[i];
 }
 
 static void settle_log_sum(const ct_lines *shared) {
     const ct_lines l = *shared;
+    find_log_sums(&l);
     for (int64_t at = 0; at < l.count; at += LANES) {
-        vec largest = v_load(stats_of(&l, MAXIMUM) + at);
+        vec largest = v_load(stats_of(&l, MAXIMUM) + at), log_sum = v_load(stats_of(&l, LOG_SUM) + at);
         v_store(stats_of(&l, LOG_SUM) + at,
-                v_select(v_gt(largest, v_splat(LARGEST)), v_splat(__builtin_nanf("")), log_sum(&l, at)));
+                v_select(v_gt(largest, v_splat(LARGEST)), v_splat(__builtin_nanf("")), log_sum));
         v_store(stats_of(&l, MAXIMUM) + at, v_within(largest, LARGEST));
     }
 }
 
-CT_INLINE void log_share(const site *s, tally *t) { put(s, (load_x(s) - s->stat[MAXIMUM]) - s->stat[LOG_SUM]); }
-SWEEP(log_share, WIDE_SUMS, 0)
+CT_INLINE void log_share(site *s, int count) {
+    EACH(v, count)
+        s[v].value = (load_x(&s[v]) - s[v].stat[MAXIMUM]) - s[v].stat[LOG_SUM];
+    put(s, count);
+}
+WRITING_SWEEP(log_share)
 
 // Backward, where x is the forward result. See Note [Zero gradient].
 
@@ -113,12 +158,19 @@ static void settle_g_sum(const ct_lines *shared) {
     stats_of(&l, G_SUM)[i] = (elem)l.totals[i];
 }
 
-CT_INLINE void share_backward(const site *s, tally *t) { put(s, v_chain(load_g(s) - s->stat[G_SUM], load_x(s))); }
-CT_INLINE void log_share_backward(const site *s, tally *t) {
-    put(s, load_g(s) - v_chain(s->stat[G_SUM], exp_below(load_x(s), v_zero(), v_zero())));
+CT_INLINE void share_backward(site *s, int count) {
+    EACH(v, count)
+        s[v].value = v_chain(load_g(&s[v]) - s[v].stat[G_SUM], load_x(&s[v]));
+    put(s, count);
 }
-SWEEP(share_backward, WIDE_SUMS, 0)
-SWEEP(log_share_backward, WIDE_SUMS, 0)
+WRITING_SWEEP(share_backward)
+
+CT_INLINE void log_share_backward(site *s, int count) {
+    EACH(v, count)
+        s[v].value = load_g(&s[v]) - v_chain(s[v].stat[G_SUM], v_exp_nonpositive(load_x(&s[v])));
+    put(s, count);
+}
+WRITING_SWEEP(log_share_backward)
 
 #define FIND_MAXIMUM STEP(maximum, 0, settle_maximum)
 #define BACKWARD(gather, result) STEP(gather, CT_READS_G, settle_g_sum), STEP(result, CT_READS_G | CT_WRITES, NULL)

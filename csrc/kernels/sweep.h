@@ -1,4 +1,4 @@
-// The loops around a sweep's formula, in the order of Note [Line order]. SWEEP turns a formula into both kernels.
+// The loops around a sweep's formulas, in the order of Note [Line order]. The SWEEP macros make both kernels of them.
 #pragma once
 
 #include "kernels/lines.h"
@@ -8,9 +8,15 @@
 typedef struct {
     const ct_sweep_args *args;
     bool by_rows;
+    bool prefetches; // once to a cache line is enough
+    bool streams;
     int64_t row, at, n;
-    int64_t swept; // how far the prefetches have come
+    elem *x, *g, *out, *kept; // the start of that row in each tile
+    elem *relay;
+    int64_t slot; // in the relay
     vec stat[CT_LINE_STATS];
+    wide_vec wide_stat; // stat[0]
+    vec value;          // for `put`
 } site;
 
 // A band's totals. A formula adds to the wide ones, or else uses the narrow ones.
@@ -21,36 +27,59 @@ typedef struct {
 
 typedef enum { WIDE_SUMS, NARROW_SUMS, PEAK } tally_kind;
 
+// A batch formula takes up to BATCH sites, so it tests each option once for all of them. A sweep without totals has
+// only that. In a sweep with totals it is optional, and runs over a whole band before the formula does, to which it
+// relays up to two vectors a site: one long chain of dependent instructions would fill the processor's window.
 typedef struct {
+    void (*batch)(site *, int count);
     void (*formula)(const site *, tally *);
     tally_kind kind;
     int totals;
 } sweep;
 
+enum { BATCH = 4, LANE_VECTORS = SUM_LANES / LANES, LINE_VECTORS = CT_CACHE_LINE / sizeof(vec) };
+
+enum { RELAYED = 2 * SUM_BLOCK }; // elements in a band, at most
+typedef struct {
+    _Alignas(CT_CACHE_LINE) elem values[2 * RELAYED];
+} relay;
+
 // For formulas
 
-CT_INLINE elem *address(const site *s, ct_tile tile) { return (elem *)(tile.data + s->row * tile.step) + s->at; }
+#define EACH(v, count) \
+    UNROLLED_4 \
+    for (int v = 0; v < (count); v++)
 
-CT_INLINE elem *address_in_stream(const site *s, ct_tile tile) {
-    if (LANES > 1)
-        prefetch(address(s, tile), s->by_rows ? 1024 : 256);
-    return address(s, tile);
+CT_INLINE elem *address_in_stream(const site *s, elem *row) {
+    if (LANES > 1 && s->prefetches)
+        prefetch(row + s->at, s->by_rows ? 1024 : 256);
+    return row + s->at;
 }
 
-CT_INLINE vec load_x(const site *s) { return v_load_n(address_in_stream(s, s->args->x), s->n); }
-CT_INLINE vec load_g(const site *s) { return v_load_n(address_in_stream(s, s->args->g), s->n); }
-CT_INLINE vec load_kept(const site *s) { return v_load_n(address(s, s->args->kept), s->n); }
-CT_INLINE void keep(const site *s, vec v) { v_store_n(address(s, s->args->kept), v, s->n); }
+CT_INLINE vec load_x(const site *s) { return v_load_n(address_in_stream(s, s->x), s->n); }
+CT_INLINE vec load_g(const site *s) { return v_load_n(address_in_stream(s, s->g), s->n); }
+
+CT_INLINE wide_vec load_wide_x(const site *s) {
+    return s->n == LANES ? w_load_elements(address_in_stream(s, s->x)) : w_from(load_x(s));
+}
+
+// From a row that is in cache already.
+CT_INLINE vec reload(const site *s, const elem *row) { return v_load_n(row + s->at, s->n); }
+CT_INLINE void keep(const site *s, vec v) { v_store_n(s->kept + s->at, v, s->n); }
+CT_INLINE elem *relayed(const site *s, int which) { return s->relay + which * RELAYED + s->slot; }
 
 CT_INLINE vec load_parameter(const site *s, const elem *parameter) {
     return s->by_rows ? v_load_n(parameter + s->at, s->n) : v_splat(parameter[s->row]);
 }
 
-CT_INLINE void put(const site *s, vec v) {
-    if (LANES > 1 && s->n == LANES && s->args->stream)
-        v_stream(address(s, s->args->out), v);
+// Writes the values of a batch.
+CT_INLINE void put(const site *s, int count) {
+    if (LANES > 1 && s->n == LANES && s->streams)
+        EACH(v, count)
+            v_stream(s->out + s[v].at, s[v].value);
     else
-        v_store_n(address_in_stream(s, s->args->out), v, s->n);
+        EACH(v, count)
+            v_store_n(address_in_stream(&s[v], s->out), s[v].value, s->n);
 }
 
 CT_INLINE void add_wide(wide_vec *total, wide_vec term) { *total = w_add(*total, term); }
@@ -79,24 +108,87 @@ CT_INLINE wide_vec band_total(const tally *t, sweep how, int which) {
     return how.kind == WIDE_SUMS ? t->wide[which] : w_from(t->narrow[which]);
 }
 
-CT_INLINE void visit(site *s, sweep how, tally *t) {
-    if (LANES > 1 && s->args->pace) {
-        s->swept += (uint64_t)s->args->pace * VEC_BYTES / 64;
-        __builtin_prefetch(s->args->upcoming[0] + s->swept, 0, 2);
-        __builtin_prefetch(s->args->upcoming[1] + s->swept, 0, 2);
+// Prefetches the share of the upcoming tile that is due after sweeping so many more elements.
+CT_INLINE void keep_pace(ct_sweep_args *args, int64_t elements) {
+    if (LANES == 1 || !args->pace)
+        return;
+    for (args->due += elements * ELEM_SIZE * args->pace; args->due > 0; args->due -= 64 * CT_CACHE_LINE) {
+        UNROLLED
+        for (int i = 0; i < 3; i++)
+            __builtin_prefetch(args->upcoming[i] + args->fetched, 0, 2);
+        args->fetched += CT_CACHE_LINE;
     }
-    how.formula(s, t);
 }
 
-CT_INLINE void visit_at(site *s, sweep how, tally *t, int64_t at, int64_t n) {
-    s->at = at, s->n = n;
-    visit(s, how, t);
+CT_INLINE elem *row_of(ct_tile tile, int64_t row) { return (elem *)((intptr_t)tile.data + row * tile.step); }
+
+CT_INLINE void enter_row(site *s, int64_t row) {
+    const ct_sweep_args *args = s->args;
+    s->row = row;
+    s->x = row_of(args->x, row), s->g = row_of(args->g, row), s->out = row_of(args->out, row);
+    s->kept = row_of(args->kept, s->by_rows ? row >> args->kept_shift : row);
+}
+
+CT_INLINE void load_stats(site *s) {
+    UNROLLED
+    for (int k = 0; k < CT_LINE_STATS; k++) {
+        const elem *stats = (const elem *)s->args->stats + k * s->args->pitch;
+        s->stat[k] = s->by_rows ? v_splat(stats[s->row]) : v_load(stats + s->at);
+    }
+    s->wide_stat = w_from(s->stat[0]);
+}
+
+// Makes sites of `count` adjacent vectors in the row of `origin`.
+CT_INLINE void place(site s[], const site *origin, int count, int64_t at, int64_t n) {
+    EACH(v, count) {
+        s[v] = *origin;
+        s[v].at = at + v * LANES, s[v].n = n, s[v].prefetches = v % LINE_VECTORS == 0;
+        s[v].slot = s[v].at - origin->at;
+        if (!origin->by_rows)
+            load_stats(&s[v]);
+    }
+}
+
+CT_INLINE void run_batch(const site *row, sweep how, int count, int64_t first, int64_t at, int64_t n) {
+    site s[BATCH];
+    place(s, row, count, first + at, n);
+    how.batch(s, count);
+}
+
+CT_INLINE void run_batches(const site *row, sweep how, int64_t at, int64_t end) {
+    for (; at + BATCH * LANES <= end; at += BATCH * LANES)
+        run_batch(row, how, BATCH, at, 0, LANES);
+    FOR_EACH_VECTOR(end - at, run_batch, row, how, 1, at);
+}
+
+// Without totals the order is free, so both kernels follow memory. Only whole cache lines are streamed.
+CT_INLINE void write_row(ct_sweep_args *args, site *row, sweep how, int64_t width) {
+    const int64_t line = CT_CACHE_LINE / ELEM_SIZE;
+    const int64_t head =
+        args->stream ? ct_min((int64_t)(-(uintptr_t)row->out % CT_CACHE_LINE / sizeof(elem)), width) : 0;
+    const int64_t tail = args->stream ? width - ((width - head) & (line - 1)) : width;
+    for (int64_t at = 0, end; at < width; at = end) {
+        end = at < head ? head : at < tail ? ct_min(at + 2 * SUM_BLOCK, tail) : width;
+        row->streams = args->stream && at >= head && at < tail;
+        keep_pace(args, end - at);
+        run_batches(row, how, at, end);
+    }
+}
+
+// Rows
+
+// Vector v adds to tally v modulo `tallies`.
+CT_INLINE void visit_at(const site *row, int count, sweep how, tally t[], int tallies, int64_t at, int64_t n) {
+    site s[BATCH];
+    place(s, row, count, at, n);
+    EACH(v, count)
+        how.formula(&s[v], &t[v % tallies]);
 }
 
 // Lanes beyond the end of a row keep the tally that they had.
-CT_INLINE void visit_tail(site *s, sweep how, tally *t, int64_t at, int64_t n) {
+CT_INLINE void visit_tail(const site *row, sweep how, tally *t, int64_t at, int64_t n) {
     tally after = *t;
-    visit_at(s, how, &after, at, n);
+    visit_at(row, 1, how, &after, 1, at, n);
     UNROLLED
     for (int k = 0; k < how.totals; k++) {
         if (how.kind == WIDE_SUMS)
@@ -106,57 +198,65 @@ CT_INLINE void visit_tail(site *s, sweep how, tally *t, int64_t at, int64_t n) {
     }
 }
 
-enum { LANE_VECTORS = SUM_LANES / LANES };
-
-CT_INLINE void tally_band(site *s, sweep how, tally t[LANE_VECTORS], int64_t at, int64_t end) {
-    for (; at + SUM_LANES <= end; at += SUM_LANES) {
-        UNROLLED_4
-        for (int v = 0; v < LANE_VECTORS; v++)
-            visit_at(s, how, &t[v], at + v * LANES, LANES);
-    }
-    UNROLLED_4
-    for (int v = 0; v < LANE_VECTORS; v++)
-        if (at + v * LANES < end)
-            visit_tail(s, how, &t[v], at + v * LANES, LANES == 1 ? 1 : ct_min(LANES, end - at - v * LANES));
+// How many vectors of lanes to tally at once: all, unless their totals would not fit in 16 registers.
+CT_INLINE int abreast(sweep how) {
+    return LANES == 1 ? BATCH : LANE_VECTORS > 1 && how.totals > 2 ? LANE_VECTORS / 2 : LANE_VECTORS;
 }
 
-CT_INLINE void tally_row(site *s, sweep how) {
-    const ct_sweep_args *args = s->args;
+// One band of the lanes that start at `at`.
+CT_INLINE void tally_band(const site *row, sweep how, tally t[], int64_t at, int64_t end) {
+    const int count = how.kind == PEAK ? BATCH : abreast(how);
+    for (; at + count * LANES <= end; at += ct_max(SUM_LANES, count * LANES))
+        visit_at(row, count, how, t, abreast(how), at, LANES);
+    EACH(v, count) {
+        if (at + v * LANES < end)
+            visit_tail(row, how, &t[v % abreast(how)], at + v * LANES,
+                       LANES == 1 ? 1 : ct_min(LANES, end - at - v * LANES));
+    }
+}
+
+CT_INLINE void tally_row(ct_sweep_args *args, site *row, sweep how) {
     wide_vec lanes[CT_LINE_TOTALS][LANE_VECTORS] = {0};
     vec peak = empty_tally(how).narrow[0];
     for (int64_t first = 0; first < args->length; first += SUM_BLOCK) {
-        tally t[LANE_VECTORS];
-        UNROLLED
-        for (int v = 0; v < LANE_VECTORS; v++)
-            t[v] = empty_tally(how);
-        tally_band(s, how, t, first, ct_min(first + SUM_BLOCK, args->length));
-        UNROLLED
-        for (int v = 0; v < LANE_VECTORS; v++) {
-            peak = v_max(t[v].narrow[0], peak);
-            UNROLLED
-            for (int k = 0; k < how.totals; k++)
-                add_wide(&lanes[k][v], band_total(&t[v], how, k));
+        const int64_t end = ct_min(first + SUM_BLOCK, args->length);
+        keep_pace(args, end - first);
+        relay passed;
+        row->at = first, row->relay = passed.values;
+        if (how.batch)
+            run_batches(row, how, first, end);
+        UNROLLED_4
+        for (int group = 0; group < LANE_VECTORS; group += abreast(how)) {
+            tally t[BATCH];
+            EACH(v, abreast(how))
+                t[v] = empty_tally(how);
+            tally_band(row, how, t, first + group * LANES, end);
+            EACH(v, abreast(how)) {
+                peak = v_max(t[v].narrow[0], peak);
+                EACH(k, how.totals)
+                    add_wide(&lanes[k][group + v], band_total(&t[v], how, k));
+            }
         }
     }
-    UNROLLED
-    for (int k = 0; k < how.totals; k++)
-        args->totals[k * args->pitch + s->row] =
+    EACH(k, how.totals) {
+        args->totals[k * args->pitch + row->row] =
             how.kind == PEAK ? v_lane(v_fold(peak, v_max), 0) : fold_lanes(lanes[k]);
+    }
 }
 
 CT_INLINE void sweep_rows(const ct_sweep_args *shared, sweep how) {
-    const ct_sweep_args args = *shared; // a copy that the stores cannot alias
-    site s = {&args, true};
-    for (; s.row < args.count; s.row++) {
-        UNROLLED
-        for (int k = 0; k < CT_LINE_STATS; k++)
-            s.stat[k] = v_splat(((const elem *)args.stats)[k * args.pitch + s.row]);
+    ct_sweep_args args = *shared; // a copy that the stores cannot alias
+    for (site row = {&args, true}; row.row < args.count; row.row++) {
+        enter_row(&row, row.row);
+        load_stats(&row);
         if (how.totals)
-            tally_row(&s, how);
+            tally_row(&args, &row, how);
         else
-            FOR_EACH_VECTOR(args.length, visit_at, &s, how, NULL);
+            write_row(&args, &row, how, args.length);
     }
 }
+
+// Columns
 
 // Up to 8 rows, `spacing` apart, that go to one lane's totals.
 typedef struct {
@@ -165,34 +265,64 @@ typedef struct {
     bool is_first;
 } band;
 
-CT_INLINE void tally_columns(site *s, sweep how, const band *b, int64_t at, int64_t n) {
-    const int64_t pitch = s->args->pitch;
-    tally t = empty_tally(how);
-    UNROLLED
-    for (int k = 0; k < CT_LINE_STATS; k++)
-        s->stat[k] = v_load((const elem *)s->args->stats + k * pitch + at);
-    if (how.kind == PEAK && !b->is_first)
-        t.narrow[0] = v_narrow(w_load(b->totals + at).part);
-    for (s->row = b->first; s->row < b->end; s->row += b->spacing)
-        visit_at(s, how, &t, at, n);
-    UNROLLED
-    for (int k = 0; k < how.totals; k++) {
-        double *total = b->totals + k * pitch + at;
-        w_store(total, b->is_first || how.kind == PEAK ? band_total(&t, how, k)
-                                                       : w_add(w_load(total), band_total(&t, how, k)));
+CT_INLINE void tally_columns(ct_sweep_args *args, sweep how, const band *b, int count, int64_t at, int64_t n) {
+    site s[BATCH];
+    tally t[BATCH];
+    relay passed;
+    place(s, &(site){args, false, .relay = passed.values}, count, at, n);
+    EACH(v, count) {
+        t[v] = empty_tally(how);
+        if (how.kind == PEAK && !b->is_first)
+            t[v].narrow[0] = v_narrow(w_load(b->totals + s[v].at).part);
+    }
+    for (int64_t row = b->first, i = 0; how.batch && row < b->end; row += b->spacing, i += count) {
+        EACH(v, count)
+            enter_row(&s[v], row), s[v].slot = (i + v) * LANES;
+        how.batch(s, count);
+    }
+    int64_t i = 0;
+    for (int64_t row = b->first; row < b->end; row += b->spacing, i += count) {
+        EACH(v, count) {
+            enter_row(&s[v], row), s[v].slot = (i + v) * LANES;
+            how.formula(&s[v], &t[v]);
+        }
+    }
+    keep_pace(args, i * n);
+    EACH(v, count) {
+        EACH(k, how.totals) {
+            double *total = b->totals + k * args->pitch + s[v].at;
+            wide_vec sum = band_total(&t[v], how, k);
+            w_store(total, b->is_first || how.kind == PEAK ? sum : w_add(w_load(total), sum));
+        }
     }
 }
 
+// Takes whole cache lines if the registers allow: rows a power of two apart evict each other before a second visit.
+CT_INLINE void tally_all_columns(ct_sweep_args *args, sweep how, const band *b) {
+    const int count = how.kind == PEAK ? BATCH : how.totals > 2 ? 1 : 2;
+    int64_t at = 0;
+    for (; at + count * LANES <= args->count; at += count * LANES)
+        tally_columns(args, how, b, count, at, LANES);
+    for (; at < args->count; at += LANES)
+        tally_columns(args, how, b, 1, at, LANES == 1 ? 1 : ct_min(LANES, args->count - at));
+}
+
 CT_INLINE void sweep_columns(const ct_sweep_args *shared, sweep how) {
-    const ct_sweep_args args = *shared;
-    const int64_t lanes = how.totals && how.kind != PEAK ? args.lanes : 1, size = how.totals * args.pitch;
+    ct_sweep_args args = *shared;
+    if (!how.totals) {
+        for (site row = {&args, false}; row.row < args.length; row.row++) {
+            enter_row(&row, row.row);
+            write_row(&args, &row, how, args.count);
+        }
+        return;
+    }
+    const int64_t lanes = how.kind == PEAK ? 1 : args.lanes, size = how.totals * args.pitch;
     double *lane_totals = lanes == 1 ? args.totals : args.lane_totals;
-    site s = {&args, false};
     for (int64_t first = 0; first < args.length; first += lanes * SUM_TREE) {
         for (int64_t lane = 0; lane < lanes; lane++) {
             band b = {first + lane, lanes, ct_min(first + lanes * SUM_TREE, args.length), lane_totals + lane * size,
                       !first};
-            FOR_EACH_VECTOR(args.count, tally_columns, &s, how, &b);
+            tally_all_columns(&args, how, &b);
         }
     }
     for (int64_t half = lanes / 2 * size; lanes > 1 && half >= size; half /= 2)
@@ -201,9 +331,15 @@ CT_INLINE void sweep_columns(const ct_sweep_args *shared, sweep how) {
                     d_load(lane_totals + at) + d_load(lane_totals + at + half));
 }
 
-#define SWEEP(name, kind, totals) \
+#define SWEEP_OF(name, batch, formula, kind, totals) \
     enum { name##_totals = totals, name##_traits = kind == PEAK ? CT_FINDS_PEAK : 0 }; \
-    static void name##_rows(const ct_sweep_args *args) { sweep_rows(args, (sweep){name, kind, totals}); } \
-    static void name##_columns(const ct_sweep_args *args) { sweep_columns(args, (sweep){name, kind, totals}); }
+    static void name##_rows(const ct_sweep_args *args) { sweep_rows(args, (sweep){batch, formula, kind, totals}); } \
+    static void name##_columns(const ct_sweep_args *args) { \
+        sweep_columns(args, (sweep){batch, formula, kind, totals}); \
+    }
+
+#define SWEEP(formula, kind, totals) SWEEP_OF(formula, NULL, formula, kind, totals)
+#define SWEEP_AFTER(batch, formula, kind, totals) SWEEP_OF(formula, batch, formula, kind, totals)
+#define WRITING_SWEEP(batch) SWEEP_OF(batch, batch, NULL, NARROW_SUMS, 0)
 
 #define STEP(name, traits, settle) {name##_rows, name##_columns, name##_totals, name##_traits | (traits), settle}

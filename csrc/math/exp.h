@@ -25,10 +25,12 @@ CT_INLINE vec v_nearest_multiple(vec x, elem factor) {
 
 CT_INLINE vec exp_reduced(vec r) { return v_fma(v_fma(POLYNOMIAL(r, EXP_TAIL), r, v_splat(1)), r, v_splat(1)); }
 
+CT_INLINE vec exp_remainder(vec x, vec n) { return v_fma(n, v_splat(-LN2_LOW), v_fma(n, v_splat(-LN2), x)); }
+
 // exp(x) / 2^n, between 0.7 and 1.42, for |x| <= EXP_LIMIT. A product with it can be scaled last, and so not underflow.
 CT_INLINE vec v_exp_unscaled(vec x, vec *n) {
     *n = v_nearest_multiple(x, LOG2_E);
-    return exp_reduced(v_fma(*n, v_splat(-LN2_LOW), v_fma(*n, v_splat(-LN2), x)));
+    return exp_reduced(exp_remainder(x, *n));
 }
 
 // v_exp is within 0.9 ULP. v_exp_nonpositive gives the same bits, sooner, for x <= 0 or NaN.
@@ -62,13 +64,6 @@ CT_INLINE vec v_exp(vec x) {
 // Zero where `x` has reached -limit, and so a result made of `unscaled` is zero anyway. See Note [Slow underflow].
 CT_INLINE vec unless_vanishing(vec unscaled, vec x, elem limit) {
     return HAS_SCALE_INSTRUCTION ? v_select(v_le(x, v_splat(-limit)), v_zero(), unscaled) : unscaled;
-}
-
-// exp(high + low), where `low` is a rounding error of `high`. If `high` is infinite, `low` may be anything.
-CT_INLINE vec v_exp_of_sum(vec high, vec low) {
-    vec x = v_within(high, EXP_LIMIT), n = v_nearest_multiple(x, LOG2_E);
-    low = v_select(v_eq(x, high), low, v_zero());
-    return v_scale(exp_reduced(v_fma(n, v_splat(-LN2), x) + v_fma(n, v_splat(-LN2_LOW), low)), n);
 }
 
 CT_INLINE vec exp2_reduced(vec r) { return v_fma(POLYNOMIAL(r, EXP2_TAIL), r, v_splat(1)); }

@@ -40,6 +40,15 @@ CT_INLINE vec v_zero(void) { return v_splat(0); }
 CT_INLINE vec v_xor(vec a, ivec bits) { return v_from_bits(v_bits(a) ^ bits); }
 CT_INLINE ivec i_select(mask m, ivec a, ivec b) { return v_bits(v_select(m, v_from_bits(a), v_from_bits(b))); }
 
+// m ? x : 0. Where a mask is a vector, this is cheaper than a blend.
+CT_INLINE vec v_or_zero(mask m, vec x) {
+#if VEC_BYTES == 32
+    return v_from_bits(v_bits(x) & m);
+#else
+    return v_select(m, x, v_zero());
+#endif
+}
+
 #if ELEM_IS_FLOAT
 CT_INLINE vec v_abs(vec x) { return v_from_bits(v_bits(x) & ~SIGN_BIT); }
 CT_INLINE vec v_copysign(vec x, vec sign) { return v_xor(v_abs(x), v_bits(sign) & SIGN_BIT); }
@@ -56,7 +65,7 @@ CT_INLINE vec v_chain(vec gradient, vec derivative) {
 #if LANES == 1
     return gradient != 0 ? gradient * derivative : 0;
 #else
-    return v_select(v_ne(gradient, v_zero()), gradient * derivative, v_zero());
+    return v_or_zero(v_ne(gradient, v_zero()), gradient * derivative);
 #endif
 }
 #else
