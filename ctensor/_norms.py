@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from math import inf
+from numbers import Real
 from typing import TYPE_CHECKING
 
 from ctensor import _core
@@ -13,13 +14,14 @@ if TYPE_CHECKING:
 
 
 def _norm_of_order(x: Tensor, order: float, dim: _Dims | None, keepdim: bool, dtype: DType | None, op: str) -> Tensor:
-    if not isinstance(x, Tensor) or not isinstance(order, int | float):
+    is_number = isinstance(order, Real) or (isinstance(order, Tensor) and order.ndim == 0)
+    if not isinstance(x, Tensor) or not is_number:
         raise TypeError(f"{op}: expected a tensor and a number, not {type(x).__name__} and {type(order).__name__}")
     if not x.is_floating_point():
         raise RuntimeError(f"{op}: expected a floating tensor, not one of {x.dtype}")
     if dtype is not None and _core.promote_types(x.dtype, dtype) != dtype:
         raise RuntimeError(f"{op}: dtype={dtype} would narrow an input of {x.dtype}")
-    x = x.to(dtype or x.dtype)
+    x, order = x.to(dtype or x.dtype), float(order)
     if order in (1, 2):
         return _core._norm(x, order == 2, dim, keepdim, op)
     if order == 0:

@@ -5,9 +5,10 @@ import itertools
 import numpy as np
 import pytest
 from helpers.compare import assert_close, assert_equal, assert_same_bits, assert_same_outcome, outcome, to_numpy
-from helpers.data import DTYPES, FLOATS, edge_values
+from helpers.data import DTYPES, edge_values
 from helpers.gradients import gradient_of_sum, leaf
 from helpers.running import on_each_target
+from helpers.ulps import all_pairs, any_bits, assert_within_ulps, each_float, needs_long_double
 from samples.exponentials import OPS
 
 import ctensor as ct
@@ -21,13 +22,6 @@ UNARY_BOUNDS = {
     **dict.fromkeys(["sigmoid", "logit", "softplus", "logsigmoid", "silu", "elu"], 4),
     **dict.fromkeys(["square", "reciprocal"], 0.501),
 }
-
-each_float = pytest.mark.parametrize("dtype", FLOATS)
-needs_long_double = pytest.mark.skipif(np.finfo(np.longdouble).nmant < 63, reason="long double is the reference")
-
-
-def any_bits(rng, dtype, count=3000):
-    return np.frombuffer(rng.bytes(count * np.dtype(dtype).itemsize), dtype)
 
 
 def thresholds(dtype):
@@ -56,24 +50,6 @@ def thresholds(dtype):
 def hard_inputs(rng, dtype):
     spread = [rng.uniform(-limit, limit, 1500) for limit in (1, 20, 110, 760)]
     return np.concatenate([edge_values(dtype), thresholds(dtype), any_bits(rng, dtype), *spread]).astype(dtype)
-
-
-def assert_within_ulps(function, reference, arrays, bound, floor=0):
-    """Every target gives the same bits, within `bound` of the reference in long double, and its zeros' signs."""
-    results = on_each_target(lambda: function(*map(ct.tensor, arrays)).numpy())
-    actual, exact = results["scalar"], reference(*(array.astype(np.longdouble) for array in arrays))
-    for target, result in results.items():
-        assert_same_bits(result, actual, target)
-    info, rounded = np.finfo(actual.dtype), exact.astype(actual.dtype)
-    _, exponent = np.frexp(np.clip(abs(exact), max(floor, info.tiny), info.max))
-    good = abs(actual - exact) <= np.ldexp(np.longdouble(bound), exponent - info.nmant - 1)
-    good &= np.isfinite(exact) & ((exact != 0) | (np.signbit(actual) == np.signbit(exact)) | (floor > 0))
-    good |= (np.isinf(actual) & (actual == rounded)) | (np.isnan(actual) & np.isnan(exact))
-    assert good.all(), [values[~good][:5] for values in (*arrays, actual, rounded)]
-
-
-def all_pairs(values):
-    return [grid.ravel() for grid in np.meshgrid(values, values)]
 
 
 @needs_long_double

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from helpers.compare import assert_close, assert_equal, assert_same_bits, assert_within, to_numpy
+from helpers.compare import assert_close, assert_equal, assert_same_bits, to_numpy
 from helpers.data import FLOATS
 from helpers.gradients import gradient_of_sum, leaf, uneven
 from helpers.layouts import LAYOUTS
@@ -18,13 +18,28 @@ SIZES = [(3, 3), (5, 5), (11, 11), (32, 32), (33, 33), (55, 55), (1024, 32), (10
 
 
 def reference(x, weight, bias, g):
-    """The output and the three gradients, in float64."""
-    x, g = x.astype("float64"), g.astype("float64")
-    rstd = 1 / np.sqrt(x.var(1, keepdims=True) + 1e-5)
-    y = (x - x.mean(1, keepdims=True)) * rstd
-    u = g * weight
-    dx = rstd * (u - u.mean(1, keepdims=True) - y * (u * y).mean(1, keepdims=True))
-    return y * weight + bias, dx, (g * y).sum(0), g.sum(0)
+    """The output and the three gradients, in float64. A few rows at a time stay in cache."""
+    out, dx = np.empty((2, *x.shape))
+    dw, db = np.zeros((2, x.shape[1]))
+    step = max(1, 2**15 // x.shape[1])
+    for rows in (slice(first, first + step) for first in range(0, len(x), step)):
+        y, upstream = x[rows].astype("float64"), g[rows].astype("float64")
+        y -= row_means(y)
+        rstd = 1 / np.sqrt(row_means(y * y) + 1e-5)
+        y *= rstd
+        u = upstream * weight
+        out[rows], dx[rows] = y * weight + bias, rstd * (u - row_means(u) - y * row_means(u * y))
+        dw += np.einsum("ij,ij->j", upstream, y)
+        db += upstream.sum(0)
+    return out, dx, dw, db
+
+
+def row_means(values):
+    return np.einsum("ij->i", values)[:, None] / values.shape[1]
+
+
+def largest(values):
+    return np.maximum(values.max(), -values.min())
 
 
 def results(function, arrays, g, wanted, dims=1):
@@ -38,13 +53,16 @@ def results(function, arrays, g, wanted, dims=1):
 def test_every_subset_of_parameters_and_gradients(shape, rng):
     x, g = rng.standard_normal((2, *shape), "float32")
     parameters = rng.standard_normal((2, shape[1]), "float32")
+    references = {True: reference(x, parameters[0], 0, g), False: reference(x, 1, 0, g)}
     for has_weight, has_bias in itertools.product([True, False], repeat=2):
         arrays = [x, parameters[0] if has_weight else None, parameters[1] if has_bias else None]
-        expected = reference(x, parameters[0] if has_weight else 1, parameters[1] * has_bias, g)
+        out, *expected = references[has_weight]
         present = [i for i, array in enumerate(arrays) if array is not None]
         y, *grads = results(layer_norm, arrays, g, present)
-        for actual, i in zip([y, *grads], [-1, *present], strict=True):
-            assert_within(actual, expected[i + 1], 5e-6 * np.abs(expected[i + 1]).max(), (present, i))
+        exact = [out + parameters[1] if has_bias else out, *(expected[i] for i in present)]
+        for i, (actual, wanted) in enumerate(zip([y, *grads], exact, strict=True)):
+            assert actual.shape == wanted.shape
+            assert largest(to_numpy(actual) - wanted) <= 5e-6 * largest(wanted), (present, i)
         for count, target in itertools.product(range(1, len(present) + 1), TARGETS):
             for wanted in itertools.combinations(present, count):
                 with ct.use_target(target):
@@ -122,6 +140,16 @@ def test_the_same_bits_in_every_layout_batch_and_mode(function, dtype, rng):
                 assert_same_bits(got, wanted, (shape, layout))
         for got, wanted in zip(results(function, [x[3], *arrays[1:]], g[3], [0]), expected, strict=False):
             assert_same_bits(got, wanted[3], shape)
+
+
+@pytest.mark.parametrize("length", [16, 20, 301, 70_001])
+def test_rows_have_the_same_bits_in_a_batch_that_outgrows_the_cache(length, rng):
+    x, g = rng.random((2, 3_000_000 // length, length), "float32")
+    weight = rng.random(length, "float32")
+    whole = results(layer_norm, [x, weight], g, [0])
+    for rows in (slice(19), slice(-19, None)):
+        for actual, wanted in zip(whole, results(layer_norm, [x[rows], weight], g[rows], [0]), strict=True):
+            assert_same_bits(actual[rows], wanted)
 
 
 @pytest.mark.parametrize("shape", [(4, 3, 5, 7), (2, 70, 3, 50), (3, 2, 2, 2100)])

@@ -41,6 +41,31 @@ def test_masks_and_non_finite_values(length, target):
         assert_equal(x.logsumexp(1), [-INF, 0.3, INF, np.nan, 3e38])
 
 
+@pytest.mark.parametrize(("dtype", "gap"), [("float32", 100), ("float64", 740)])
+def test_subnormal_shares_are_kept(dtype, gap, target):
+    x, share = ct.from_numpy(np.array([0, -gap, -2 * gap], dtype)), np.exp(-np.longdouble(gap))
+    assert_equal(x.softmax(0), [1, share, 0])
+    assert_equal(x.log_softmax(0), [-share, -gap, -2 * gap])
+    assert_equal(x.logsumexp(0), share)
+
+
+@pytest.mark.parametrize("length", [3, 37, 4099])
+def test_several_maxima(length, target):
+    rows = np.zeros((4, length), "float32")
+    rows[1:, 0], rows[1:, -1] = INF, [INF, np.nan, -INF]
+    assert_close(ct.from_numpy(rows).logsumexp(1), [np.log(length), INF, np.nan, INF], 2e-7)
+
+
+@pytest.mark.parametrize("dim", [0, 1])
+def test_the_same_bits_in_a_batch_that_outgrows_the_cache(dim, rng):
+    x = ct.from_numpy(rng.random((1999, 1501), "float32"))
+    for function in (ct.softmax, ct.log_softmax):
+        whole = function(x, dim)
+        for first in (0, -20):
+            part = whole.narrow(1 - dim, first, 20)
+            assert_same_bits(part, function(x.narrow(1 - dim, first, 20), dim), (function, first))
+
+
 def test_gradients_at_masks_and_huge_values(target):
     assert_equal(gradient_of_sum(lambda x: x.logsumexp(1)[1], [[-INF, -INF], [0, 0]]), [[0, 0], [0.5, 0.5]])
     assert_equal(gradient_of_sum(lambda x: x.logsumexp(0), [3e8] * 4), [0.25] * 4)

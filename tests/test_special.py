@@ -8,8 +8,7 @@ import pytest
 from helpers.compare import assert_close, assert_equal, assert_same_bits, assert_within
 from helpers.data import edge_values
 from helpers.gradients import gradient_of_sum, leaf
-from test_exponentials import any_bits, assert_within_ulps, each_float, needs_long_double
-from test_trigonometry import neighbours
+from helpers.ulps import any_bits, assert_within_ulps, each_float, needs_long_double, neighbours
 
 import ctensor as ct
 from ctensor.nn.functional import gelu

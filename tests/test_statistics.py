@@ -73,6 +73,14 @@ def test_long_norms_keep_their_digits():
     assert_relative(ct.full((2**20, 2), 0.1).norm(1, 0), [104857.6] * 2, 1)
 
 
+@pytest.mark.parametrize("number", [np.float32, np.int64, ct.tensor])
+def test_an_order_may_be_any_kind_of_number(number):
+    x = ct.tensor([3.0, 4.0])
+    for order in (2, 3):
+        assert_equal(x.norm(number(order)), x.norm(order))
+        assert_equal(ct.linalg.vector_norm(x, number(order)), x.norm(order))
+
+
 def test_norms_at_zeros_and_infinities():
     x = ct.tensor([[0, 0], [0, 2], [np.inf, 1], [np.nan, 1]])
     for order in (1, 2, 3, 0.5, np.inf):
@@ -105,6 +113,7 @@ def test_nan_gets_no_gradient_and_does_not_count():
     values = [[1, np.nan, 3], [np.nan] * 3]
     assert_equal(ct.tensor(values).nanmean(1), [2, np.nan])
     assert_equal(ct.tensor(values).nansum(dtype=ct.int64), 4)
+    assert_equal(ct.tensor(values).nansum(1, dtype=ct.bool), [True, False])
     assert_equal(gradient_of_sum(lambda x: x.nansum(1), values), [[1, 0, 1], [0, 0, 0]])
     assert_equal(gradient_of_sum(lambda x: x.nanmean(1), values), [[0.5, 0, 0.5], [0, 0, 0]])
 

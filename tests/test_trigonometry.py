@@ -6,7 +6,7 @@ from helpers.compare import assert_close, assert_equal, assert_same_bits, assert
 from helpers.data import edge_values
 from helpers.gradients import gradient_of_sum
 from helpers.running import on_each_target, threads
-from test_exponentials import all_pairs, any_bits, assert_within_ulps, each_float, needs_long_double
+from helpers.ulps import all_pairs, any_bits, assert_within_ulps, each_float, needs_long_double, neighbours
 
 import ctensor as ct
 
@@ -14,13 +14,6 @@ INF = np.inf
 REFERENCES = {"sin": np.sin, "cos": np.cos, "tan": np.tan, "asin": np.arcsin, "acos": np.arccos, "atan": np.arctan}
 # The floats that lie nearest to a multiple of pi / 2.
 NEAREST_TO_A_MULTIPLE = {"float32": 16367173 * 2.0**72, "float64": 6381956970095103 * 2.0**797}
-
-
-def neighbours(points, dtype):
-    """The floats around each point and around its negative."""
-    bits = np.array(points).astype(dtype).view(f"i{np.dtype(dtype).itemsize}")
-    around = (bits[:, None] + np.arange(-2, 3, dtype=bits.dtype)).ravel().view(dtype)
-    return np.concatenate([around, -around])
 
 
 @needs_long_double

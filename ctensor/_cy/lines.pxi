@@ -183,7 +183,9 @@ cdef define_skipping(str name, ct_line_op kind, str doc):
         if not is_float(result) and kind == CT_NANMEAN:
             raise RuntimeError(f"nanmean: expected a floating dtype=, not {dtype_name(result)}")
         if not is_float(result):
-            return reduced(CT_SUM, x, dims, keep, result, name)  # the cast makes NaN 0
+            if result == CT_BOOL:  # any other cast makes NaN 0
+                x = (x == x) & (x != 0)
+            return reduced(CT_SUM, x, dims, keep, result, name)
         cdef Tensor out = reduced_lines(kind, x, dims, keep, result, NAN if kind == CT_NANMEAN else 0, name)
         if is_tracked(x):
             record(out, name, nansum_rule, (x,), (x,), dims)
