@@ -4,7 +4,7 @@
 #include "simd/simd.h"
 
 // The hardware cannot guess the next row, so its start is fetched this many rows ahead.
-enum { ROWS_AHEAD = 8, PREFETCHED_BYTES = 4 * CT_CACHE_LINE };
+enum { ROWS_AHEAD = 8, PREFETCHED_BYTES = 4 * CT_CACHE_LINE, LINE_ELEMENTS = CT_CACHE_LINE / sizeof(elem) };
 
 #define COMBINED(how, old, value) \
     ((how) == CT_ACCUMULATE ? (old) + (value) : (how) == CT_MULTIPLY ? (old) * (value) : (value))
@@ -60,6 +60,23 @@ CT_INLINE void transfer_rows(ct_transfer how, const ct_transfer_args *args, cons
     }
 }
 
+// For a position per element, where all that moves along a row is adjacent elements: the commonest gather.
+CT_INLINE void transfer_within_rows(ct_transfer how, const ct_transfer_args *args) {
+    for (int64_t r = 0; r < args->rows; r++) {
+        const int64_t *positions = (const int64_t *)element(args->positions, r, 0);
+        elem *picked = (elem *)element(args->picked, r, 0), *table = (elem *)element(args->table, r, 0);
+        int64_t c = 0;
+        for (; c + LINE_ELEMENTS <= args->width; c += LINE_ELEMENTS) {
+            __builtin_prefetch((char *)(table + c) + args->table.step); // the next row is read in no useful order
+            UNROLLED
+            for (int64_t i = c; i < c + LINE_ELEMENTS; i++)
+                transfer_element(how, (char *)(picked + i), (char *)(table + positions[i]));
+        }
+        for (; c < args->width; c++)
+            transfer_element(how, (char *)(picked + c), (char *)(table + positions[c]));
+    }
+}
+
 CT_INLINE void transfer(ct_transfer how, const ct_transfer_args *shared) {
     const ct_transfer_args args = *shared; // a copy, which no store can alias
     if (how != CT_GATHER && args.owned) {
@@ -72,6 +89,9 @@ CT_INLINE void transfer(ct_transfer how, const ct_transfer_args *shared) {
         transfer_rows(how, &args, chosen, count);
     } else if (args.positions.stride == 0) {
         transfer_rows(how, &args, NULL, args.rows);
+    } else if (args.picked.stride == ELEM_SIZE && args.table.stride == 0 && args.scale == ELEM_SIZE &&
+               args.positions.stride == sizeof(int64_t)) {
+        transfer_within_rows(how, &args);
     } else {
         for (int64_t r = 0; r < args.rows; r++) {
             UNROLLED_4
