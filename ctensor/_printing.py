@@ -175,6 +175,8 @@ def _keywords(tensor: Tensor) -> list[str]:
         keywords.append(f"grad_fn=<{tensor.grad_fn.name()}>")
     elif tensor.requires_grad:
         keywords.append("requires_grad=True")
+    if tensor.has_names():
+        keywords.append(f"names={tensor.names}")
     return keywords
 
 

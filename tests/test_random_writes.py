@@ -47,11 +47,12 @@ def run_program(seed, library):
     tensors = [draw.choice([start * 1, start.detach().clone(), with_gaps])]
     for _ in range(10):
         x = draw.choice(tensors)
-        assert x.requires_grad == (x.grad_fn is not None)  # PyTorch brings a view up to date only when asked
         if draw.random() < 0.6:
             tensors.append(random_view(draw, x))
         else:
             draw.choice(WRITES)(x, new_leaf([draw.choice([1, n]) for n in x.shape[draw.randint(0, x.ndim) :]]))
+        for x in tensors:  # PyTorch brings a view up to date only when asked
+            assert x.requires_grad == (x.grad_fn is not None)
     tensors[-1].add_(new_leaf(()))
     loss = sum((x * x * library.from_numpy(uneven(x.shape, seed=seed))).sum() for x in tensors)
     first = library.autograd.grad(loss, leaves, retain_graph=True, materialize_grads=True)

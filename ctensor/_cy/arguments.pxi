@@ -102,8 +102,13 @@ cdef inline int parse_position(dim, int count, str op) except -1:
 
 
 cdef inline int parse_dim(Tensor x, dim, str op) except -1:
-    """Return a dim of `x` as a position. A 0-d tensor accepts 0 and -1, although it has no such dim."""
-    return parse_position(dim, max(x.v.shape.ndim, 1), op)
+    """Return a dim of `x`, or its name, as a position. A 0-d tensor accepts 0 and -1, although it has no such dim."""
+    return position_of(x, dim, op) if isinstance(dim, str) else parse_position(dim, max(x.v.shape.ndim, 1), op)
+
+
+cdef inline int parse_new_dim(Tensor x, dim, str op) except -1:
+    """Return where to insert a dim. A name means just before that dim."""
+    return position_of(x, dim, op) if isinstance(dim, str) else parse_position(dim, x.v.shape.ndim + 1, op)
 
 
 cdef int64_t parse_dims(Tensor x, dims, str op) except -1:

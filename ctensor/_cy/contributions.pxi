@@ -54,6 +54,8 @@ cdef bint is_private(PyObject *held_once) noexcept:
 
 
 cdef int add_tensor(Pending target, Tensor g) except -1:
+    if g.labels is not None:
+        g = unnamed(g)
     if g.v.dtype != target.node.dtype or not ct_same_shape(&g.v.shape, &target.node.shape):
         g = converted(summed_to(g, &target.node.shape), target.node.dtype)
     if target.total is None:

@@ -114,6 +114,7 @@ def as_subclass(Tensor self not None, cls):
 cdef int record_alias(Tensor out, Tensor x) except -1:
     """Make `out`, which shares the elements of `x`, a view of it."""
     set_base(out, x)
+    out.labels = x.labels
     if is_tracked(x):
         record(out, "alias", pass_through, (x,))
     return 0

@@ -129,7 +129,7 @@ cdef Tensor as_own_gradient(Pending pending, Tensor x):
     cdef Tensor total = pending.total
     for d in range(wanted.shape.ndim):
         reusable &= wanted.shape.size[d] == 1 or total.v.stride[d] == wanted.stride[d]
-    return alias(total) if reusable else copy_with_layout(total, x.v.dtype, &wanted)
+    return with_names_of(alias(total) if reusable else copy_with_layout(total, x.v.dtype, &wanted), x)
 
 
 cdef int accumulate(Tensor x, Pending pending) except -1:
@@ -215,7 +215,7 @@ def _grad(
         if total is None and (materialize_grads or (pending is not None and not allow_unused)):
             total = zeros_for(x)
             set_requires_grad(total, create_graph)
-        gradients.append(total)
+        gradients.append(named_like(total, x))
     return tuple(gradients)
 
 

@@ -6,13 +6,15 @@ cdef class Options:
     """The keyword arguments that every factory takes."""
 
     cdef str op
-    cdef object dtype
+    cdef object dtype, names
     cdef bint requires_grad
 
     cdef ct_dtype dtype_or(self, ct_dtype default) except? CT_DTYPE_COUNT:
         return parse_dtype(self.dtype, default, self.op)
 
     cdef Tensor finish(self, Tensor out):
+        if self.names is not None:
+            set_names(out, self.names, self.op)
         set_requires_grad(out, self.requires_grad)
         return out
 
@@ -23,6 +25,8 @@ cdef Options parse_options(dict keywords, str op):
     for name, value in keywords.items():
         if name == "dtype":
             options.dtype = value
+        elif name == "names":
+            options.names = value
         elif name == "requires_grad":
             options.requires_grad = parse_flag(value, op)
         elif name == "device":
@@ -45,6 +49,8 @@ cdef Tensor constant(tuple sizes, value, ct_dtype dtype, Options options, const 
 
 cdef Tensor constant_like(Tensor x, value, memory_format, Options options):
     cdef bint preserves = parse_preserves(memory_format, True, options.op)
+    if options.names is None:
+        options.names = x.labels
     return constant(shape_of(x), value, x.v.dtype, options, &x.v if preserves else NULL)
 
 
@@ -62,7 +68,7 @@ cdef define_constant(str name, value, str what):
     def new(Tensor self not None, *sizes, size=None, **options):
         return constant(spread(sizes, size, new_name), value, self.v.dtype, parse_options(options, new_name))
 
-    options = "It takes `dtype`, `device` and `requires_grad`."
+    options = "It takes `dtype`, `device`, `names` and `requires_grad`."
     _function(named(plain, name, f"Return {what} of the given shape. {options}"))
     _function(named(like, like_name, f"Return {what} with the shape, dtype and layout of `input`. {options}"))
     _method(named(new, new_name, f"Return {what} of the given shape, with this tensor's dtype. {options}"))

@@ -177,8 +177,8 @@ cdef object load(Node node, Py_ssize_t index):
             f"{saved.tensor.storage.version}, expected {saved.version})"
         )
     if not saved.is_output or not is_recording():
-        return saved.tensor
-    cdef Tensor output = alias(saved.tensor)
+        return unnamed(saved.tensor)
+    cdef Tensor output = with_names(alias(saved.tensor), None)
     output.node = node
     return output
 

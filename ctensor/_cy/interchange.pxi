@@ -196,6 +196,7 @@ cdef Tensor tensor_from_data(data, ct_dtype dtype, str op):
     if isinstance(data, Tensor):
         out = blank(None)
         share(out, data)
+        out.labels = (<Tensor>data).labels
         return raw_copy(out, out.v.dtype if dtype == NO_DTYPE else dtype, &out.v, op)
     cdef ct_dtype needed = infer_shape(&shape, data, dtype, op)
     while out is None or (dtype == NO_DTYPE and out.v.dtype != needed):

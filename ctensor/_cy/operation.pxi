@@ -29,6 +29,7 @@ cdef class Operation:
         self.vectorcall, self.function = <void *>call_operation, function
         code = function.__code__
         self.serves_out = "out" in code.co_varnames[:code.co_argcount + code.co_kwonlyargcount]
+        self.serves_out |= "rename_map" in code.co_varnames  # where a keyword is a dim's name
         self.is_factory = "options" in code.co_varnames and code.co_flags & 8  # it takes **options
         self.__wrapped__ = function
         for name in ("__name__", "__qualname__", "__module__", "__doc__"):

@@ -198,3 +198,12 @@ def as_strided(Tensor input not None, size, stride, storage_offset=None):
     if is_tracked(input):
         record_placed(out, input)
     return out
+
+
+def _whole_storage(Tensor x not None):
+    """Return the storage that `x` looks into, as bytes."""
+    cdef Tensor out = blank(None)
+    share(out, x)
+    out.v.data, out.v.dtype = x.storage.data, CT_U8
+    out.v.shape.ndim, out.v.shape.size[0], out.v.stride[0] = 1, x.storage.bytes, 1
+    return out

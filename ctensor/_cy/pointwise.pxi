@@ -166,7 +166,7 @@ cdef inline Tensor apply_flat(Pointwise op, PyObject **operands):
     cdef bint tracked = False
     cdef int i
     for i in range(op.inputs):
-        if type(<object>operands[i]) is Tensor:
+        if type(<object>operands[i]) is Tensor and (<Tensor>operands[i]).labels is None:
             view = &(<Tensor>operands[i]).v
             if model and (view.dtype != model.dtype or not ct_same_strides(model, view)):
                 return None
@@ -212,6 +212,7 @@ cdef Tensor apply_general(Pointwise op, PyObject **operands):
             if origin is None or type(origin) is Tensor:
                 origin = <Tensor>operands[i]
     cdef Tensor out = blank(origin)
+    out.labels = broadcast_names(operands, op.inputs, call.shape.ndim, op.name)
     out.v.dtype = CT_BOOL if op.kind == CT_PREDICATE else call.dtype
     ct_shape_copy(&out.v.shape, &call.shape)
     ct_set_strides_like(&out.v, op.inputs, call.views)

@@ -34,6 +34,8 @@ cdef int rebind(Tensor x, Tensor source, str op) except -1:
     cdef Tensor other = untracked_twin(source)
     other.storage.version = x.storage.version + (not alike)
     x.storage, other.storage = other.storage, x.storage
+    if x.v.shape.ndim != source.v.shape.ndim:
+        x.labels = source.labels
     take_view(x, &source.v)
     x.base = None
     x.rewrites = 0
@@ -68,6 +70,7 @@ cdef define_view_in_place(str name):
             raise RuntimeError(f"{name}_: a leaf that requires grad needs no_grad() for this, and a result grad mode")
         cdef Tensor view = operation(self, *args, **kwargs)
         take_view(self, &view.v)
+        self.labels = view.labels
         mark_written(self)
         if view.node is not None:
             self.node = view.node

@@ -16,6 +16,8 @@ cdef Tensor new_reduced(Tensor x, ct_dims dims, ct_dtype dtype, str op):
 
 cdef inline Tensor drop_reduced(Tensor out, ct_dims dims, bint keepdim):
     if not keepdim:
+        if out.labels is not None:
+            with_names(out, names_without(out, dims))
         ct_view_squeeze(&out.v, dims)
     return out
 

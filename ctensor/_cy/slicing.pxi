@@ -32,6 +32,9 @@ cdef Tensor sliced(Tensor x, const Ranges *ranges, ct_dims dropped=0, ct_dims in
     for d in range(CT_MAX_DIMS if inserted else 0):
         if ct_has_dim(inserted, d):
             ct_view_unsqueeze(&out.v, d)
+    if x.labels is not None:
+        kept = iter(names_without(x, dropped))
+        with_names(out, [None if ct_has_dim(inserted, d) else next(kept) for d in range(out.v.shape.ndim)])
     if is_tracked(x):
         window = Window.__new__(Window)
         window.ranges = ranges[0]

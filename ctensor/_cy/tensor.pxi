@@ -21,6 +21,7 @@ cdef class Tensor:
     cdef Node node          # present exactly if the tensor requires a gradient
     cdef Tensor base        # of a view: the tensor, itself no view, that it looks into
     cdef int64_t rewrites   # see Note [Writes through views]
+    cdef tuple labels       # the names of the dims, or None if none has one; see Note [Names]
     cdef Tensor gradient
     cdef object __weakref__
 
@@ -55,6 +56,7 @@ cdef class Tensor:
     def _make_subclass(cls, Tensor data not None, require_grad=False):
         cdef Tensor out = instance_of(cls)
         share(out, data)
+        out.labels = data.labels
         set_requires_grad(out, require_grad)
         return out
 
@@ -67,6 +69,15 @@ cdef class Tensor:
     def ndim(self):
         """The number of dims."""
         return self.v.shape.ndim
+
+    @property
+    def names(self):
+        """The name of each dim, or None for one without."""
+        return names_of(self)
+
+    @names.setter
+    def names(self, names):
+        set_names(self, names, "names")
 
     @property
     def dtype(self):
@@ -382,6 +393,7 @@ cdef inline Tensor alias(Tensor x):
     """Return the same elements without the history."""
     cdef Tensor out = blank(x)
     share(out, x)
+    out.labels = x.labels
     return out
 
 
@@ -405,6 +417,8 @@ cdef Tensor new_tensor(const ct_shape *shape, ct_dtype dtype, str op, Tensor ori
     cdef Tensor out = blank(origin)
     out.v.dtype = dtype
     ct_shape_copy(&out.v.shape, shape)
+    if origin is not None and origin.labels is not None and origin.v.shape.ndim == shape.ndim:
+        out.labels = origin.labels
     if model:
         ct_set_strides_like(&out.v, 1, &model)
     else:

@@ -2,7 +2,8 @@
 
 
 cdef inline Tensor view_of(Tensor x):
-    cdef Tensor out = alias(x)
+    cdef Tensor out = blank(x)
+    share(out, x)
     set_base(out, x)
     return out
 
@@ -26,6 +27,8 @@ cdef Tensor permuted(Tensor x, tuple order):
         positions[d] = order[d]
     cdef Tensor out = view_of(x)
     ct_view_permute(&out.v, positions)
+    if x.labels is not None:
+        with_names(out, [names_of(x)[d] for d in order])
     if is_tracked(x):
         record(out, "permute", permute_rule, (x,), (), order)
     return out
@@ -39,6 +42,8 @@ cdef Tensor transposed(Tensor x, int a, int b):
     cdef Tensor out = view_of(x)
     if a != b:
         ct_view_transpose(&out.v, a, b)
+    if x.labels is not None:
+        with_names(out, [names_of(x)[b if d == a else a if d == b else d] for d in range(x.v.shape.ndim)])
     if is_tracked(x):
         record(out, "transpose", transpose_rule, (x,), (), (a, b))
     return out
@@ -99,6 +104,7 @@ synonyms(movedim, "moveaxis")
 cdef Tensor expanded(Tensor x, const ct_shape *shape):
     cdef Tensor out = view_of(x)
     ct_view_expand(&out.v, shape)
+    with_names_of(out, x)
     if is_tracked(x):
         record(out, "expand", pass_through, (x,))
     return out
@@ -167,6 +173,8 @@ cdef Tensor reshaped(Tensor x, const ct_shape *shape, str op="reshape", bint may
             )
         out = raw_copy(x, x.v.dtype, NULL, op)
         ct_view_reshape(&out.v, shape)
+    if x.labels is not None:
+        with_names(out, names_after_reshape(x, shape))
     if is_tracked(x):
         record(out, op, reshape_rule, (x,))
     return out
@@ -256,17 +264,37 @@ def reshape_as(Tensor self not None, Tensor other not None):
     return reshape_to_sizes(self, shape_of(other), "reshape", True)
 
 
+cdef Tensor regrouped(Tensor x, int first, int last, tuple sizes, tuple names, str op, bint may_copy):
+    """Replace the dims from `first` to `last` by dims of `sizes` and `names`."""
+    cdef tuple old = shape_of(x)
+    cdef Tensor out = reshape_to_sizes(x, old[:first] + sizes + old[last + 1:], op, may_copy)
+    if x.labels is None and names.count(None) == len(names):
+        return out
+    return with_names(out, parse_names(names_of(x)[:first] + names + names_of(x)[last + 1:], out.v.shape.ndim, op))
+
+
 @_public
-def flatten(Tensor input not None, start_dim=0, end_dim=-1):
-    """Merge the dims from `start_dim` to `end_dim`, both included: a view if possible, or else a copy."""
+def flatten(Tensor input not None, start_dim=0, end_dim=-1, out_dim=None, *, dims=None):
+    """Merge the dims from `start_dim` to `end_dim`, both included: a view if possible, or else a copy.
+
+    The merged dim is named `out_dim`. `flatten(dims, out_dim)` lists the dims, which must be consecutive.
+    """
+    if dims is None and is_sequence(start_dim):
+        dims, out_dim, start_dim, end_dim = start_dim, end_dim if out_dim is None else out_dim, 0, -1
+    if dims is not None:
+        if start_dim != 0 or end_dim != -1:
+            raise TypeError("flatten: give either dims, or start_dim and end_dim")
+        positions = [parse_dim(input, dim, "flatten") for dim in as_tuple(dims)]
+        if not positions or positions != list(range(positions[0], positions[0] + len(positions))):
+            raise RuntimeError(f"flatten: the dims {dims} must be consecutive in {names_of(input)}")
+        start_dim, end_dim = positions[0], positions[-1]
     cdef int first = parse_dim(input, start_dim, "flatten"), last = parse_dim(input, end_dim, "flatten")
     if first > last:
         raise RuntimeError(f"flatten: start_dim {start_dim} comes after end_dim {end_dim}")
-    if first == last and input.v.shape.ndim:
+    if first == last and input.v.shape.ndim and out_dim is None:
         return input
-    cdef tuple sizes = shape_of(input)
     merged = ct_reduced_count(&input.v.shape, ct_all_dims(last + 1) & ~ct_all_dims(first))
-    return reshape_to_sizes(input, (*sizes[:first], merged, *sizes[last + 1:]), "flatten", True)
+    return regrouped(input, first, last, (merged,), (out_dim,), "flatten", True)
 
 
 @_public
@@ -277,21 +305,25 @@ def ravel(Tensor input not None):
 
 @_public
 def unflatten(Tensor input not None, dim=None, sizes=None, *, axis=None):
-    """Return a view with one dim split into `sizes`, of which one may be -1."""
+    """Return a view with one dim split into `sizes`, of which one may be -1. Each may be a pair `(name, size)`."""
     if input.v.shape.ndim == 0:
         raise RuntimeError("unflatten: a 0-d tensor has no dim to split")
     cdef int d = parse_dim(input, either(dim, axis, None, "unflatten"), "unflatten")
     cdef ct_shape parts
-    cdef tuple old = shape_of(input)
-    if not as_tuple(sizes):
+    pairs = [part if is_sequence(part) else (None, part) for part in (
+        sizes.items() if isinstance(sizes, dict) else as_tuple(sizes)
+    )]
+    if not pairs:
         raise RuntimeError("unflatten: sizes must not be empty")
-    fit_sizes(&parts, as_tuple(sizes), old[d], input, "unflatten")
-    return reshape_to_sizes(input, old[:d] + shape_tuple(&parts) + old[d + 1:], "unflatten", False)
+    fit_sizes(&parts, tuple([size for _, size in pairs]), input.v.shape.size[d], input, "unflatten")
+    return regrouped(input, d, d, shape_tuple(&parts), tuple([name for name, _ in pairs]), "unflatten", False)
 
 
 cdef Tensor squeezed(Tensor x, ct_dims dims):
     cdef Tensor out = view_of(x)
     ct_view_squeeze(&out.v, dims)
+    if x.labels is not None:
+        with_names(out, names_without(x, dims))
     if is_tracked(x):
         record(out, "squeeze", reshape_rule, (x,))
     return out
@@ -311,10 +343,12 @@ def squeeze(Tensor input not None, *dims, dim=None, axis=None):
 @_public
 def unsqueeze(Tensor input not None, dim=None, *, axis=None):
     """Return a view with a dim of size 1 inserted at position `dim`."""
-    cdef int position = parse_position(either(dim, axis, None, "unsqueeze"), input.v.shape.ndim + 1, "unsqueeze")
+    cdef int position = parse_new_dim(input, either(dim, axis, None, "unsqueeze"), "unsqueeze")
     check_ndim(input.v.shape.ndim + 1, "unsqueeze")
     cdef Tensor out = view_of(input)
     ct_view_unsqueeze(&out.v, position)
+    if input.labels is not None:
+        with_names(out, (*names_of(input)[:position], None, *names_of(input)[position:]))
     if is_tracked(input):
         record(out, "unsqueeze", reshape_rule, (input,))
     return out

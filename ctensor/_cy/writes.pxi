@@ -73,11 +73,13 @@ cdef int write_elements(Tensor x, source, str op) except -1:
     cdef int64_t element
     cdef ct_view scalar
     cdef Tensor values = None
+    cdef tuple names = names_after_write(x, source, op)
     if isinstance(source, Tensor):
         values = apart_or_same(x, source)
     else:
         store_exactly(&element, x.v.dtype, source, op)
         scalar_view(&scalar, &element, x.v.dtype)
+    x.labels = names
     mark_written(x)
     if values is not None and ct_same_elements(&x.v, &values.v):
         return 0
@@ -137,11 +139,13 @@ cdef Tensor update(Tensor x, function, tuple args, dict kwargs, str op):
 
 cdef Tensor apply_directly(Pointwise op, PyObject **operands, Call *call, Tensor out):
     cdef list copies = []
+    cdef tuple names = unify(out.labels, broadcast_names(operands, op.inputs, call.shape.ndim, op.name), op.name)
     for i in range(op.inputs):
         if isinstance(<object>operands[i], Tensor) and operands[i] != <PyObject *>out:
             copies.append(apart_or_same(out, <Tensor>operands[i]))
             call.views[i] = &(<Tensor>copies[len(copies) - 1]).v
     run_pointwise(op, call, &out.v, False)
+    out.labels = names
     mark_written(out)
     return out
 
@@ -190,6 +194,8 @@ cdef object deliver(out, result, str op):
             raise RuntimeError(f"{op}: out= does not support automatic differentiation, but an argument requires grad")
         check_castable((<Tensor>item).v.dtype, x, op)
         check_writable(x, op)
+        if ct_same_shape(&x.v.shape, &(<Tensor>item).v.shape):
+            names_after_write(x, item, op)
         if numel_of(x) and not ct_same_shape(&x.v.shape, &(<Tensor>item).v.shape):
             warn(f"{op}: out was resized from shape {shape_of(x)} to {shape_of(item)}; pass an empty tensor instead")
     for x, value in zip(outs, results):
@@ -197,6 +203,7 @@ cdef object deliver(out, result, str op):
             write_elements(x, value, op)
         else:
             rebind(x, raw_copy(value, x.v.dtype, NULL, op), op)
+            x.labels = value.labels
     return tuple_new(type(result), outs) if isinstance(result, tuple) else out
 
 
