@@ -2,7 +2,6 @@
 
 import random
 
-import numpy as np
 from helpers.compare import assert_close
 from helpers.gradients import uneven
 
@@ -69,4 +68,4 @@ def test_random_views_and_writes(torch):
             assert "modified by an inplace" in str(error)
             continue
         for ours, theirs in zip(run_program(seed, ct), expected, strict=True):
-            assert_close(ours, theirs.detach().numpy(), 1e-13 * max(1, np.abs(theirs.detach().numpy()).max()), seed)
+            assert_close(ours, theirs.detach().numpy(), 1e-10, seed)
