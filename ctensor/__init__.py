@@ -13,7 +13,15 @@ except ModuleNotFoundError as _error:
 # `x as x` tells type checkers that a name is public.
 from math import e as e, inf as inf, nan as nan, pi as pi
 
-from ctensor import autograd as autograd, cuda as cuda, linalg as linalg, nn as nn, utils as utils
+from ctensor import (
+    _names as _names,
+    _pickling as _pickling,
+    autograd as autograd,
+    cuda as cuda,
+    linalg as linalg,
+    nn as nn,
+    utils as utils,
+)
 from ctensor._closeness import allclose as allclose, equal as equal, isclose as isclose
 from ctensor._limits import finfo as finfo, iinfo as iinfo
 from ctensor._norms import norm as norm

@@ -44,7 +44,9 @@ def rebuild_v1(
 
 @_method
 def __reduce_ex__(self: Tensor, protocol: int) -> tuple[Any, ...]:
-    order = sorted(range(self.ndim), key=lambda d: -abs(self.stride()[d]))  # so a transpose is not copied, and stays one
+    order = sorted(
+        range(self.ndim), key=lambda d: -abs(self.stride()[d])
+    )  # so a transpose is not copied, and stays one
     stored = Tensor._make_subclass(Tensor, self).permute(order)
     data = PickleBuffer(as_bytes(stored).data) if protocol >= 5 else as_bytes(stored).tobytes()
     arguments = type(self), data, self.dtype, tuple(stored.shape), order, self.names, self.requires_grad

@@ -17,6 +17,10 @@ def _dense_copy(x: Tensor) -> Tensor:
     return x.clone(memory_format=contiguous_format)
 
 
+def _named_as(out: Tensor, x: Tensor) -> Tensor:
+    return out.rename_(*x.names) if x.has_names() else out
+
+
 def _check_ndim(x: Tensor, least: int, op: str) -> None:
     if _tensor(x, op).ndim < least:
         raise RuntimeError(f"{op}: expected at least {least} dims, not shape {tuple(x.shape)}")
@@ -59,7 +63,7 @@ def roll(
     steps = _integers((shifts,), None, "roll")
     listed = dims if isinstance(dims, tuple | list) else () if dims is None else (dims,)
     if not listed and len(steps) == 1:
-        return roll(_tensor(input, "roll").reshape(-1), steps, 0).view_as(input)
+        return _named_as(roll(_tensor(input, "roll").reshape(-1), steps, 0).view_as(input), input)
     if not steps or len(steps) != len(listed):
         raise RuntimeError(f"roll: expected a shift for each dim, not shifts {shifts} and dims {dims}")
     positions = [_dim(input, dim, "roll") for dim in listed]
@@ -78,7 +82,7 @@ def _tiled(x: Tensor, counts: list[int], op: str) -> Tensor:
     # Each dim becomes two, (count, size). Those of size 1 are left out, or 17 dims would be too many.
     pairs = [pair for count, size in zip(counts, x.shape, strict=True) for pair in ((1, count), (size, size))]
     pairs = [pair for pair in pairs if pair[1] != 1]
-    return _dense_copy(x.view([old for old, _ in pairs]).expand([new for _, new in pairs])).view(shape)
+    return _named_as(_dense_copy(x.view([old for old, _ in pairs]).expand([new for _, new in pairs])).view(shape), x)
 
 
 @_method
@@ -145,7 +149,7 @@ def repeat_interleave(
         out = _dense_copy(x.unsqueeze(d + 1).expand(*x.shape[: d + 1], count, *x.shape[d + 1 :])).flatten(d, d + 1)
     if output_size is not None and _integer(output_size, op) != out.size(d):
         raise RuntimeError(f"{op}: output_size is {output_size}, but the repeats add up to {out.size(d)}")
-    return out
+    return _named_as(out, x)
 
 
 def _triangle(x: Tensor, diagonal: SupportsIndex, lower: bool, op: str) -> Tensor:

@@ -22,6 +22,8 @@ cdef Tensor diagonal_of(Tensor x, tuple place):
     """`place` holds the offset and the two dims."""
     cdef Tensor out = view_of(x)
     to_diagonal(&out.v, place[0], place[1], place[2])
+    if x.labels is not None:
+        with_names(out, [*names_without(x, ct_dim_bit(place[1]) | ct_dim_bit(place[2])), None])
     if is_tracked(x):
         record(out, "diagonal", diagonal_rule, (x,), (), place)
     return out
@@ -34,6 +36,9 @@ cdef Tensor on_diagonal(Tensor x, const ct_shape *shape, tuple place):
     ct_view_copy(&line, &out.v)
     to_diagonal(&line, place[0], place[1], place[2])
     copy_elements(&line, &x.v, "diag_embed")
+    if x.labels is not None:
+        batch = iter(names_of(x))
+        with_names(out, [None if d in place[1:] else next(batch) for d in range(shape.ndim)])
     if is_tracked(x):
         record(out, "diag_embed", diag_embed_rule, (x,), (), place)
     return out
@@ -63,8 +68,7 @@ def diagonal(Tensor input not None, offset=0, dim1=0, dim2=1):
 @_public
 def diag_embed(Tensor input not None, offset=0, dim1=-2, dim2=-1):
     """Return square matrices along the result's `dim1` and `dim2`, with the input's last dim on a diagonal."""
-    cdef int ndim = input.v.shape.ndim + 1
-    cdef int rows = parse_position(dim1, ndim, "diag_embed"), columns = parse_position(dim2, ndim, "diag_embed")
+    cdef int rows = parse_new_dim(input, dim1, "diag_embed"), columns = parse_new_dim(input, dim2, "diag_embed")
     cdef tuple place = diagonal_place(offset, rows, columns, "diag_embed")
     cdef list sizes = list(shape_of(input))
     cdef ct_shape shape
@@ -93,6 +97,8 @@ cdef Tensor unfolded(Tensor x, tuple windows):
     cdef Tensor out = view_of(x)
     to_windows(&out.v, windows[0], windows[1], windows[2])
     check_shape(&out.v.shape, "unfold")
+    if x.labels is not None:
+        with_names(out, (*names_of(x), None))
     if is_tracked(x):
         record(out, "unfold", unfold_rule, (x,), (), windows)
     return out

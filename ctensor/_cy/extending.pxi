@@ -47,7 +47,7 @@ cdef int run_hooks(Pending pending) except -1:
                     f"backward: a hook turned a gradient of {dtype_name(node.dtype)} and shape "
                     f"{shape_tuple(&node.shape)} into one of {dtype_name(g.v.dtype)} and shape {shape_of(g)}"
                 )
-            pending.total = g
+            pending.total = unnamed(g)
     return 0
 
 
@@ -134,7 +134,8 @@ def _keep_saved(Node call not None, values):
 
 
 def _load_saved(Node call not None, Py_ssize_t index):
-    return load(call, index)
+    value = load(call, index)
+    return named_like(value, (<Saved>call.saved[index]).tensor) if isinstance(value, Tensor) else value
 
 
 # Anomaly detection

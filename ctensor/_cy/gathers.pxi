@@ -39,6 +39,7 @@ cdef Selection elements_along(Tensor x, int dim, Tensor index, str op, bint wrap
     cdef Selection selection = new_selection(x)
     for d in range(index.v.shape.ndim):
         add_picked_dim(selection, index.v.shape.size[d], CT_NO_DIM if d == dim or d >= x.v.shape.ndim else d, op)
+    selection.place, selection.spans = dim, dim < selection.picked.shape.ndim
     set_positions(selection, [(index, ct_dim_bit(dim) & ct_all_dims(x.v.shape.ndim))], 0, wraps, op)
     return selection
 
@@ -56,6 +57,7 @@ cdef Selection slices_along(Tensor x, int dim, Tensor index, str op, bint wraps=
         return selection
     for d in range(x.v.shape.ndim):
         add_picked_dim(selection, numel_of(index) if d == dim else x.v.shape.size[d], CT_NO_DIM if d == dim else d, op)
+    selection.place, selection.spans = dim, 1
     set_positions(selection, [(index, ct_dim_bit(dim))], x.v.shape.ndim - 1 - dim, wraps, op)
     return selection
 
@@ -82,6 +84,7 @@ cdef Tensor taken(Tensor x, Tensor index, str op):
     cdef Selection selection = new_selection(x)
     for d in range(index.v.shape.ndim):
         add_picked_dim(selection, index.v.shape.size[d], CT_NO_DIM, op)
+    selection.spans = index.v.shape.ndim
     set_positions(selection, [(index, ct_all_dims(x.v.shape.ndim))], 0, True, op)
     return gathered(x, selection, op)
 
@@ -137,7 +140,7 @@ def masked_select(Tensor input not None, Tensor mask not None):
 
 cdef Tensor true_coordinates(Tensor x, str op):
     """Return a row for each dim, with a column for each non-zero element."""
-    x = alias(x)
+    x = with_names(alias(x), None)
     cdef Tensor positions = true_positions(x, op)
     cdef ct_shape shape
     shape.ndim, shape.size[0], shape.size[1] = 2, x.v.shape.ndim, numel_of(positions)

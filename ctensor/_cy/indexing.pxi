@@ -75,7 +75,7 @@ cdef Selection parse_key(Tensor x, tuple key, str op):
     slice or None stands between those, and otherwise come first.
     """
     cdef list items = [
-        index_tensor(item, op) if not is_basic_item(item) else PyNumber_Index(item) if PyIndex_Check(item) else item
+        index_tensor(item, op) if not is_basic_item(item) else index_of(item) if PyIndex_Check(item) else item
         for item in key
     ]
     cdef Selection selection = new_selection(x)
@@ -122,6 +122,7 @@ cdef int arrange(Selection selection, list kept, Py_ssize_t place, list indices,
         if not ct_broadcast_shape(&shape, &(<Tensor>index).v.shape):
             shapes = " and ".join([str(shape_of(pair[0])) for pair in indices])
             raise IndexError(f"{op}: indices of the shapes {shapes} do not broadcast together")
+    selection.place, selection.spans = place, shape.ndim
     for i in range(len(kept) + 1):
         for d in range(shape.ndim if i == place else 0):
             add_picked_dim(selection, shape.size[d], CT_NO_DIM, op)

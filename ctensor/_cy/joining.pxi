@@ -15,6 +15,14 @@ cdef tuple parse_pieces(tensors, str op):
     return pieces
 
 
+cdef Tensor holder_of(dim, tuple pieces, Tensor model):
+    """Return a piece like `model` in which to look up `dim`: if that is a name, not every piece need have it."""
+    for piece in pieces if isinstance(dim, str) else ():
+        if dim in names_of(piece) and (<Tensor>piece).v.shape.ndim == model.v.shape.ndim:
+            return piece
+    return model
+
+
 cdef Tensor joined(tuple pieces, const ct_shape *shape, int dim, str op):
     """Join pieces whose shapes have been checked, as `ct_join` does."""
     cdef Tensor piece, out, origin = pieces[0]
@@ -22,6 +30,7 @@ cdef Tensor joined(tuple pieces, const ct_shape *shape, int dim, str op):
     cdef bint tracked = False
     cdef Py_ssize_t count = len(pieces), i
     cdef Unlocked state
+    cdef tuple names = None
     cdef const ct_view **views = <const ct_view **>PyMem_Malloc(count * sizeof(void *))
     if not views:
         raise_status(CT_NO_MEMORY, op)
@@ -32,7 +41,10 @@ cdef Tensor joined(tuple pieces, const ct_shape *shape, int dim, str op):
             tracked = tracked or is_tracked(piece)
             if type(origin) is Tensor:
                 origin = piece
+            if piece.labels is not None and (op == "stack" or piece.v.shape.ndim == shape.ndim):
+                names = unify(names, names_of(piece), op)
         out = new_tensor(shape, dtype, op, origin)
+        with_names(out, names if names is None or len(names) == shape.ndim else (*names[:dim], None, *names[dim:]))
         state = unlock(numel_of(out))
         relock(state, ct_join(&out.v, dim, count, views), op)
     finally:
@@ -86,7 +98,7 @@ def cat(tensors, dim=0, *, axis=None):
     dim = either(dim, axis, 0, "cat")
     if is_placeholder(model) and type(dim) is int:
         dim = 0
-    cdef int d = parse_dim(model, dim, "cat")
+    cdef int d = parse_dim(holder_of(dim, pieces, model), dim, "cat")
     cdef int64_t total = 0
     cdef ct_shape shape
     ct_shape_copy(&shape, &model.v.shape)
@@ -114,7 +126,8 @@ def stack(tensors, dim=0, *, axis=None):
     if not pieces:
         raise RuntimeError("stack: expected at least one tensor")
     cdef Tensor piece, model = pieces[0]
-    cdef int d = parse_position(either(dim, axis, 0, "stack"), model.v.shape.ndim + 1, "stack")
+    dim = either(dim, axis, 0, "stack")
+    cdef int d = parse_new_dim(holder_of(dim, pieces, model), dim, "stack")
     check_ndim(model.v.shape.ndim + 1, "stack")
     for piece in pieces:
         if not ct_same_shape(&model.v.shape, &piece.v.shape):

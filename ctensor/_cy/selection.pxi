@@ -33,6 +33,8 @@ cdef class Selection:
     cdef Ranges window        # applies first, and leaves the indexed dims whole
     cdef ct_selection picked  # its `follows` tells which dim of the table each dim of the picked array stands for
     cdef Tensor positions     # keeps those of `picked` alive; see Note [Own positions]
+    cdef list indices         # as given to `set_positions`, until they have been gathered by
+    cdef int place, spans     # the indices stand for `spans` dims of the picked array, from `place` on
 
 
 cdef Selection new_selection(Tensor table):
@@ -69,7 +71,7 @@ cdef int set_positions(Selection selection, list indices, int dims_after, bint w
     cdef ct_dims dims
     cdef Unlocked state
     check_shape(&selection.picked.shape, op)
-    shape.ndim = 0
+    selection.indices, shape.ndim = indices, 0
     for index, _ in indices:
         drop_repeats(&view, index)
         ct_broadcast_shape(&shape, &view.shape)
@@ -139,9 +141,28 @@ cdef int transfer(
 # Gathering
 
 
+cdef list picked_names(Tensor table, Selection selection):
+    """An axis that is followed keeps its name. So does one that is indexed alone, unless its index brings names."""
+    cdef Tensor index = selection.indices[0][0] if selection.indices and len(selection.indices) == 1 else None
+    if table.labels is None and (index is None or index.labels is None):
+        return None
+    cdef tuple old = names_of(table)
+    cdef int *follows = selection.picked.follows
+    cdef list names = [None if follows[d] == CT_NO_DIM else old[follows[d]] for d in range(selection.picked.shape.ndim)]
+    cdef list indexed = [old[d] for d in range(len(old)) if ct_has_dim(selection.picked.indexed, d)]
+    cdef int count = selection.spans
+    if count == 1 and len(indexed) == 1 and indexed[0] is not None:
+        names[selection.place] = indexed[0]
+    elif index is not None and count == index.v.shape.ndim and repeated_name([*names, *names_of(index)]) is None:
+        names[selection.place:selection.place + count] = names_of(index)
+    return names
+
+
 cdef Tensor gathered(Tensor table, Selection selection, str op):
     cdef Tensor out = new_tensor(&selection.picked.shape, table.v.dtype, op, table)
+    with_names(out, picked_names(table, selection))
     transfer(CT_GATHER, table, selection, out, op)
+    selection.indices = None
     if is_tracked(table):
         record(out, op, gather_rule, (table,), (), selection)
     return out
