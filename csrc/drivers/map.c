@@ -11,12 +11,11 @@
 const ct_op_info ct_ops[CT_OP_COUNT] = {CT_OPS(INFO)};
 
 enum {
-    SMALL = 4096,       // elements; below this, planning costs more than it can save
-    DIRECT_TILE = 8192, // elements in a tile that needs no staging
-    LARGEST_TILE = 1
-        << 16,          // such tiles grow to this, since memory idles between them, while each thread still gets many
-    STAGED_TILE = 1024, // few enough that every operand's buffer stays in the L1 cache
-    CROSS_TILE = 64,    // the side of a tile that some operand crosses the other way
+    SMALL = 4096,         // elements; below this, planning costs more than it can save
+    DIRECT_TILE = 8192,   // elements in a tile that needs no staging
+    LARGEST_TILE = 65536, // memory idles between direct tiles, so they grow while each thread still gets many
+    STAGED_TILE = 1024,   // few enough that every operand's buffer stays in the L1 cache
+    CROSS_TILE = 64,      // the side of a tile that some operand crosses the other way
     REUSE = 16,
     NARROW = 24, // rows shorter than this are flattened rather than looped over
 };
