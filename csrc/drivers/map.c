@@ -217,7 +217,10 @@ static ct_status run(const ct_kernels *kernels, ct_map_kernel kernel, int cost, 
     ct_loop_simplify(&job.loop, 1);
     plan_tiles(&job, elements);
     job.kernel = is_copy && computed[0] == computed[1] && !job.feed[1].pattern ? NULL : kernel;
-    int64_t tile = job.loop.axis[0].tile * job.loop.axis[job.row_axis].tile;
+    ct_axis *rows = &job.loop.axis[job.row_axis];
+    if (!job.kernel && job.flatten) // a plain copy has no buffer to fit
+        rows->tile = ct_min(rows->size, rows->tile * (DIRECT_TILE / STAGED_TILE));
+    int64_t tile = job.loop.axis[0].tile * rows->tile;
     return ct_parallel(ct_loop_tiles(&job.loop), tile * cost, run_tiles, &job);
 }
 

@@ -40,8 +40,8 @@ static void fill_rows(ct_matrix to, ct_matrix from, int64_t rows, int64_t width)
 #if HAS_SHUFFLES
 
 enum {
-    STEPPED_PREFETCH = 1024, // bytes for each element of the stride
-    COLLIDING_STEP = 1024,   // bytes; rows at multiples of this fall into at most four sets of the L1 cache
+    PREFETCH = 1024,       // bytes
+    COLLIDING_STEP = 1024, // bytes; rows at multiples of this fall into at most four sets of the L1 cache
     BUFFER_SIDE = 32,
 };
 
@@ -52,50 +52,76 @@ CT_INLINE vec pick(const char *p, int64_t span, ivec index) {
     return v_shuffle2(v_load(p), v_load_part(p + VEC_BYTES, span - LANES), index);
 }
 
-// For a source stride of -2, -1 or 2 elements. Two loads cover a vector's span, one from each end. With a stride of two
-// the first has its elements in the even lanes and the second in the odd ones; with -1 they are the same.
+// Two loads cover the span from `p` of a vector's worth of elements, one from each end. With a stride of two the first
+// has its elements in the even lanes and the second in the odd ones; with -1 they are the same.
+CT_INLINE int64_t second_load(int64_t stride) { return (LANES - 1) * (ct_abs(stride) - 1); }
+
+CT_INLINE vec pick_stepped(const elem *p, int64_t stride, ivec index) {
+    prefetch(p, stride * PREFETCH);
+    return v_shuffle(v_select(i_lt(i_iota() & 1, i_splat(1)), v_load(p), v_load(p + second_load(stride))), index);
+}
+
+// For a source stride of -2, -1 or 2 elements, and LANES <= width.
 static void copy_stepped(ct_matrix to, ct_matrix from, int64_t rows, int64_t width) {
-    const int64_t stride = from.stride / ELEM_SIZE, whole = width / LANES * LANES;
-    const int64_t lowest = ct_min(0, (LANES - 1) * stride), second = (LANES - 1) * (ct_abs(stride) - 1);
+    const int64_t stride = from.stride / ELEM_SIZE;
+    const int64_t lowest = ct_min(0, (LANES - 1) * stride);
     const ivec offset = i_iota() * (ielem)stride - (ielem)lowest;
-    const ivec index = i_select(i_lt(offset, i_splat(LANES)), offset, offset - (ielem)second);
-    const mask is_even = i_lt(i_iota() & 1, i_splat(1));
+    const ivec index = i_select(i_lt(offset, i_splat(LANES)), offset, offset - (ielem)second_load(stride));
     for (int64_t r = 0; r < rows; r++) {
-        for (int64_t c = 0; c < whole; c += LANES) {
-            const elem *p = (const elem *)element(from, r, c) + lowest;
-            prefetch(p, stride * STEPPED_PREFETCH);
-            v_store((elem *)element(to, r, 0) + c, v_shuffle(v_select(is_even, v_load(p), v_load(p + second)), index));
-        }
+        const elem *row = (const elem *)element(from, r, 0) + lowest;
+        elem *out = (elem *)element(to, r, 0);
+        for (int64_t c = 0; c < width - LANES; c += LANES)
+            v_store(out + c, pick_stepped(row + c * stride, stride, index));
+        v_store(out + width - LANES, pick_stepped(row + (width - LANES) * stride, stride, index));
     }
-    if (whole < width)
-        copy_elements(from_corner(to, 0, whole), from_corner(from, 0, whole), rows, width - whole);
 }
 
-// Lane i is element index[i] of `count` <= 3 vectors in a row.
-CT_INLINE vec shuffle_few(const vec v[3], int count, ivec index) {
-    vec picked = v_shuffle2(v[0], v[1], index & (2 * LANES - 1));
-    if (count == 2)
-        return picked;
-    return v_select(i_lt(index, i_splat(2 * LANES)), picked, v_shuffle(v[2], index & (LANES - 1)));
-}
+// The weaves go between two or three planes and the same elements interleaved, as in an RGB image.
 
-// Between `count` <= 3 planes and the same elements interleaved, as in an RGB image. Returns the length done.
-CT_INLINE int64_t weave(char *woven, ct_matrix planes, int count, int64_t length, bool to_planes) {
-    ivec index[3];
+CT_INLINE void weave_two(vec v[2], bool to_planes) {
+    const vec a = v[0], b = v[1];
     UNROLLED
-    for (int k = 0; k < count; k++) {
+    for (int k = 0; k < 2; k++) {
         ivec position = i_iota() + k * LANES;
-        index[k] = to_planes ? i_iota() * count + k : position % count * LANES + position / count;
+        v[k] = v_shuffle2(a, b, to_planes ? i_iota() * 2 + k : position % 2 * LANES + position / 2);
     }
+}
+
+// The lanes of woven vector `m` that belong to plane `k`.
+CT_INLINE mask in_plane(int m, int k) { return i_lt((i_iota() + (m * LANES + 3 - k)) % 3, i_splat(1)); }
+
+// Three is coprime to LANES, so a plane's elements lie in different lanes. Blends collect them, and one shuffle sorts.
+CT_INLINE void weave_three(vec v[3], bool to_planes) {
+    const ielem third = (LANES % 3 == 1 ? 2 * LANES + 1 : LANES + 1) / 3; // the inverse of 3, modulo LANES
+    vec from[3];
+    UNROLLED
+    for (int k = 0; k < 3; k++)
+        from[k] = to_planes ? v[k] : v_shuffle(v[k], (i_iota() - k) * third & (LANES - 1));
+    UNROLLED
+    for (int k = 0; k < 3; k++) {
+        mask first = to_planes ? in_plane(0, k) : in_plane(k, 0), second = to_planes ? in_plane(1, k) : in_plane(k, 1);
+        vec blended = v_select(first, from[0], v_select(second, from[1], from[2]));
+        v[k] = to_planes ? v_shuffle(blended, (i_iota() * 3 + k) & (LANES - 1)) : blended;
+    }
+}
+
+// Returns the length done.
+CT_INLINE int64_t weave(char *woven, ct_matrix planes, int count, int64_t length, bool to_planes) {
     int64_t at = 0;
     for (; at + LANES <= length; at += LANES, woven += count * VEC_BYTES) {
-        vec v[3] = {0};
+        vec v[3];
         UNROLLED
-        for (int k = 0; k < count; k++)
+        for (int k = 0; k < count; k++) {
+            prefetch(woven + k * VEC_BYTES, 2 * PREFETCH);
             v[k] = v_load(to_planes ? woven + k * VEC_BYTES : element(planes, k, at));
+        }
+        if (count == 2)
+            weave_two(v, to_planes);
+        else
+            weave_three(v, to_planes);
         UNROLLED
         for (int k = 0; k < count; k++)
-            v_store(to_planes ? element(planes, k, at) : woven + k * VEC_BYTES, shuffle_few(v, count, index[k]));
+            v_store(to_planes ? element(planes, k, at) : woven + k * VEC_BYTES, v[k]);
     }
     return at;
 }
@@ -220,7 +246,7 @@ static void copy(ct_matrix to, ct_matrix from, int64_t rows, int64_t width) {
 #if HAS_SHUFFLES
         else if (from.step == ELEM_SIZE && rows > 1)
             strategy = transpose;
-        else if (ct_abs(from.stride) <= 2 * ELEM_SIZE)
+        else if (ct_abs(from.stride) <= 2 * ELEM_SIZE && width >= LANES)
             strategy = copy_stepped;
 #endif
     }
