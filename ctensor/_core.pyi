@@ -577,6 +577,7 @@ def rms_norm(
     input: Tensor, normalized_shape: _Ints, weight: Tensor | None = None, eps: _Number | None = None
 ) -> Tensor: ...
 def _norm(x: Tensor, euclidean: _bool, dim: _Dims | None, keepdim: _bool, op: str) -> Tensor: ...
+def _flag(value: object, op: str) -> _bool: ...
 def _merge_aliases(
     dim: _Dims | None, axis: _Dims | None, keepdim: _bool, keepdims: _bool | None, op: str
 ) -> tuple[_Dims | None, _bool]: ...
@@ -706,6 +707,45 @@ def cummin(
 def logcumsumexp(
     input: Tensor, dim: _int | None = None, *, reverse: _bool = False, axis: _int | None = None
 ) -> Tensor: ...
+
+# Sorting
+
+def sort(
+    input: Tensor, dim: _int = -1, descending: _bool = False, *, stable: _bool | None = False, axis: _int | None = None
+) -> ValuesAndIndices: ...
+def argsort(
+    input: Tensor, dim: _int = -1, descending: _bool = False, *, stable: _bool | None = False, axis: _int | None = None
+) -> Tensor: ...
+def msort(input: Tensor) -> Tensor: ...
+def topk(
+    input: Tensor, k: _int, dim: _int = -1, largest: _bool = True, sorted: _bool = True, *, axis: _int | None = None
+) -> ValuesAndIndices: ...
+def kthvalue(
+    input: Tensor,
+    k: _int,
+    dim: _int = -1,
+    keepdim: _bool = False,
+    *,
+    axis: _int | None = None,
+    keepdims: _bool | None = None,
+) -> ValuesAndIndices: ...
+@overload
+def median(input: Tensor, dim: None = None, keepdim: _bool = False, *, keepdims: _bool | None = None) -> Tensor: ...
+@overload
+def median(input: Tensor, dim: _int, keepdim: _bool = False, *, keepdims: _bool | None = None) -> ValuesAndIndices: ...
+@overload
+def median(input: Tensor, *, axis: _int, keepdim: _bool = False, keepdims: _bool | None = None) -> ValuesAndIndices: ...
+@overload
+def nanmedian(input: Tensor, dim: None = None, keepdim: _bool = False, *, keepdims: _bool | None = None) -> Tensor: ...
+@overload
+def nanmedian(
+    input: Tensor, dim: _int, keepdim: _bool = False, *, keepdims: _bool | None = None
+) -> ValuesAndIndices: ...
+@overload
+def nanmedian(
+    input: Tensor, *, axis: _int, keepdim: _bool = False, keepdims: _bool | None = None
+) -> ValuesAndIndices: ...
+def _search(lines: Tensor, values: Tensor, right: _bool, op: str) -> Tensor: ...
 
 # Factories
 
@@ -1137,6 +1177,7 @@ class Tensor:
     arctan2 = _self.arctan2
     argmax = _self.argmax
     argmin = _self.argmin
+    argsort = _self.argsort
     asin = _self.asin
     atan = _self.atan
     atan2 = _self.atan2
@@ -1194,6 +1235,7 @@ class Tensor:
     isfinite = _self.isfinite
     isinf = _self.isinf
     isnan = _self.isnan
+    kthvalue = _self.kthvalue
     le = _self.le
     less = _self.less
     less_equal = _self.less_equal
@@ -1215,14 +1257,17 @@ class Tensor:
     max = _self.max
     maximum = _self.maximum
     mean = _self.mean
+    median = _self.median
     min = _self.min
     minimum = _self.minimum
     moveaxis = _self.moveaxis
     movedim = _self.movedim
+    msort = _self.msort
     mul = _self.mul
     multiply = _self.multiply
     nan_to_num = _self.nan_to_num
     nanmean = _self.nanmean
+    nanmedian = _self.nanmedian
     nansum = _self.nansum
     narrow = _self.narrow
     gather = _self.gather
@@ -1266,6 +1311,7 @@ class Tensor:
     sin = _self.sin
     sinh = _self.sinh
     softmax = _self.softmax
+    sort = _self.sort
     split = _self.split
     split_with_sizes = _self.split_with_sizes
     sqrt = _self.sqrt
@@ -1282,6 +1328,7 @@ class Tensor:
     tanh = _self.tanh
     tensor_split = _stacking.tensor_split
     tile = _rearranging.tile
+    topk = _self.topk
     trace = _rearranging.trace
     transpose = _self.transpose
     tril = _rearranging.tril

@@ -14,6 +14,7 @@
     X(extreme, u8) X(extreme, i32) X(extreme, i64) X(extreme, f32) X(extreme, f64) \
     X(running, u8) X(running, i32) X(running, i64) X(running, f32) X(running, f64) \
     X(sum, f32) X(sum, f64) \
+    X(order, i32) X(order, i64) X(network, i32) \
     X(moments, f32) X(moments, f64) X(softmax, f32) X(softmax, f64) \
     X(exponential, f32) X(exponential, f64) \
     X(trigonometric, f32) X(trigonometric, f64) \
@@ -114,6 +115,9 @@ typedef struct ct_scan_kernels ct_scan_kernels; // in scan.h
 
 typedef struct ct_line_kernels ct_moments_kernels, ct_softmax_kernels; // in lines.h
 
+typedef struct ct_order_kernels ct_order_kernels; // in order.h
+typedef struct ct_network_kernels ct_network_kernels;
+
 // One target's kernels, by dtype.
 typedef struct {
     const ct_cast_kernels *cast[CT_DTYPE_COUNT];
@@ -126,6 +130,8 @@ typedef struct {
     const ct_extreme_kernels *extreme[CT_DTYPE_COUNT];
     const ct_running_kernels *running[CT_DTYPE_COUNT];
     const ct_sum_kernels *sum[CT_DTYPE_COUNT];
+    const ct_order_kernels *order[CT_DTYPE_COUNT];
+    const ct_network_kernels *network[CT_DTYPE_COUNT];
     const ct_moments_kernels *moments[CT_DTYPE_COUNT];
     const ct_softmax_kernels *softmax[CT_DTYPE_COUNT];
     const ct_scan_kernels *scan[CT_DTYPE_COUNT];

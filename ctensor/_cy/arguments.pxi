@@ -35,6 +35,10 @@ cdef inline bint parse_flag(value, str op) except -1:
     return value
 
 
+def _flag(value, str op):
+    return parse_flag(value, op)
+
+
 cdef inline object either(value, synonym, default, str op):
     """Merge an argument with its NumPy spelling (`axis`, `keepdims`), which is None if absent."""
     if synonym is None:

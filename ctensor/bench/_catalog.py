@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from ctensor.bench._workload import DTYPES, FLOATS, Formula, Kernel, Workload
@@ -83,6 +84,22 @@ GATHER = Kernel("index", "gather", lambda x, columns: x.gather(-1, columns), dty
 SCATTER_ADD = Kernel("index", "scatter_add", lambda x, columns, y: x.scatter_add(-1, columns, y))
 SELECT_BY_MASK = Kernel("index", "select_by_mask", lambda x, mask: x[mask], dtypes=DTYPES)
 NONZERO = Kernel("index", "nonzero", lambda x: x.nonzero(), dtypes=("bool", *FLOATS))
+
+
+def _numpy_sort(lib: Any, x: Any, dim: int) -> Any:
+    indices = lib.argsort(x, dim, **({"kind": "stable"} if lib.__name__ == "numpy" else {}))
+    return lib.take_along_axis(x, indices, dim), indices
+
+
+def _top(name: str, k: Callable[[int], int]) -> Kernel:
+    """The largest `k(length)` values of each line. Their indices are left out, since peers order ties at will."""
+    return Kernel("order", name, lambda x, dim: x.topk(k(x.shape[dim]), dim).values, one_dim=True)
+
+
+SORT = Kernel("order", "sort", lambda x, dim: x.sort(dim=dim, stable=True), _numpy_sort, one_dim=True)
+TOP_5 = _top("top_5", lambda length: min(5, length))
+TOP_QUARTER = _top("top_quarter", lambda length: (length + 3) // 4)
+MEDIAN = Kernel("order", "median", lambda x, dim: x.median(dim), one_dim=True)
 
 CLONE = Kernel("copy", "clone", lambda x: x.clone(), lambda x: x.copy(), dtypes=DTYPES)
 CONTIGUOUS = Kernel("copy", "contiguous", lambda x: x.contiguous(), lambda x: x.copy(), dtypes=DTYPES)
@@ -204,6 +221,14 @@ WORKLOADS = (
     Workload(SELECT_BY_MASK, "contiguous", (1024, 1024)),
     Workload(SELECT_BY_MASK, "transposed", (1024, 1024), view="transposed"),
     Workload(NONZERO, "half true", (1024, 1024)),
+    Workload(SORT, "one line", (1 << 18,), 0),
+    Workload(SORT, "long rows", (256, 1000), 1),
+    Workload(SORT, "short rows", (1 << 15, 8), 1),
+    Workload(TOP_5, "one line", (1 << 18,), 0),
+    Workload(TOP_5, "long rows", (1024, 1000), 1),
+    Workload(TOP_5, "short rows", (1 << 14, 16), 1),
+    Workload(TOP_QUARTER, "long rows", (64, 4096), 1),
+    Workload(MEDIAN, "long rows", (256, 1000), 1),
     Workload(CLONE, "contiguous", LARGE),
     Workload(CONTIGUOUS, "in cache", (128, 128), view="transposed"),
     Workload(CONTIGUOUS, "transposed", LARGE, view="transposed"),
