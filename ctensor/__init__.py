@@ -39,6 +39,14 @@ from ctensor._rearranging import (
     tril as tril,
     triu as triu,
 )
+from ctensor._searching import (
+    bincount as bincount,
+    bucketize as bucketize,
+    isin as isin,
+    searchsorted as searchsorted,
+    unique as unique,
+    unique_consecutive as unique_consecutive,
+)
 from ctensor._stacking import (
     atleast_1d as atleast_1d,
     atleast_2d as atleast_2d,

@@ -23,7 +23,7 @@ from numpy.typing import DTypeLike, NDArray
 from typing_extensions import Self, Unpack
 
 import ctensor._core as _self
-from ctensor import _closeness, _norms, _rearranging, _stacking, _types
+from ctensor import _closeness, _norms, _rearranging, _searching, _stacking, _types
 from ctensor.utils.hooks import RemovableHandle
 
 _T = TypeVar("_T", bound=Tensor)
@@ -711,39 +711,39 @@ def logcumsumexp(
 # Sorting
 
 def sort(
-    input: Tensor, dim: _int = -1, descending: _bool = False, *, stable: _bool | None = False, axis: _int | None = None
+    input: Tensor, dim: _Dim = -1, descending: _bool = False, *, stable: _bool | None = False, axis: _Dim | None = None
 ) -> ValuesAndIndices: ...
 def argsort(
-    input: Tensor, dim: _int = -1, descending: _bool = False, *, stable: _bool | None = False, axis: _int | None = None
+    input: Tensor, dim: _Dim = -1, descending: _bool = False, *, stable: _bool | None = False, axis: _Dim | None = None
 ) -> Tensor: ...
 def msort(input: Tensor) -> Tensor: ...
 def topk(
-    input: Tensor, k: _int, dim: _int = -1, largest: _bool = True, sorted: _bool = True, *, axis: _int | None = None
+    input: Tensor, k: _int, dim: _Dim = -1, largest: _bool = True, sorted: _bool = True, *, axis: _Dim | None = None
 ) -> ValuesAndIndices: ...
 def kthvalue(
     input: Tensor,
     k: _int,
-    dim: _int = -1,
+    dim: _Dim = -1,
     keepdim: _bool = False,
     *,
-    axis: _int | None = None,
+    axis: _Dim | None = None,
     keepdims: _bool | None = None,
 ) -> ValuesAndIndices: ...
 @overload
 def median(input: Tensor, dim: None = None, keepdim: _bool = False, *, keepdims: _bool | None = None) -> Tensor: ...
 @overload
-def median(input: Tensor, dim: _int, keepdim: _bool = False, *, keepdims: _bool | None = None) -> ValuesAndIndices: ...
+def median(input: Tensor, dim: _Dim, keepdim: _bool = False, *, keepdims: _bool | None = None) -> ValuesAndIndices: ...
 @overload
-def median(input: Tensor, *, axis: _int, keepdim: _bool = False, keepdims: _bool | None = None) -> ValuesAndIndices: ...
+def median(input: Tensor, *, axis: _Dim, keepdim: _bool = False, keepdims: _bool | None = None) -> ValuesAndIndices: ...
 @overload
 def nanmedian(input: Tensor, dim: None = None, keepdim: _bool = False, *, keepdims: _bool | None = None) -> Tensor: ...
 @overload
 def nanmedian(
-    input: Tensor, dim: _int, keepdim: _bool = False, *, keepdims: _bool | None = None
+    input: Tensor, dim: _Dim, keepdim: _bool = False, *, keepdims: _bool | None = None
 ) -> ValuesAndIndices: ...
 @overload
 def nanmedian(
-    input: Tensor, *, axis: _int, keepdim: _bool = False, keepdims: _bool | None = None
+    input: Tensor, *, axis: _Dim, keepdim: _bool = False, keepdims: _bool | None = None
 ) -> ValuesAndIndices: ...
 def _search(lines: Tensor, values: Tensor, right: _bool, op: str) -> Tensor: ...
 
@@ -1004,6 +1004,8 @@ class Tensor:
     digamma_ = _self.digamma_
     lgamma_ = _self.lgamma_
     fill_ = _self.fill_
+    unique = _searching.unique
+    unique_consecutive = _searching.unique_consecutive
     zero_ = _self.zero_
     as_strided = _self.as_strided
     addcmul = _self.addcmul
@@ -1181,6 +1183,7 @@ class Tensor:
     asin = _self.asin
     atan = _self.atan
     atan2 = _self.atan2
+    bincount = _searching.bincount
     bitwise_and = _self.bitwise_and
     bitwise_left_shift = _self.bitwise_left_shift
     bitwise_not = _self.bitwise_not
