@@ -6,7 +6,7 @@
 
 enum {
     TILE = 4096,          // elements, where the lines allow: every sweep but the first then runs in the L1 cache
-    ROW_TILE = 8192,      // the same for the row kernels, which seldom need a staged copy as well
+    ROW_TILE = 16384,     // the row kernels stream from L2 well, and gain more from fewer tiles
     WRITTEN_ROW = 16,     // elements; shorter rows are written faster by transposing them
     STREAMED_ROW = 1024,  // bytes; in shorter rows, unless they are aligned, too few cache lines are whole
     KEPT_TILE = 1 << 16,  // the most that is worth keeping between sweeps
@@ -61,8 +61,8 @@ static void plan_tiles(ct_line_plan *plan) {
     int64_t between = ct_abs(across->stride[X]), within = ct_abs(plan->positions.axis[0].stride[X]);
     bool follows_memory = !has_parameter_grads(call), lines_adjoin = follows_memory && between && between < within;
     plan->by_rows = plan->lanes > 1 && !(lines_adjoin && across->size >= CT_LINE_LANES);
-    bool is_worth_a_turn = ct_piece_length(plan) >= WRITTEN_ROW && call->op != CT_SOFTMAX; // which writes what it kept
-    plan->writes_rows = plan->by_rows || (is_worth_a_turn && !lines_adjoin && (call->out || !follows_memory));
+    bool may_turn = ct_piece_length(plan) >= WRITTEN_ROW && call->op != CT_SOFTMAX; // its kept terms lie in columns
+    plan->writes_rows = plan->by_rows || (may_turn && !lines_adjoin && (call->out || !follows_memory));
 
     int64_t count = (plan->by_rows ? ROW_TILE : TILE) / ct_piece_length(plan);
     if (call->weight || call->bias || !follows_memory)

@@ -142,7 +142,7 @@ CT_INLINE void load_stats(site *s) {
 CT_INLINE void place(site s[], const site *origin, int count, int64_t at, int64_t n) {
     EACH(v, count) {
         s[v] = *origin;
-        s[v].at = at + v * LANES, s[v].n = n, s[v].prefetches = v % LINE_VECTORS == 0;
+        s[v].at = at + v * LANES, s[v].n = n, s[v].prefetches = origin->prefetches && v % LINE_VECTORS == 0;
         s[v].slot = s[v].at - origin->at;
         if (!origin->by_rows)
             load_stats(&s[v]);
@@ -172,6 +172,31 @@ CT_INLINE void write_row(ct_sweep_args *args, site *row, sweep how, int64_t widt
         row->streams = args->stream && at >= head && at < tail;
         keep_pace(args, end - at);
         run_batches(row, how, at, end);
+    }
+}
+
+CT_INLINE void start_row(site *s) {
+    enter_row(s, s->row);
+    if (s->by_rows)
+        load_stats(s);
+}
+
+CT_INLINE void write_rows(ct_sweep_args *args, sweep how, bool by_rows) {
+    const int64_t rows = by_rows ? args->count : args->length, width = by_rows ? args->length : args->count;
+    const bool has_whole_lines = ((intptr_t)args->out.data | args->out.step | width * ELEM_SIZE) % CT_CACHE_LINE == 0;
+    site row = {args, by_rows, .streams = args->stream && has_whole_lines};
+    if (LANES > 1 && by_rows && width <= SUM_BLOCK) { // too short to be cut up, or to prefetch along
+        for (; row.row < rows; row.row++) {
+            start_row(&row);
+            if (row.row % 4 == 0)
+                keep_pace(args, 4 * width);
+            run_batches(&row, how, 0, width);
+        }
+        return;
+    }
+    for (row.prefetches = true; row.row < rows; row.row++) {
+        start_row(&row);
+        write_row(args, &row, how, width);
     }
 }
 
@@ -246,13 +271,13 @@ CT_INLINE void tally_row(ct_sweep_args *args, site *row, sweep how) {
 
 CT_INLINE void sweep_rows(const ct_sweep_args *shared, sweep how) {
     ct_sweep_args args = *shared; // a copy that the stores cannot alias
-    for (site row = {&args, true}; row.row < args.count; row.row++) {
-        enter_row(&row, row.row);
-        load_stats(&row);
-        if (how.totals)
-            tally_row(&args, &row, how);
-        else
-            write_row(&args, &row, how, args.length);
+    if (!how.totals) {
+        write_rows(&args, how, true);
+        return;
+    }
+    for (site row = {&args, true, .prefetches = true}; row.row < args.count; row.row++) {
+        start_row(&row);
+        tally_row(&args, &row, how);
     }
 }
 
@@ -269,7 +294,7 @@ CT_INLINE void tally_columns(ct_sweep_args *args, sweep how, const band *b, int 
     site s[BATCH];
     tally t[BATCH];
     relay passed;
-    place(s, &(site){args, false, .relay = passed.values}, count, at, n);
+    place(s, &(site){args, false, .prefetches = true, .relay = passed.values}, count, at, n);
     EACH(v, count) {
         t[v] = empty_tally(how);
         if (how.kind == PEAK && !b->is_first)
@@ -310,10 +335,7 @@ CT_INLINE void tally_all_columns(ct_sweep_args *args, sweep how, const band *b) 
 CT_INLINE void sweep_columns(const ct_sweep_args *shared, sweep how) {
     ct_sweep_args args = *shared;
     if (!how.totals) {
-        for (site row = {&args, false}; row.row < args.length; row.row++) {
-            enter_row(&row, row.row);
-            write_row(&args, &row, how, args.count);
-        }
+        write_rows(&args, how, false);
         return;
     }
     const int64_t lanes = how.kind == PEAK ? 1 : args.lanes, size = how.totals * args.pitch;
