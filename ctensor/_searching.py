@@ -126,8 +126,7 @@ def _distinct(x: Tensor, dim: int | None, sorts: bool, return_inverse: bool, ret
     differs = slices[1:] != slices[:-1]
     if slices.ndim > 1:
         differs = differs.flatten(1).any(1)
-    starts = differs.nonzero().flatten() + 1
-    starts = cat([starts.new_zeros(min(count, 1)), starts])
+    starts = cat([differs.new_ones(min(count, 1)), differs]).nonzero().flatten()
 
     results = [items.index_select(along, starts)]
     if return_inverse:
