@@ -8,7 +8,7 @@
 enum {
     TILE_BYTES = 32768,  // narrow pieces each write a part of a cache line, so a tile has to stay in cache
     CALL_ELEMENTS = 256, // a tile takes several rows if that brings a kernel call nearer to this size
-    MAX_FORCED_ROWS = 32,
+    MAX_FORCED_ROWS = 8, // more could fall into one set of the L1 cache, and evict each other
 };
 
 // The output is a matrix whose rows are the dims before `dim`. A band is the columns that one piece fills.

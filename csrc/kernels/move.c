@@ -25,9 +25,46 @@ CT_INLINE void copy_vector(elem *to, const elem *from, int64_t at, int64_t n) {
 }
 CT_INLINE void fill_vector(elem *to, vec value, int64_t at, int64_t n) { v_store_n(to + at, value, n); }
 
+// Two moves of `piece` bytes cover a row of one to two such pieces, one from each end.
+CT_INLINE void copy_short_rows(ct_matrix to, ct_matrix from, int64_t rows, int64_t bytes, int64_t piece) {
+    for (int64_t r = 0; r < rows; r++) {
+        memmove(element(to, r, 0), element(from, r, 0), (size_t)piece);
+        memmove(element(to, r, 0) + bytes - piece, element(from, r, 0) + bytes - piece, (size_t)piece);
+    }
+}
+
+// LANES <= width. The last vector overlaps the one before it.
+CT_INLINE void copy_long_rows(ct_matrix to, ct_matrix from, int64_t rows, int64_t width) {
+    for (int64_t r = 0; r < rows; r++) {
+        elem *out = (elem *)element(to, r, 0);
+        const elem *row = (const elem *)element(from, r, 0);
+        prefetch(out + width, 256); // what lies next in memory is often copied soon, but by another call
+        prefetch(row + width, 256);
+        int64_t at = 0;
+        for (; at + 2 * LANES < width; at += 2 * LANES) {
+            copy_vector(out, row, at, LANES);
+            copy_vector(out, row, at + LANES, LANES);
+        }
+        if (at + LANES < width)
+            copy_vector(out, row, at, LANES);
+        copy_vector(out, row, width - LANES, LANES);
+    }
+}
+
 static void copy_rows(ct_matrix to, ct_matrix from, int64_t rows, int64_t width) {
-    for (int64_t r = 0; r < rows; r++)
-        FOR_EACH_VECTOR(width, copy_vector, (elem *)element(to, r, 0), (const elem *)element(from, r, 0));
+    const int64_t bytes = width * ELEM_SIZE;
+    if (width >= LANES) {
+        copy_long_rows(to, from, rows, width);
+    } else if (bytes < 4 || bytes > 32) {
+        for (int64_t r = 0; r < rows; r++)
+            copy_vector((elem *)element(to, r, 0), (const elem *)element(from, r, 0), 0, width & (LANES - 1));
+    } else if (bytes >= 16) {
+        copy_short_rows(to, from, rows, bytes, 16);
+    } else if (bytes >= 8) {
+        copy_short_rows(to, from, rows, bytes, 8);
+    } else {
+        copy_short_rows(to, from, rows, bytes, 4);
+    }
 }
 
 static void fill_rows(ct_matrix to, ct_matrix from, int64_t rows, int64_t width) {
