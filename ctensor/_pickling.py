@@ -12,6 +12,11 @@ from ctensor import _core
 from ctensor._core import Tensor, _method
 
 
+def _attributes(x: Tensor) -> dict[str, Any]:
+    """Hooks are not copied, even those that wait among the attributes of a frozen leaf."""
+    return {name: value for name, value in x.__dict__.items() if name != "_idle_hooks"}
+
+
 def as_bytes(x: Tensor) -> np.ndarray[Any, np.dtype[np.uint8]]:
     """Return the elements in row-major order, sharing the tensor's memory if it is contiguous."""
     return x.detach().contiguous().view(-1).view(_core.uint8).numpy()
@@ -50,7 +55,7 @@ def __reduce_ex__(self: Tensor, protocol: int) -> tuple[Any, ...]:
     stored = Tensor._make_subclass(Tensor, self).permute(order)
     data = PickleBuffer(as_bytes(stored).data) if protocol >= 5 else as_bytes(stored).tobytes()
     arguments = type(self), data, self.dtype, tuple(stored.shape), order, self.names, self.requires_grad
-    return rebuild_v1, arguments, self.__dict__ or None
+    return rebuild_v1, arguments, _attributes(self) or None
 
 
 def _twin_of(x: Tensor, values: Tensor) -> Tensor:
@@ -62,7 +67,7 @@ def _twin_of(x: Tensor, values: Tensor) -> Tensor:
 @_method
 def __copy__(self: Tensor) -> Tensor:
     out = _twin_of(self, self)
-    out.__dict__.update(self.__dict__)
+    out.__dict__.update(_attributes(self))
     return out
 
 
@@ -77,5 +82,5 @@ def __deepcopy__(self: Tensor, memo: dict[Any, Any]) -> Tensor:
     values = memo[key][: len(storage) // self.itemsize * self.itemsize].view(self.dtype)
     out = memo[id(self)] = _twin_of(self, values.as_strided(self.shape, self.stride(), self.storage_offset()))
     out.grad = copy.deepcopy(self.grad, memo)
-    out.__dict__.update(copy.deepcopy(self.__dict__, memo))
+    out.__dict__.update(copy.deepcopy(_attributes(self), memo))
     return out

@@ -1,5 +1,6 @@
 """Custom functions, hooks, retained gradients and anomaly detection."""
 
+import copy
 import gc
 import weakref
 
@@ -213,7 +214,8 @@ def test_hooks_see_the_whole_gradient_in_order_and_may_replace_it():
 def test_a_leaf_keeps_its_hooks_while_it_is_frozen():
     x = leaf([1.0])
     with x.register_hook(lambda g: -g):
-        x.requires_grad_(False).requires_grad_(True)
+        assert vars(copy.deepcopy(x.requires_grad_(False))) == {}
+        x.requires_grad_(True)
         assert grad(x * 2, x)[0].item() == -2
     assert grad(x * 2, x)[0].item() == 2
 
