@@ -14,6 +14,7 @@
     X(extreme, u8) X(extreme, i32) X(extreme, i64) X(extreme, f32) X(extreme, f64) \
     X(running, u8) X(running, i32) X(running, i64) X(running, f32) X(running, f64) \
     X(sum, f32) X(sum, f64) \
+    X(product, f32) X(product, f64) \
     X(order, i32) X(order, i64) X(network, i32) \
     X(moments, f32) X(moments, f64) X(softmax, f32) X(softmax, f64) \
     X(exponential, f32) X(exponential, f64) \
@@ -111,6 +112,8 @@ typedef struct {
     ct_reduce_kernels product, integer_sum;
 } ct_running_kernels;
 
+typedef struct ct_product_kernels ct_product_kernels; // in product.h
+
 typedef struct ct_scan_kernels ct_scan_kernels; // in scan.h
 
 typedef struct ct_line_kernels ct_moments_kernels, ct_softmax_kernels; // in lines.h
@@ -130,6 +133,7 @@ typedef struct {
     const ct_extreme_kernels *extreme[CT_DTYPE_COUNT];
     const ct_running_kernels *running[CT_DTYPE_COUNT];
     const ct_sum_kernels *sum[CT_DTYPE_COUNT];
+    const ct_product_kernels *product[CT_DTYPE_COUNT];
     const ct_order_kernels *order[CT_DTYPE_COUNT];
     const ct_network_kernels *network[CT_DTYPE_COUNT];
     const ct_moments_kernels *moments[CT_DTYPE_COUNT];

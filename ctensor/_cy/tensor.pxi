@@ -270,6 +270,12 @@ cdef class Tensor:
     def __imul__(self, other):
         return operate_in_place(MUL, self, other)
 
+    def __matmul__(self, other):
+        return matmul_operator(self, other)
+
+    def __rmatmul__(self, other):
+        return matmul_operator(other, self)
+
     def __truediv__(self, other):
         return operate(DIV, self, other)
 

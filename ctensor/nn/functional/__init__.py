@@ -1,6 +1,6 @@
 """The functions that layers are made of. Each family has a private module."""
 
-from ctensor._core import layer_norm as layer_norm, rms_norm as rms_norm
+from ctensor._core import layer_norm as layer_norm, linear as linear, rms_norm as rms_norm
 from ctensor.nn.functional._activations import (
     elu as elu,
     leaky_relu as leaky_relu,

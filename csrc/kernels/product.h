@@ -1,0 +1,77 @@
+// The kernels of matrix products.
+//
+// Note [Product order]: an element of a product is a sum, in order, of chains, and then of the bias. A chain starts
+// at zero and takes CT_CHAIN terms in order, each by one FMA. So tiles, packing and threads change no bit.
+// The exception is a single row times columns that each lie along memory. There a chain is CT_DOT_CHAIN terms, dealt
+// in turn to as many lanes as fill a cache line, which are then folded by halving.
+#pragma once
+
+#include "kernels/kernels.h"
+
+enum {
+    CT_CHAIN = 256,
+    CT_DOT_CHAIN = 4096,
+    CT_PANELS_BYTES = 256 << 10, // the packed part of `b`, which is to stay in the second-level cache
+    CT_PANEL_BYTES = 256,        // a multiple of every target's panel width
+    CT_PACKED_ROWS = 48,         // of `a`, at a time
+    CT_ROW_BYTES = 16 << 10,     // the most of a single row's result that one call makes
+};
+
+typedef struct {
+    int64_t rows, columns, depth; // all positive
+    ct_matrix a, b;
+    ct_matrix out;  // its columns are adjacent
+    ct_matrix bias; // may be absent; its columns are adjacent or all the same
+    bool continues; // `out` holds the sum of the earlier chains
+    char *scratch;  // for `general`: ct_product_scratch bytes, aligned to a cache line
+} ct_product_args;
+
+typedef void (*ct_product_kernel)(const ct_product_args *);
+
+struct ct_product_kernels {
+    ct_product_kernel general;   // one chain of `b`, in whole panels, must fit in CT_PANELS_BYTES
+    ct_product_kernel dots;      // one row; the columns of `b` lie along memory
+    ct_product_kernel row_sums;  // one row; the rows of `b` lie along memory
+    ct_product_kernel add_chain; // takes `a`, which is dense, as the value of the next chain
+};
+
+CT_INLINE char *ct_element_at(ct_matrix m, int64_t row, int64_t column) {
+    return m.data + row * m.step + column * m.stride;
+}
+
+// The part of a matrix, which may be absent, from an element on.
+CT_INLINE ct_matrix ct_matrix_from(ct_matrix m, int64_t row, int64_t column) {
+    return (ct_matrix){m.data ? ct_element_at(m, row, column) : NULL, m.step, m.stride};
+}
+
+CT_INLINE ct_matrix ct_matrix_turned(ct_matrix m) { return (ct_matrix){m.data, m.stride, m.step}; }
+
+// The same product, as the transpose of b's transpose times a's.
+CT_INLINE ct_product_args ct_product_turned(const ct_product_args *p) {
+    ct_product_args turned = *p;
+    turned.rows = p->columns;
+    turned.columns = p->rows;
+    turned.a = ct_matrix_turned(p->b);
+    turned.b = ct_matrix_turned(p->a);
+    turned.out = ct_matrix_turned(p->out);
+    turned.bias = ct_matrix_turned(p->bias);
+    return turned;
+}
+
+// Narrows a product to at most `depth` terms from `first` on. Only the last such part adds the bias.
+CT_INLINE ct_product_args ct_product_terms(const ct_product_args *p, int64_t first, int64_t depth) {
+    ct_product_args part = *p;
+    part.depth = ct_min(depth, p->depth - first);
+    part.a = ct_matrix_from(p->a, 0, first);
+    part.b = ct_matrix_from(p->b, first, 0);
+    part.continues |= first > 0;
+    if (first + part.depth < p->depth)
+        part.bias.data = NULL;
+    return part;
+}
+
+// Room for the panels of `b`, and after them for the strips of `a`.
+CT_INLINE int64_t ct_product_scratch(int64_t columns, int64_t depth, int64_t itemsize) {
+    int64_t panels = ct_min(depth, CT_PANELS_BYTES) * (columns * itemsize + CT_PANEL_BYTES);
+    return ct_min(panels, CT_PANELS_BYTES) + (ct_min(depth, CT_CHAIN) + 2) * CT_PACKED_ROWS * itemsize;
+}

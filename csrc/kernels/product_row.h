@@ -1,0 +1,152 @@
+// One row times a matrix. Each element of the matrix is used once, so it is read where it lies, in memory order.
+#pragma once
+
+#include "kernels/product.h"
+#include "simd/simd.h"
+
+enum {
+    DOT_LANES = CT_CACHE_LINE / ELEM_SIZE,
+    DOT_VECTORS = DOT_LANES / LANES,
+    DOTS_AT_ONCE = LANES > 1 ? 4 : 1,
+    ROWS_AT_ONCE = 8,
+};
+
+// Ends a chain for `count` elements of one row of the result.
+CT_INLINE void finish(const ct_product_args *p, int64_t row, int64_t column, vec chain, int64_t count) {
+    elem *out = (elem *)(p->out.data + row * p->out.step) + column;
+    if (p->continues)
+        chain = v_load_n(out, count) + chain;
+    if (p->bias.data) {
+        const char *bias = ct_element_at(p->bias, row, column);
+        chain += p->bias.stride ? v_load_n(bias, count) : v_splat(*(const elem *)bias);
+    }
+    v_store_n(out, chain, count);
+}
+
+CT_INLINE void finish_from(const ct_product_args *p, int64_t row, const elem *chains, int64_t at, int64_t count) {
+    finish(p, row, at, v_load_n(chains + at, count), count);
+}
+
+static void add_chain(const ct_product_args *args) {
+    const ct_product_args p = *args;
+    for (int64_t i = 0; i < p.rows; i++)
+        FOR_EACH_VECTOR(p.columns, finish_from, &p, i, (const elem *)p.a.data + i * p.columns);
+}
+
+// Dots
+
+// Takes the next `length` terms of `count` dots. Missing terms count as zeros.
+CT_INLINE void add_dot_terms(vec sums[][DOT_VECTORS], const elem *x, const char *b, int64_t stride, int count,
+                             int64_t length) {
+    UNROLLED
+    for (int v = 0; v < DOT_VECTORS; v++) {
+        int64_t n = ct_max(0, length - v * LANES);
+        vec factor = v_load_n(x + v * LANES, n);
+        UNROLLED
+        for (int j = 0; j < count; j++)
+            sums[j][v] = v_fma(factor, v_load_n((const elem *)(b + j * stride) + v * LANES, n), sums[j][v]);
+    }
+}
+
+// Leaves each of `count` dots folded down to one vector.
+CT_INLINE void start_dots(vec dots[], const elem *x, const char *b, int64_t stride, int64_t depth, int count) {
+    vec sums[DOTS_AT_ONCE][DOT_VECTORS];
+    UNROLLED
+    for (int j = 0; j < count; j++) {
+        UNROLLED
+        for (int v = 0; v < DOT_VECTORS; v++)
+            sums[j][v] = v_zero();
+    }
+    int64_t k = 0;
+    for (; k + DOT_LANES <= depth; k += DOT_LANES) {
+        UNROLLED
+        for (int j = 0; j < count; j++)
+            prefetch(b + k * ELEM_SIZE, (count + j) * stride);
+        add_dot_terms(sums, x + k, b + k * ELEM_SIZE, stride, count, DOT_LANES);
+    }
+    if (k < depth)
+        add_dot_terms(sums, x + k, b + k * ELEM_SIZE, stride, count, depth - k);
+    UNROLLED
+    for (int j = 0; j < count; j++) {
+        UNROLLED
+        for (int half = DOT_VECTORS / 2; half > 0; half /= 2) {
+            UNROLLED
+            for (int v = 0; v < half; v++)
+                sums[j][v] += sums[j][v + half];
+        }
+        dots[j] = sums[j][0];
+    }
+}
+
+// Lane j of the result is the fold of dots[j].
+CT_INLINE vec fold_each(vec dots[LANES]) {
+#if HAS_SHUFFLES
+    v_transpose(dots);
+#endif
+    UNROLLED
+    for (int half = LANES / 2; half > 0; half /= 2) {
+        UNROLLED
+        for (int j = 0; j < half; j++)
+            dots[j] += dots[j + half];
+    }
+    return dots[0];
+}
+
+CT_INLINE void dots_of_columns(const ct_product_args *p, const elem *x, int64_t at, int64_t count) {
+    vec dots[LANES];
+    if (count == LANES) {
+        UNROLLED
+        for (int j = 0; j < LANES; j += DOTS_AT_ONCE)
+            start_dots(dots + j, x, ct_element_at(p->b, 0, at + j), p->b.stride, p->depth, DOTS_AT_ONCE);
+    } else {
+        memset(dots, 0, sizeof dots);
+        for (int j = 0; j < count; j++)
+            start_dots(dots + j, x, ct_element_at(p->b, 0, at + j), p->b.stride, p->depth, 1);
+    }
+    finish(p, 0, at, fold_each(dots), count);
+}
+
+static void dots(const ct_product_args *args) {
+    elem gathered[CT_DOT_CHAIN];
+    for (int64_t first = 0; first < args->depth; first += CT_DOT_CHAIN) {
+        const ct_product_args p = ct_product_terms(args, first, CT_DOT_CHAIN);
+        const elem *x = p.a.stride == ELEM_SIZE ? (const elem *)p.a.data : gathered;
+        if (x == gathered)
+            for (int64_t k = 0; k < p.depth; k++)
+                gathered[k] = *(const elem *)ct_element_at(p.a, 0, k);
+        FOR_EACH_VECTOR(p.columns, dots_of_columns, &p, x);
+    }
+}
+
+// Sums of scaled rows
+
+CT_INLINE void add_scaled(elem *chains, const vec x[], const char *b, int64_t step, int rows, int64_t at, int64_t n) {
+    vec sum = v_load(chains + at);
+    UNROLLED
+    for (int k = 0; k < rows; k++)
+        sum = v_fma(x[k], v_load_n((const elem *)(b + k * step) + at, n), sum);
+    v_store(chains + at, sum);
+}
+
+CT_INLINE void add_scaled_rows(const ct_product_args *p, elem *chains, int64_t first, int rows) {
+    vec x[ROWS_AT_ONCE];
+    UNROLLED
+    for (int k = 0; k < rows; k++)
+        x[k] = v_splat(*(const elem *)ct_element_at(p->a, 0, first + k));
+    FOR_EACH_VECTOR(p->columns, add_scaled, chains, x, p->b.data + first * p->b.step, p->b.step, rows);
+}
+
+static void row_sums(const ct_product_args *args) {
+    _Alignas(CT_CACHE_LINE) elem chains[CT_ROW_BYTES / ELEM_SIZE];
+    for (int64_t first = 0; first < args->depth; first += CT_CHAIN) {
+        const ct_product_args p = ct_product_terms(args, first, CT_CHAIN);
+        for (int64_t j = 0; j < p.columns; j += LANES)
+            v_store(chains + j, v_zero());
+        int64_t k = 0;
+        for (; k + ROWS_AT_ONCE <= p.depth; k += ROWS_AT_ONCE)
+            add_scaled_rows(&p, chains, k, ROWS_AT_ONCE);
+        for (; k < p.depth; k++)
+            add_scaled_rows(&p, chains, k, 1);
+        FOR_EACH_VECTOR(p.columns, finish_from, &p, 0, chains);
+    }
+}
