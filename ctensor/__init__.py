@@ -20,6 +20,7 @@ from ctensor import (
     cuda as cuda,
     linalg as linalg,
     nn as nn,
+    random as random,
     utils as utils,
 )
 from ctensor._closeness import allclose as allclose, equal as equal, isclose as isclose
@@ -39,6 +40,7 @@ from ctensor._rearranging import (
     tril as tril,
     triu as triu,
 )
+from ctensor._sampling import bernoulli as bernoulli, multinomial as multinomial, normal as normal
 from ctensor._searching import (
     bincount as bincount,
     bucketize as bucketize,
@@ -93,6 +95,13 @@ from ctensor.autograd import (
     inference_mode as inference_mode,
     no_grad as no_grad,
     set_grad_enabled as set_grad_enabled,
+)
+from ctensor.random import (
+    get_rng_state as get_rng_state,
+    initial_seed as initial_seed,
+    manual_seed as manual_seed,
+    seed as seed,
+    set_rng_state as set_rng_state,
 )
 
 newaxis = None

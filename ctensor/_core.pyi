@@ -23,7 +23,7 @@ from numpy.typing import DTypeLike, NDArray
 from typing_extensions import Self, Unpack
 
 import ctensor._core as _self
-from ctensor import _closeness, _norms, _rearranging, _searching, _stacking, _types
+from ctensor import _closeness, _norms, _rearranging, _sampling, _searching, _stacking, _types
 from ctensor.utils.hooks import RemovableHandle
 
 _T = TypeVar("_T", bound=Tensor)
@@ -797,6 +797,66 @@ def arange(start: _Number, end: _Number, step: _Number = 1, **options: Unpack[_O
 def linspace(start: _Number, end: _Number, steps: SupportsIndex, **options: Unpack[_Options]) -> Tensor: ...
 def eye(n: SupportsIndex, m: SupportsIndex | None = None, **options: Unpack[_Options]) -> Tensor: ...
 
+# Random numbers
+
+class Generator:
+    def __init__(self, device: _Device | None = None) -> None: ...
+    @property
+    def device(self) -> _types.device: ...
+    def manual_seed(self, seed: SupportsIndex) -> Self: ...
+    def seed(self) -> _int: ...
+    def initial_seed(self) -> _int: ...
+    def get_state(self) -> Tensor: ...
+    def set_state(self, new_state: Tensor) -> Self: ...
+    def clone_state(self) -> Generator: ...
+
+default_generator: Generator
+
+def rand(
+    *sizes: SupportsIndex | _Ints,
+    size: _Ints | None = None,
+    generator: Generator | None = None,
+    **options: Unpack[_Options],
+) -> Tensor: ...
+def rand_like(
+    input: Tensor,
+    *,
+    generator: Generator | None = None,
+    memory_format: _types.memory_format | None = None,
+    **options: Unpack[_Options],
+) -> Tensor: ...
+def randn(
+    *sizes: SupportsIndex | _Ints,
+    size: _Ints | None = None,
+    generator: Generator | None = None,
+    **options: Unpack[_Options],
+) -> Tensor: ...
+def randn_like(
+    input: Tensor,
+    *,
+    generator: Generator | None = None,
+    memory_format: _types.memory_format | None = None,
+    **options: Unpack[_Options],
+) -> Tensor: ...
+def randint(
+    low: SupportsIndex = ...,
+    high: SupportsIndex | _Ints = ...,
+    size: _Ints = ...,
+    *,
+    generator: Generator | None = None,
+    **options: Unpack[_Options],
+) -> Tensor: ...
+def randint_like(
+    input: Tensor,
+    low: SupportsIndex = ...,
+    high: SupportsIndex = ...,
+    *,
+    generator: Generator | None = None,
+    memory_format: _types.memory_format | None = None,
+    **options: Unpack[_Options],
+) -> Tensor: ...
+def randperm(n: SupportsIndex, *, generator: Generator | None = None, **options: Unpack[_Options]) -> Tensor: ...
+
 class Tensor:
     __array_priority__: ClassVar[_int]
     _keeps_class: ClassVar[_bool]
@@ -1014,6 +1074,15 @@ class Tensor:
     erfc_ = _self.erfc_
     digamma_ = _self.digamma_
     lgamma_ = _self.lgamma_
+    def uniform_(self, a: _Number = 0, to: _Number = 1, *, generator: Generator | None = None) -> Self: ...
+    def random_(
+        self, *bounds: SupportsIndex | None, generator: Generator | None = None, **keywords: SupportsIndex | None
+    ) -> Self: ...
+    def normal_(self, mean: _Number = 0, std: _Number = 1, *, generator: Generator | None = None) -> Self: ...
+    def exponential_(self, lambd: _Number = 1, *, generator: Generator | None = None) -> Self: ...
+    def bernoulli_(self, p: _Number = 0.5, *, generator: Generator | None = None) -> Self: ...
+    bernoulli = _sampling.bernoulli
+    multinomial = _sampling.multinomial
     fill_ = _self.fill_
     unique = _searching.unique
     unique_consecutive = _searching.unique_consecutive

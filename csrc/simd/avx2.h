@@ -181,3 +181,7 @@ CT_INLINE void v_transpose_groups(vec v[GROUPS]) {
     v[1] = (vec)_mm256_permute2f128_ps(a, b, 0x31);
 }
 #endif
+
+#if ELEM_IS(i64)
+CT_INLINE uvec u_mul_halves(uvec a, uvec b) { return (uvec)_mm256_mul_epu32((__m256i)a, (__m256i)b); }
+#endif

@@ -137,3 +137,7 @@ CT_INLINE void v_transpose_groups(vec v[GROUPS]) {
     v[3] = (vec)_mm512_shuffle_f32x4(high01, high23, 0xdd);
 }
 #endif
+
+#if ELEM_IS(i64)
+CT_INLINE uvec u_mul_halves(uvec a, uvec b) { return (uvec)_mm512_mul_epu32((__m512i)a, (__m512i)b); }
+#endif

@@ -45,3 +45,7 @@ CT_INLINE vec v_narrow(const dvec parts[WIDE_PARTS]) { return (vec)parts[0]; }
 CT_INLINE double d_total(dvec v) { return v; }
 CT_INLINE dvec d_fma(dvec a, dvec b, dvec c) { return __builtin_fma(a, b, c); }
 #endif
+
+#if ELEM_IS(i64)
+CT_INLINE uvec u_mul_halves(uvec a, uvec b) { return (a & UINT32_MAX) * (b & UINT32_MAX); }
+#endif

@@ -20,6 +20,7 @@
 //   v_fma v_sqrt v_floor v_ceil v_trunc v_rint exactly rounded; floats only
 //   v_widen(v, parts)  v_narrow(parts)  d_fma  floats only
 //   d_total(d)                                 the sum of the lanes, by halving
+//   u_mul_halves(a, b)                         the whole product of the low 32 bits of each; int64 only
 //   v_scale v_split and their variants         by powers of two; floats only, in exponent.h
 //
 // derived.h builds the rest from those, and from these, which exist where HAS_SHUFFLES (vectors of 4- or 8-byte

@@ -1,0 +1,90 @@
+"""Random draws whose parameters are tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import inf
+from typing import Any
+
+from ctensor import _core
+from ctensor._core import Generator, Tensor, _flag, _integer, _method, _operation, _tensor, float32, float64
+from ctensor._searching import searchsorted
+
+
+def _floating(x: Tensor, op: str) -> Tensor:
+    if not _tensor(x, op).is_floating_point():
+        raise NotImplementedError(f"{op}: not defined for {x.dtype}")
+    return x.detach()
+
+
+def _with_zero_gradient(result: Tensor, *parameters: Tensor | float) -> Tensor:
+    """A sample is constant in its parameters, but as in PyTorch `backward` may pass through it."""
+    for parameter in parameters:
+        if isinstance(parameter, Tensor) and parameter.requires_grad:
+            result = _core.where(_core.tensor(True), result, parameter.to(result.dtype))
+    return result
+
+
+@_operation
+def normal(
+    mean: Tensor | float = 0.0,
+    std: Tensor | float = 1.0,
+    size: Sequence[int] | None = None,
+    *,
+    generator: Generator | None = None,
+    **options: Any,
+) -> Tensor:
+    """Return normal values: of shape `size` if `mean` and `std` are numbers, and otherwise of their broadcast shape."""
+    tensors = [_floating(x, "normal") for x in (mean, std) if isinstance(x, Tensor)]
+    if size is not None:
+        out = _core.empty(size, **options)
+        out.detach().normal_(mean, std, generator=generator)
+        return out
+    dtype = options.pop("dtype", None)  # which `out=` implies
+    if not tensors or options:
+        raise TypeError("normal: expected either two numbers, a size and a factory's options, or a tensor mean or std")
+    if not (_core.as_tensor(std) >= 0).all():
+        raise RuntimeError("normal: every std must be at least 0")
+    shape = _core.broadcast_shapes(*(x.shape for x in tensors))
+    noise = _core.randn(shape, dtype=dtype or _core.result_type(mean, std), generator=generator)
+    centre, deviation = (x.detach() if isinstance(x, Tensor) else x for x in (mean, std))
+    return _with_zero_gradient(noise.mul_(deviation).add_(centre), mean, std)
+
+
+@_method
+def bernoulli(input: Tensor, p: float | None = None, *, generator: Generator | None = None) -> Tensor:
+    """Return ones and zeros, like `input`. The probability of a one is `p`, or else the element of `input`."""
+    if p is not None:
+        return _with_zero_gradient(_core.empty_like(input).bernoulli_(p, generator=generator), input)
+    chances = _floating(input, "bernoulli")
+    if chances.numel() and not 0 <= chances.amin().item() <= chances.amax().item() <= 1:
+        raise RuntimeError("bernoulli: every probability must be between 0 and 1")
+    uniform = _core.rand(chances.shape, dtype=_core.promote_types(chances.dtype, float32), generator=generator)
+    return _with_zero_gradient((uniform < chances).to(chances.dtype), input)
+
+
+@_method
+def multinomial(
+    input: Tensor, num_samples: int, replacement: bool = False, *, generator: Generator | None = None
+) -> Tensor:
+    """Return `num_samples` indices for each row of the weights `input`, which need not sum to 1."""
+    op = "multinomial"
+    weights, count = _floating(input, op).rename(None), _integer(num_samples, op)
+    if weights.ndim not in (1, 2) or not weights.shape[-1]:
+        raise RuntimeError(f"{op}: expected one or two dims and some categories, not the shape {tuple(weights.shape)}")
+    if count < 1 or (not _flag(replacement, op) and count > weights.shape[-1]):
+        raise RuntimeError(f"{op}: cannot draw {count} of {weights.shape[-1]} categories with {replacement=}")
+    largest = weights.amax(-1, keepdim=True)
+    if weights.numel():
+        if not (weights.amin().item() >= 0 and largest.amax().item() < inf):
+            raise RuntimeError(f"{op}: the weights contain inf, nan or a negative value")
+        if largest.amin().item() == 0:
+            raise RuntimeError(f"{op}: the weights of a row are all zero")
+    weights = weights.double() / largest
+    if replacement or count == 1:
+        # Integer sums are exact, so a weight of zero is never drawn.
+        totals = weights.mul_((1 << 62) // weights.shape[-1]).long().cumsum(-1)
+        points = _core.rand((*weights.shape[:-1], count), dtype=float64, generator=generator)
+        return searchsorted(totals, points.mul_(totals[..., -1:]).long(), right=True)
+    # A race: each category arrives after an exponential time, at the rate of its weight.
+    return weights.div_(_core.empty_like(weights).exponential_(generator=generator)).topk(count).indices
