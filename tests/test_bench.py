@@ -43,7 +43,7 @@ def test_peers_compute_what_ctensor_computes(name, monkeypatch):
     subject, peer = CTensor(ct.get_num_threads()), PEERS[name](1)
     for workload in {(w.kernel, w.view): small(w) for w in WORKLOADS}.values():
         inputs = subject.make_inputs(workload)
-        if call := peer.prepare(inputs):
+        if workload.kernel.family != "random" and (call := peer.prepare(inputs)):  # each has its own stream
             # JAX also returns the forward result.
             for ours, theirs in zip(as_tuple(subject.prepare(inputs)()), as_tuple(call()), strict=False):
                 expected = np.squeeze(theirs.numpy() if name == "torch" else np.asarray(theirs))

@@ -101,6 +101,19 @@ TOP_5 = _top("top_5", lambda length: min(5, length))
 TOP_QUARTER = _top("top_quarter", lambda length: (length + 3) // 4)
 MEDIAN = Kernel("order", "median", lambda x, dim: x.median(dim), one_dim=True)
 
+
+def _draw(name: str, draw: Formula, dtypes: tuple[str, ...] = FLOATS) -> Kernel:
+    """Each call has a new generator, so that it draws the same numbers."""
+    return Kernel("random", name, lambda lib, x: draw(lib, x, generator=lib.Generator()), dtypes=dtypes)
+
+
+RAND = _draw("rand", lambda lib, x, **source: lib.rand(x.shape, dtype=x.dtype, **source))
+RANDN = _draw("randn", lambda lib, x, **source: lib.randn(x.shape, dtype=x.dtype, **source))
+BERNOULLI = _draw("bernoulli", lambda lib, x, **source: lib.empty_like(x).bernoulli_(0.9, **source))
+RANDINT = _draw("randint", lambda lib, x, **source: lib.randint(1000, x.shape, **source), ("int64",))
+RANDPERM = _draw("randperm", lambda lib, x, **source: lib.randperm(x.numel(), **source), ("int64",))
+MULTINOMIAL = _draw("multinomial", lambda lib, x, **source: lib.multinomial(x.abs(), 1, **source))
+
 CLONE = Kernel("copy", "clone", lambda x: x.clone(), lambda x: x.copy(), dtypes=DTYPES)
 CONTIGUOUS = Kernel("copy", "contiguous", lambda x: x.contiguous(), lambda x: x.copy(), dtypes=DTYPES)
 CAT = _portable("join", "cat", lambda lib, x, y, dim: lib.concatenate([x, y], dim), dtypes=DTYPES, one_dim=True)
@@ -229,6 +242,12 @@ WORKLOADS = (
     Workload(TOP_5, "short rows", (1 << 14, 16), 1),
     Workload(TOP_QUARTER, "long rows", (64, 4096), 1),
     Workload(MEDIAN, "long rows", (256, 1000), 1),
+    Workload(RAND, "contiguous", (256, 1024)),
+    Workload(RANDN, "contiguous", (256, 1024)),
+    Workload(BERNOULLI, "contiguous", (256, 1024)),
+    Workload(RANDINT, "contiguous", (256, 1024)),
+    Workload(RANDPERM, "one line", (1 << 18,)),
+    Workload(MULTINOMIAL, "long rows", (4, 50_000)),
     Workload(CLONE, "contiguous", LARGE),
     Workload(CONTIGUOUS, "in cache", (128, 128), view="transposed"),
     Workload(CONTIGUOUS, "transposed", LARGE, view="transposed"),
