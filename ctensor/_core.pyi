@@ -857,6 +857,28 @@ def randint_like(
 ) -> Tensor: ...
 def randperm(n: SupportsIndex, *, generator: Generator | None = None, **options: Unpack[_Options]) -> Tensor: ...
 
+# Optimizer steps
+
+def _sgd_step(
+    rows: list[tuple[Any, ...]],
+    lr: _Number,
+    weight_decay: _Number,
+    maximize: _bool,
+    momentum: _Number,
+    dampening: _Number,
+    nesterov: _bool,
+) -> None: ...
+def _adam_step(
+    rows: list[tuple[Any, ...]],
+    lr: _Number,
+    weight_decay: _Number,
+    maximize: _bool,
+    beta1: _Number,
+    beta2: _Number,
+    eps: _Number,
+    decoupled: _bool,
+) -> None: ...
+
 class Tensor:
     __array_priority__: ClassVar[_int]
     _keeps_class: ClassVar[_bool]

@@ -14,6 +14,7 @@
     X(extreme, u8) X(extreme, i32) X(extreme, i64) X(extreme, f32) X(extreme, f64) \
     X(running, u8) X(running, i32) X(running, i64) X(running, f32) X(running, f64) \
     X(philox, i64) X(distribution, f32) X(distribution, f64) \
+    X(descent, f32) X(descent, f64) \
     X(sum, f32) X(sum, f64) \
     X(product, f32) X(product, f64) \
     X(order, i32) X(order, i64) X(network, i32) \
@@ -118,6 +119,8 @@ typedef struct ct_product_kernels ct_product_kernels; // in product.h
 typedef struct ct_philox_kernels ct_philox_kernels; // in random.h
 typedef struct ct_distribution_kernels ct_distribution_kernels;
 
+typedef struct ct_descent_kernels ct_descent_kernels; // in descent.h
+
 typedef struct ct_scan_kernels ct_scan_kernels; // in scan.h
 
 typedef struct ct_line_kernels ct_moments_kernels, ct_softmax_kernels; // in lines.h
@@ -138,6 +141,7 @@ typedef struct {
     const ct_running_kernels *running[CT_DTYPE_COUNT];
     const ct_philox_kernels *philox[CT_DTYPE_COUNT];
     const ct_distribution_kernels *distribution[CT_DTYPE_COUNT];
+    const ct_descent_kernels *descent[CT_DTYPE_COUNT];
     const ct_sum_kernels *sum[CT_DTYPE_COUNT];
     const ct_product_kernels *product[CT_DTYPE_COUNT];
     const ct_order_kernels *order[CT_DTYPE_COUNT];

@@ -1,0 +1,79 @@
+# The steps of ct.optim. Each takes a row for every parameter: (progress, parameter, gradient, *state).
+
+cdef extern from "drivers/descent.h":
+    enum:
+        CT_GRADIENT, CT_SQUARES, CT_DESCENT_OPERANDS
+    ctypedef enum ct_descent_rule:
+        CT_SGD, CT_ADAM
+    ctypedef struct ct_descent:
+        ct_descent_rule rule
+        bint maximize, nesterov, decoupled
+        double lr, weight_decay, momentum, dampening, beta2, eps
+    ct_status ct_descend(ct_descent descent, int64_t steps, int count, const ct_view *operands)
+
+
+cdef int check_descent(tuple row, ct_descent_rule rule, str op) except -1:
+    cdef Tensor x, parameter
+    if not (CT_SQUARES if rule == CT_ADAM else CT_GRADIENT) < len(row) - 1 <= CT_DESCENT_OPERANDS:
+        raise TypeError(f"{op}: the wrong number of operands")
+    parameter = parse_tensor(row[1], op)
+    for i in range(len(row) - 1):
+        x = parse_tensor(row[i + 1], op)
+        if not is_float(x.v.dtype) or not ct_same_shape(&x.v.shape, &parameter.v.shape):
+            raise RuntimeError(
+                f"{op}: a parameter of shape {shape_of(parameter)} needs a floating gradient and state of that shape, "
+                f"not {dtype_name(x.v.dtype)} of shape {shape_of(x)}"
+            )
+        if i != CT_GRADIENT:
+            check_writable(x, op)
+    if rule == CT_ADAM:
+        x = parse_tensor(row[0], op)
+        check_writable(x, op)
+        if numel_of(x) != 1 or not is_float(x.v.dtype) or not ct_load_float(x.v.data, x.v.dtype) >= 0:
+            raise RuntimeError(f"{op}: the count of steps must be one floating value of at least 0, not {x}")
+    return 0
+
+
+cdef int descend(tuple row, ct_descent descent, str op) except -1:
+    """Step one parameter. Its progress is Adam's count of steps, or whether SGD's momentum has started."""
+    cdef ct_view views[CT_DESCENT_OPERANDS]
+    cdef int64_t steps = 0
+    cdef int count = len(row) - 1
+    cdef Tensor x, gradient = apart_or_same(row[1], row[2])
+    cdef Tensor counter = row[0] if descent.rule == CT_ADAM else None
+    if counter is not None:
+        steps = <int64_t>min(ct_load_float(counter.v.data, counter.v.dtype), 1e18) + 1
+        ct_store_int(counter.v.data, counter.v.dtype, steps)
+        mark_written(counter)
+    elif row[0] is False:
+        descent.dampening = 0
+    for i in range(count):
+        x = gradient if i == CT_GRADIENT else row[i + 1]
+        ct_view_copy(&views[i], &x.v)
+        if i != CT_GRADIENT:
+            mark_written(x)
+    cdef Unlocked state = unlock(numel_of(gradient), False)
+    return relock(state, ct_descend(descent, steps, count, views), op)
+
+
+cdef int descend_all(list rows, ct_descent descent, str op) except -1:
+    """Check every parameter, and then step them."""
+    cdef tuple held = tuple(rows)
+    cdef uint64_t checked_at = rebindings
+    for row in held:
+        check_descent(row, descent.rule, op)
+    for row in held:
+        if rebindings != checked_at:  # by another thread, while a kernel ran
+            check_descent(row, descent.rule, op)
+        descend(row, descent, op)
+    return 0
+
+
+def _sgd_step(list rows not None, lr, weight_decay, maximize, momentum, dampening, nesterov):
+    descent = ct_descent(CT_SGD, maximize, nesterov, False, lr, weight_decay, momentum, dampening, 0, 0)
+    descend_all(rows, descent, "SGD")
+
+
+def _adam_step(list rows not None, lr, weight_decay, maximize, double beta1, beta2, eps, decoupled):
+    descent = ct_descent(CT_ADAM, maximize, False, decoupled, lr, weight_decay, beta1, beta1, beta2, eps)
+    descend_all(rows, descent, "Adam")
