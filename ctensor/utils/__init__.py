@@ -1,3 +1,11 @@
 """Utilities."""
 
+from typing import TYPE_CHECKING
+
+from ctensor._lazy import import_lazily as _import_lazily
 from ctensor.utils import hooks as hooks
+
+if TYPE_CHECKING:
+    from ctensor.utils import data as data
+
+_import_lazily(__name__, "data")
