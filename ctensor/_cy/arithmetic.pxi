@@ -221,6 +221,12 @@ def _where_method(Tensor self not None, condition, other):
 
 attach("where", named(_where_method, "where"))
 
+
+def _weighted(Tensor weight not None, Tensor value not None):
+    """Return `weight * value`, but 0 where the weight is 0, even if the value is inf or NaN."""
+    return apply2(CHAIN, weight, value)
+
+
 # Comparisons
 
 cdef Pointwise EQ = binary(pointwise("eq", ANY), "Return `input == other`, element by element.")

@@ -122,3 +122,11 @@ def rms_norm(input, normalized_shape, weight=None, eps=None):
     if eps is None:
         eps = DBL_EPSILON if parse_tensor(input, "rms_norm").v.dtype == CT_F64 else FLT_EPSILON
     return parse_and_normalise("rms_norm", input, normalized_shape, weight, None, eps)
+
+
+def _standardised(input, dim, eps, str op):
+    """Return `layer_norm` without parameters, over any dims."""
+    cdef Tensor x = parse_floats(input, op)
+    cdef Normalisation how = Normalisation.__new__(Normalisation)
+    how.op, how.centres, how.eps, how.dims = op, True, parse_number(eps, op), parse_dims(x, dim, op)
+    return normalise(how, x)

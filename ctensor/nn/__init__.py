@@ -1,3 +1,11 @@
 """The building blocks of neural networks."""
 
-from ctensor.nn import functional as functional
+from ctensor.nn import (
+    functional as functional,
+    init as init,
+    modules as modules,
+    parameter as parameter,
+    utils as utils,
+)
+from ctensor.nn.modules import *  # noqa: F403
+from ctensor.nn.parameter import Parameter as Parameter

@@ -1,0 +1,20 @@
+"""Dropout."""
+
+import ctensor as ct
+from ctensor._core import Tensor, _tensor
+from ctensor.nn.functional._precision import widened
+
+
+def check_probability(p: float, op: str) -> None:
+    if not 0 <= p <= 1:
+        raise ValueError(f"{op}: the dropout probability must be between 0 and 1, not {p}")
+
+
+def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
+    """If `training`, zero each element with probability `p` and divide the others by `1 - p`."""
+    check_probability(p, "dropout")
+    if not training or p == 0:
+        return _tensor(input, "dropout")
+    x = widened(input, "dropout")
+    factors = ct.where(ct.rand(x.shape, dtype=ct.float32) >= p, x.new_full((), 1 / (1 - p) if p < 1 else 0), 0)
+    return input.mul_(factors) if inplace else (x * factors).to(input.dtype)

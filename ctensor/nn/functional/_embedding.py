@@ -1,0 +1,68 @@
+"""From indices to vectors."""
+
+from __future__ import annotations
+
+from ctensor import _core
+from ctensor._core import Tensor, _integer, _operation, _tensor, int32, int64, where
+from ctensor._norms import vector_norm
+
+
+def padding_row(padding_idx: int | None, rows: int) -> int | None:
+    if padding_idx is None:
+        return None
+    if not -rows <= _integer(padding_idx, "embedding") < rows:
+        raise AssertionError(f"embedding: padding_idx {padding_idx} is out of range for {rows} rows")
+    return padding_idx % rows
+
+
+def embedding(
+    input: Tensor,
+    weight: Tensor,
+    padding_idx: int | None = None,
+    max_norm: float | None = None,
+    norm_type: float = 2.0,
+    scale_grad_by_freq: bool = False,
+    sparse: bool = False,
+) -> Tensor:
+    """Return the row of `weight` at each index. The row `padding_idx` gets no gradient.
+
+    With `max_norm`, the rows that are read are first scaled down to that norm, in `weight` itself.
+    """
+    op = "embedding"
+    if _tensor(input, op).dtype not in (int64, int32) or _tensor(weight, op).ndim != 2:
+        raise RuntimeError(
+            f"{op}: expected int64 or int32 indices and a matrix, not {input.dtype} and the shape {tuple(weight.shape)}"
+        )
+    if scale_grad_by_freq or sparse:
+        raise NotImplementedError(f"{op}: neither scale_grad_by_freq nor sparse is supported")
+    padding, indices = padding_row(padding_idx, len(weight)), input.flatten()
+    try:
+        if max_norm is not None:
+            read = weight.detach().index_select(0, indices)
+            norms = vector_norm(read, norm_type, 1, True)
+            weight.detach()[indices] = where(norms > max_norm, read * (max_norm / (norms + 1e-7)), read)
+        rows = weight.index_select(0, indices)
+    except IndexError as error:
+        raise type(error)(f"{op}: an index is out of range for {len(weight)} rows ({error})") from None
+    if padding is not None and rows.requires_grad:
+        rows = where((indices == padding)[:, None], rows.detach(), rows)
+    out = rows.view(*input.shape, weight.size(1))
+    return out.rename(*input.names, weight.names[1]) if input.has_names() or weight.has_names() else out
+
+
+@_operation
+def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
+    """Add a last dim that is 1 at each index and 0 elsewhere. By default it is just long enough for the largest."""
+    op = "one_hot"
+    if _tensor(tensor, op).dtype != int64:
+        raise RuntimeError(f"{op}: expected int64 indices, not {tensor.dtype}")
+    if _integer(num_classes, op) == -1:
+        if tensor.numel() == 0:
+            raise RuntimeError(f"{op}: num_classes cannot be inferred from an empty tensor")
+        num_classes = max(int(tensor.max()) + 1, 1)
+    if num_classes < 1:
+        raise RuntimeError(f"{op}: num_classes must be positive, not {num_classes}")
+    try:
+        return _core.zeros(*tensor.shape, num_classes, dtype=int64).scatter_(-1, tensor.unsqueeze(-1), 1)
+    except IndexError as error:
+        raise RuntimeError(f"{op}: an index is out of range for {num_classes} classes ({error})") from None

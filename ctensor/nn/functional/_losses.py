@@ -1,0 +1,154 @@
+"""Losses that compare an input with a target element by element.
+
+A term whose weight or probability is 0 counts as 0, even where its logarithm is infinite.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+from warnings import warn
+
+from ctensor import _core
+from ctensor._core import Tensor, _operation, _tensor, _weighted
+from ctensor.autograd import Function
+from ctensor.nn.functional._activations import logsigmoid
+from ctensor.nn.functional._precision import widened
+
+
+def reduced(losses: Tensor, reduction: str, op: str, weights: Tensor | None = None) -> Tensor:
+    """If there are `weights`, which `losses` already include, the mean is over their sum."""
+    if reduction == "mean":
+        return losses.mean() if weights is None else losses.sum() / weights.sum()
+    if reduction not in ("sum", "none"):
+        raise ValueError(f"{op}: {reduction!r} is not a valid value for reduction")
+    return losses.sum() if reduction == "sum" else losses
+
+
+def _rounded(loss: Tensor, input: Tensor, target: Tensor) -> Tensor:
+    return loss.to(_core.promote_types(input.dtype, target.dtype))
+
+
+def _scaled(losses: Tensor, weight: Tensor | None, op: str) -> Tensor:
+    if weight is None:
+        return losses
+    if _core.broadcast_shapes(_tensor(weight, op).shape, losses.shape) != losses.shape:
+        raise RuntimeError(f"{op}: a weight of shape {tuple(weight.shape)} exceeds the input, {tuple(losses.shape)}")
+    return _weighted(weight.to(losses.dtype), losses)
+
+
+def _errors(input: Tensor, target: Tensor, weight: Tensor | None, op: str) -> Tensor:
+    if _tensor(input, op).shape != _tensor(target, op).shape:
+        shapes = f"a target size {tuple(target.shape)} that is different to the input size {tuple(input.shape)}"
+        warn(f"{op}: using {shapes} broadcasts them, which is likely a mistake", stacklevel=3)
+    if weight is not None and _tensor(weight, op).shape != input.shape:
+        raise ValueError(f"{op}: the weight has shape {tuple(weight.shape)}, but the input {tuple(input.shape)}")
+    return input - widened(target, op) if target.is_floating_point() else widened(input, op) - target
+
+
+def mse_loss(input: Tensor, target: Tensor, *, reduction: str = "mean", weight: Tensor | None = None) -> Tensor:
+    """Return the squared error. `reduction` is "mean", "sum" or "none", as for every loss."""
+    losses = _scaled(_errors(input, target, weight, "mse_loss").square(), weight, "mse_loss")
+    return _rounded(reduced(losses, reduction, "mse_loss", weight), input, target)
+
+
+def l1_loss(input: Tensor, target: Tensor, *, reduction: str = "mean", weight: Tensor | None = None) -> Tensor:
+    """Return the absolute error."""
+    losses = _scaled(_errors(input, target, weight, "l1_loss").abs(), weight, "l1_loss")
+    return _rounded(reduced(losses, reduction, "l1_loss", weight), input, target)
+
+
+def _huber(errors: Tensor, delta: float) -> Tensor:
+    slopes = errors.clamp(-delta, delta)
+    return slopes * errors.sub(slopes, alpha=0.5)
+
+
+def huber_loss(
+    input: Tensor, target: Tensor, reduction: str = "mean", delta: float = 1.0, weight: Tensor | None = None
+) -> Tensor:
+    """Return half the squared error up to an error of `delta`, and its tangent beyond."""
+    op = "huber_loss"
+    if not delta > 0:
+        raise RuntimeError(f"{op}: delta must be positive, not {delta}")
+    losses = _scaled(_huber(_errors(input, target, weight, op), delta), weight, op)
+    return _rounded(reduced(losses, reduction, op), input, target)
+
+
+def smooth_l1_loss(input: Tensor, target: Tensor, *, reduction: str = "mean", beta: float = 1.0) -> Tensor:
+    """Return `huber_loss` with a delta of `beta`, divided by `beta`."""
+    op = "smooth_l1_loss"
+    if not beta >= 0:
+        raise RuntimeError(f"{op}: beta must not be negative, as {beta} is")
+    errors = _errors(input, target, None, op)
+    loss = reduced(_huber(errors, beta), reduction, op) / beta if beta else reduced(errors.abs(), reduction, op)
+    return _rounded(loss, input, target)
+
+
+def kl_div(input: Tensor, target: Tensor, *, reduction: str = "mean", log_target: bool = False) -> Tensor:
+    """Return `target * (log(target) - input)`, for log-probabilities in `input`, and in `target` if `log_target`.
+
+    The divergence itself is `reduction="batchmean"`: the sum over the length of dim 0.
+    """
+    op = "kl_div"
+    x, t = widened(input, op), widened(target, op)
+    losses = _weighted(t.exp(), t - x) if log_target else _weighted(t, t.log() - x)
+    if reduction == "batchmean":
+        return _rounded(losses.sum() / (len(x) if x.ndim else 1), input, target)
+    return _rounded(reduced(losses, reduction, op), input, target)
+
+
+def _binary_pair(input: Tensor, target: Tensor, op: str) -> tuple[Tensor, Tensor]:
+    x, t = widened(input, op), widened(target, op)
+    if x.shape != t.shape:
+        raise ValueError(f"{op}: the target has shape {tuple(t.shape)}, but the input {tuple(x.shape)}")
+    return x, t
+
+
+def _floored_logs(p: Tensor) -> tuple[Tensor, Tensor]:
+    return p.log().clamp_min(-100), (-p).log1p().clamp_min(-100)
+
+
+class _BinaryCrossEntropy(Function):
+    """Its own rule keeps a gradient where the logarithms are floored, so a saturated wrong answer can recover."""
+
+    @staticmethod
+    def forward(ctx: Any, p: Tensor, target: Tensor) -> Tensor:
+        ctx.save_for_backward(p, target)
+        log_yes, log_no = _floored_logs(p)
+        return ((target - 1) * log_no).addcmul_(target, log_yes, value=-1)
+
+    @staticmethod
+    def backward(ctx: Any, g: Tensor) -> tuple[Tensor | None, Tensor | None]:
+        p, target = ctx.saved_tensors
+        for_p, for_target = ctx.needs_input_grad
+        return (
+            g * (p - target) / (p * (1 - p)).clamp_min(1e-12) if for_p else None,
+            -g * _core.sub(*_floored_logs(p)) if for_target else None,
+        )
+
+
+@_operation
+def binary_cross_entropy(
+    input: Tensor, target: Tensor, weight: Tensor | None = None, *, reduction: str = "mean"
+) -> Tensor:
+    """Return `-target * log(input) - (1 - target) * log(1 - input)`, with no logarithm below -100."""
+    op = "binary_cross_entropy"
+    p, t = _binary_pair(input, target, op)
+    for role, values in (("input", p.detach()), ("target", t.detach())):
+        if values.numel() and not 0 <= values.amin().item() <= values.amax().item() <= 1:
+            raise RuntimeError(f"{op}: all elements of {role} should be between 0 and 1")
+    return _rounded(reduced(_scaled(_BinaryCrossEntropy.apply(p, t), weight, op), reduction, op), input, target)
+
+
+def binary_cross_entropy_with_logits(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    *,
+    reduction: str = "mean",
+    pos_weight: Tensor | None = None,
+) -> Tensor:
+    """Return the binary cross entropy of `sigmoid(input)`, accurate in both tails. `pos_weight` scales positives."""
+    op = "binary_cross_entropy_with_logits"
+    x, t = _binary_pair(input, target, op)
+    losses = _weighted(t - 1, logsigmoid(-x)) - _weighted(_scaled(t, pos_weight, op), logsigmoid(x))
+    return _rounded(reduced(_scaled(losses, weight, op), reduction, op), input, target)

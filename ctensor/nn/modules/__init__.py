@@ -1,0 +1,12 @@
+"""Layers, containers and losses."""
+
+from ctensor.nn.modules.activation import *  # noqa: F403
+from ctensor.nn.modules.batchnorm import *  # noqa: F403
+from ctensor.nn.modules.container import *  # noqa: F403
+from ctensor.nn.modules.dropout import *  # noqa: F403
+from ctensor.nn.modules.flatten import *  # noqa: F403
+from ctensor.nn.modules.linear import *  # noqa: F403
+from ctensor.nn.modules.loss import *  # noqa: F403
+from ctensor.nn.modules.module import *  # noqa: F403
+from ctensor.nn.modules.normalization import *  # noqa: F403
+from ctensor.nn.modules.sparse import *  # noqa: F403

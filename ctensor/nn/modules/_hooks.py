@@ -1,0 +1,63 @@
+"""The hooks that run before and after a module's `forward`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ctensor.utils.hooks import RemovableHandle
+
+if TYPE_CHECKING:
+    from ctensor.nn.modules.module import Module
+
+
+class Hook(NamedTuple):
+    function: Callable[..., Any]
+    with_kwargs: bool
+    always_call: bool = False
+
+
+def add_hook(hooks: dict[int, Hook], hook: Hook, prepend: bool) -> RemovableHandle:
+    if not callable(hook.function):
+        raise TypeError(f"a forward hook must be a function, not {type(hook.function).__name__}")
+    handle = RemovableHandle(hooks)
+    while handle.id in hooks:  # an unpickled module has the ids of another process
+        handle = RemovableHandle(hooks)
+    later = list(hooks) if prepend else []
+    hooks[handle.id] = hook
+    for key in later:
+        hooks[key] = hooks.pop(key)
+    return handle
+
+
+def call_with_hooks(module: Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def after(hook: Hook) -> Any:
+        return hook.function(module, args, kwargs, output) if hook.with_kwargs else hook.function(module, args, output)
+
+    output, pending = None, list(module._forward_hooks.values())
+    try:
+        for hook in list(module._forward_pre_hooks.values()):
+            args, kwargs = _arguments_from(hook, module, args, kwargs)
+        output = module.forward(*args, **kwargs)
+        while pending:
+            if (replacement := after(pending.pop(0))) is not None:
+                output = replacement
+    except Exception:
+        for hook in pending:
+            if hook.always_call:
+                with suppress(Exception):  # the first error is the one to report
+                    after(hook)
+        raise
+    return output
+
+
+def _arguments_from(hook: Hook, module: Module, args: Any, kwargs: Any) -> tuple[Any, Any]:
+    result = hook.function(module, args, kwargs) if hook.with_kwargs else hook.function(module, args)
+    if result is None:
+        return args, kwargs
+    if not hook.with_kwargs:
+        return result if isinstance(result, tuple) else (result,), kwargs
+    if not isinstance(result, tuple) or len(result) != 2:
+        raise RuntimeError(f"a forward pre-hook with kwargs must return None or (args, kwargs), not {result!r}")
+    return result

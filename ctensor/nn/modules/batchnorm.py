@@ -1,0 +1,78 @@
+"""The layer that normalises each channel over the batch."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ctensor._core import DType, Tensor, _tensor, int64, ones, zeros
+from ctensor.nn import functional as F
+from ctensor.nn.modules.normalization import _Affine
+
+if TYPE_CHECKING:
+    from ctensor._core import _Device
+
+__all__ = ["BatchNorm1d"]
+
+
+class BatchNorm1d(_Affine):
+    """Normalises each channel of (N, C) or (N, C, L): by the batch's statistics in training, else by running ones.
+
+    With `momentum=None` the running statistics are the plain average over all batches.
+    """
+
+    running_mean: Tensor
+    running_var: Tensor
+    num_batches_tracked: Tensor
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        device: _Device | None = None,
+        dtype: DType | None = None,
+        *,
+        bias: bool = True,
+    ) -> None:
+        super().__init__()
+        self.num_features, self.eps, self.momentum = num_features, eps, momentum
+        self.affine, self.track_running_stats = affine, track_running_stats
+        unit = ones(num_features, device=device, dtype=dtype)
+        starts = {"running_mean": unit * 0, "running_var": unit, "num_batches_tracked": zeros((), dtype=int64)}
+        for name, start in starts.items():
+            self.register_buffer(name, start if track_running_stats else None)
+        self._add_parameters(unit, weight=affine, bias=affine and bias)
+
+    def reset_running_stats(self) -> None:
+        """Forget the batches seen so far."""
+        if self.track_running_stats:
+            self.running_mean.zero_()
+            self.running_var.fill_(1)
+            self.num_batches_tracked.zero_()
+
+    def reset_parameters(self) -> None:
+        """Reset the running statistics, the weight and the bias."""
+        self.reset_running_stats()
+        super().reset_parameters()
+
+    def forward(self, input: Tensor) -> Tensor:
+        if _tensor(input, "BatchNorm1d").ndim not in (2, 3):
+            raise ValueError(f"BatchNorm1d: expected an input of (N, C) or (N, C, L), not {tuple(input.shape)}")
+        frozen = self.training and not self.track_running_stats
+        mean, var = (None, None) if frozen else (self.running_mean, self.running_var)
+        updates = self.training and mean is not None
+        momentum: float | Tensor = self.momentum or 0.0
+        if updates and self.momentum is None:
+            momentum = 1 / (self.num_batches_tracked.double() + 1)
+        out = F.batch_norm(input, mean, var, self.weight, self.bias, self.training or mean is None, momentum, self.eps)
+        if updates:
+            self.num_batches_tracked.add_(1)
+        return out
+
+    def extra_repr(self) -> str:
+        return (
+            f"{self.num_features}, {self._settings('eps', 'momentum', 'affine')}, bias={self.bias is not None}, "
+            f"{self._settings('track_running_stats')}"
+        )

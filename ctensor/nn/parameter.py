@@ -1,0 +1,21 @@
+"""The tensors that a module learns."""
+
+from __future__ import annotations
+
+from ctensor import _core
+from ctensor._core import Tensor
+
+__all__ = ["Parameter"]
+
+
+class Parameter(Tensor):
+    """A leaf that shares the memory of `data`. Assigned to an attribute of a module, it is one of its `parameters`."""
+
+    _keeps_class = False
+
+    def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Parameter:
+        values = _core.empty(0) if data is None else _core._tensor(data, "Parameter")
+        return Tensor._make_subclass(cls, values, requires_grad)
+
+    def __repr__(self) -> str:
+        return f"Parameter containing:\n{Tensor._make_subclass(Tensor, self, self.requires_grad)!r}"

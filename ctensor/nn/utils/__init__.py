@@ -1,0 +1,3 @@
+"""Utilities for training."""
+
+from ctensor.nn.utils.clip_grad import *  # noqa: F403
