@@ -12,6 +12,7 @@ except ModuleNotFoundError as _error:
 
 # `x as x` tells type checkers that a name is public.
 from math import e as e, inf as inf, nan as nan, pi as pi
+from typing import TYPE_CHECKING
 
 from ctensor import (
     _names as _names,
@@ -19,11 +20,11 @@ from ctensor import (
     autograd as autograd,
     cuda as cuda,
     linalg as linalg,
-    nn as nn,
     random as random,
     utils as utils,
 )
 from ctensor._closeness import allclose as allclose, equal as equal, isclose as isclose
+from ctensor._lazy import import_lazily as _import_lazily
 from ctensor._limits import finfo as finfo, iinfo as iinfo
 from ctensor._norms import norm as norm
 from ctensor._printing import set_printoptions as set_printoptions
@@ -103,5 +104,12 @@ from ctensor.random import (
     seed as seed,
     set_rng_state as set_rng_state,
 )
+
+if TYPE_CHECKING:
+    from ctensor import nn as nn, optim as optim, serialization as serialization
+    from ctensor.serialization import load as load, save as save
+
+_import_lazily(__name__, "nn", "optim", "serialization", load="serialization", save="serialization")
+del TYPE_CHECKING
 
 newaxis = None

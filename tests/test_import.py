@@ -20,6 +20,17 @@ def test_numpy_is_the_only_package_that_is_imported():
     assert output_of(code) == "['ctensor']"
 
 
+def test_the_larger_modules_load_at_their_first_use():
+    code = """
+        import sys, ctensor as ct
+        later = ["ctensor.nn", "ctensor.optim", "ctensor.utils.data"]
+        print(any(name in sys.modules for name in later), "optim" in dir(ct), hasattr(ct, "optimise"))
+        ct.nn.functional, ct.optim.lr_scheduler, ct.utils.data.DataLoader
+        print(all(name in sys.modules for name in later))
+    """
+    assert output_of(code).split() == ["False", "True", "False", "True"]
+
+
 def test_an_unbuilt_checkout_says_what_to_do(tmp_path):
     built = shutil.ignore_patterns("*.so", "*.pyd", "*.c", "__pycache__")
     shutil.copytree(Path(ct.__file__).parent, tmp_path / "ctensor", ignore=built)

@@ -1,0 +1,153 @@
+"""Named tensors and text metadata, to and from safetensors files."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import json
+import os
+import stat
+from collections.abc import Iterator
+from typing import IO, Any
+
+from ctensor import _core
+from ctensor._core import Tensor
+from ctensor._pickling import as_bytes
+
+DTYPES = {
+    "BOOL": _core.bool,
+    "U8": _core.uint8,
+    "I8": _core.int8,
+    "I16": _core.int16,
+    "I32": _core.int32,
+    "I64": _core.int64,
+    "F16": _core.float16,
+    "BF16": _core.bfloat16,
+    "F32": _core.float32,
+    "F64": _core.float64,
+}
+METADATA = "__metadata__"
+LENGTH_BYTES = 8  # a file starts with the length of its JSON header
+
+
+class BadFile(Exception):
+    """Why a file cannot be loaded."""
+
+
+def _safetensors() -> Any:
+    try:
+        import safetensors
+    except ImportError:
+        pass
+    else:
+        if hasattr(safetensors, "TensorSpec"):
+            return safetensors
+    raise ImportError("ct.save and ct.load need the safetensors package: pip install 'safetensors>=0.8'")
+
+
+def _is_path(f: object, method: str, op: str) -> bool:
+    if not isinstance(f, str | os.PathLike) and (not hasattr(f, method) or isinstance(f, io.TextIOBase)):
+        raise TypeError(f"{op}: expected a path or a binary file, not {type(f).__name__}")
+    return isinstance(f, str | os.PathLike)
+
+
+def write(tensors: dict[str, Tensor], metadata: dict[str, str], f: Any) -> None:
+    """Write to a binary file, or atomically to a path."""
+    package = _safetensors()
+    # The package takes bare addresses and knows no strides. These buffers are contiguous, and live until it is done.
+    buffers = {key: as_bytes(x) for key, x in tensors.items()}
+    specs = {
+        key: package.TensorSpec(
+            dtype=str(x.dtype).removeprefix("ctensor."),
+            shape=list(x.shape),
+            data_ptr=buffers[key].ctypes.data,
+            data_len=buffers[key].nbytes,
+        )
+        for key, x in tensors.items()
+    }
+    try:
+        if not _is_path(f, "write", "save"):
+            f.write(package.serialize(specs, metadata))
+        elif os.path.exists(f) and not os.path.isfile(f):  # a device or a pipe must not be replaced
+            with open(f, "wb") as stream:
+                stream.write(package.serialize(specs, metadata))
+        else:
+            with _replacing(f) as temporary:
+                package.serialize_file(specs, temporary, metadata)
+    except package.SafetensorError as error:
+        raise OSError(f"save: cannot write {f}: {error}") from None
+
+
+@contextlib.contextmanager
+def _replacing(path: str | os.PathLike[str]) -> Iterator[str]:
+    """Give a temporary path. Once that is written and on the disk, it takes the place and the mode of `path`."""
+    target = os.path.realpath(path)
+    temporary = os.path.join(os.path.dirname(target), f".ctensor-{os.urandom(8).hex()}.tmp")
+    try:
+        open(temporary, "xb").close()
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+    try:
+        mode = stat.S_IMODE(os.stat(target if os.path.exists(target) else temporary).st_mode)
+        yield temporary
+        with open(temporary, "r+b") as written:
+            os.fsync(written.fileno())
+        os.chmod(temporary, mode)
+        os.replace(temporary, target)
+    finally:
+        with contextlib.suppress(FileNotFoundError):
+            os.remove(temporary)
+
+
+def read(f: Any) -> tuple[dict[str, Tensor], dict[str, str]]:
+    """Return the tensors, each in memory of its own, and the metadata. The package checks the file first."""
+    package = _safetensors()
+    is_path = _is_path(f, "read", "load")
+    with open(f, "rb") if is_path else io.BytesIO(f.read()) as stream:
+        try:
+            if is_path:
+                package.safe_open(f, "numpy")
+            else:
+                package.deserialize(stream.getvalue())  # type: ignore[union-attr]
+        except package.SafetensorError as error:
+            raise BadFile(_diagnose(stream, error)) from None
+        header = json.loads(stream.read(int.from_bytes(stream.read(LENGTH_BYTES), "little")))
+        metadata, start = header.pop(METADATA, None) or {}, stream.tell()
+        return {key: _read_tensor(stream, start, key, entry) for key, entry in header.items()}, metadata
+
+
+def _read_tensor(stream: Any, start: int, key: str, entry: dict[str, Any]) -> Tensor:
+    if entry["dtype"] not in DTYPES:
+        raise BadFile(f"{key!r} has the dtype {entry['dtype']}, which ctensor lacks")
+    try:
+        x = _core.empty(entry["shape"], dtype=DTYPES[entry["dtype"]])
+    except RuntimeError as error:
+        raise BadFile(f"{key!r} has an impossible shape ({error})") from None
+    stream.seek(start + entry["data_offsets"][0])
+    if stream.readinto(as_bytes(x)) != x.numel() * x.itemsize:
+        raise BadFile(f"it is truncated in {key!r}")
+    return x.view(_core.uint8) != 0 if x.dtype == _core.bool else x
+
+
+def _diagnose(stream: IO[bytes], error: Exception) -> str:
+    """Say what a file is that the package has refused."""
+    head, size = stream.read(64), stream.seek(0, os.SEEK_END)
+    if not head:
+        return "it is empty"
+    if head[LENGTH_BYTES : LENGTH_BYTES + 1] == b"{":
+        stream.seek(LENGTH_BYTES)
+        needed = LENGTH_BYTES + int.from_bytes(head[:LENGTH_BYTES], "little")
+        with contextlib.suppress(ValueError, TypeError, LookupError, RecursionError):
+            header = json.loads(stream.read(min(needed, size) - LENGTH_BYTES))
+            needed += max(entry["data_offsets"][1] for key, entry in header.items() if key != METADATA)
+        if size < needed:
+            return f"it is truncated: it has {size} bytes, and its header calls for at least {needed}"
+        return f"it is corrupt ({error})"
+    if head.startswith((b"PK\x03\x04", b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")):
+        return (
+            "it is a pickle or a zip archive, as torch.save writes, and loading one can run code. "
+            "Convert it in PyTorch with safetensors.torch.save_file"
+        )
+    if head.startswith(b"version https://git-lfs"):
+        return "it is a Git LFS pointer; fetch the file itself with `git lfs pull`"
+    return f"it is truncated, or not a safetensors file ({error})"
