@@ -7,8 +7,7 @@ from math import inf
 from typing import Any
 
 from ctensor import _core
-from ctensor._core import Generator, Tensor, _flag, _integer, _method, _operation, _tensor, float32, float64
-from ctensor._searching import searchsorted
+from ctensor._core import Generator, Tensor, _flag, _integer, _method, _operation, _search, _tensor, float32, float64
 
 
 def _floating(x: Tensor, op: str) -> Tensor:
@@ -85,6 +84,6 @@ def multinomial(
         # Integer sums are exact, so a weight of zero is never drawn.
         totals = weights.mul_((1 << 62) // weights.shape[-1]).long().cumsum(-1)
         points = _core.rand((*weights.shape[:-1], count), dtype=float64, generator=generator)
-        return searchsorted(totals, points.mul_(totals[..., -1:]).long(), right=True)
+        return _search(totals, points.mul_(totals[..., -1:]).long(), True, op)
     # A race: each category arrives after an exponential time, at the rate of its weight.
     return weights.div_(_core.empty_like(weights).exponential_(generator=generator)).topk(count).indices

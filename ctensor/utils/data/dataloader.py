@@ -37,11 +37,21 @@ class DataLoader(Generic[_T_co]):
         collate_fn: Callable[[Any], Any] | None = None,
         pin_memory: bool = False,
         drop_last: bool = False,
-        *,
+        timeout: float = 0,
+        worker_init_fn: Callable[[int], None] | None = None,
+        multiprocessing_context: None = None,
         generator: Generator | None = None,
+        *,
+        prefetch_factor: None = None,
+        persistent_workers: bool = False,
     ) -> None:
         if num_workers or pin_memory:
             raise NotImplementedError("DataLoader: it loads in this process, so pass num_workers=0, pin_memory=False")
+        if timeout or multiprocessing_context is not None or prefetch_factor is not None or persistent_workers:
+            raise ValueError(
+                "DataLoader: timeout, multiprocessing_context, prefetch_factor and persistent_workers need workers"
+            )
+        self.worker_init_fn = worker_init_fn  # it is called once for each worker, so never
         is_stream = isinstance(dataset, IterableDataset)
         if is_stream and (shuffle or sampler is not None or batch_sampler is not None):
             raise ValueError("DataLoader: an IterableDataset takes no shuffle, sampler or batch_sampler")
