@@ -162,7 +162,7 @@ def test_scatter_reduces():
     assert x.scatter(0, index, 3, reduce="add").tolist() == [8, 2, 5]
     assert x.scatter(0, index, 3, reduce="multiply").tolist() == [18, 2, 6]
     with pytest.raises(NotImplementedError, match="no gradient"):
-        x.requires_grad_().scatter(0, index, 3, reduce="multiply")
+        x.requires_grad_().scatter(0, index, 3, reduce="multiply").sum().backward()
 
 
 @pytest.mark.parametrize("dtype", STORAGE_DTYPES, ids=str)

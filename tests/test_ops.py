@@ -90,7 +90,7 @@ def test_an_unknown_argument_is_not_ignored(op):
     call = op.calls[0]
     args, kwargs = call.bind(map(ct.from_numpy, call.arrays(op.dtypes[-1])))
     for spelling in op.spellings():
-        with pytest.raises(TypeError):
+        with pytest.raises(TypeError, match=rf"^{spelling.__name__}\b"):
             spelling(*args, **kwargs, no_such_argument=1)
 
 

@@ -88,7 +88,7 @@ def test_inputs_that_overlap_the_output_are_read_first(target):
     x /= x[:, :1]
     assert_equal(x, [[1, 2], [1, 8 / 6]])
     x = ct.arange(9.0).view(3, 3)
-    x[:, 1:].add_(x[:, :-1])
+    x[:, 1:] += x[:, :-1]
     assert x[:, -1].tolist() == [3, 9, 15]
     for n in (3, 70, 300):
         array = np.arange(n * n, dtype="float32").reshape(n, n)
@@ -116,7 +116,7 @@ def test_memory_that_cannot_be_written_is_left_alone(write, tmp_path):
     frozen.flags.writeable = False
     for x, reason in [
         (base.expand(2, 9), "single memory location"),
-        (base.as_strided((3, 2), (1, 1)), "single memory location"),
+        (base[:4].unfold(0, 2, 1), "single memory location"),
         (base.as_strided((2, 3), (4, 2)), "single memory location"),
         (ct.from_numpy(frozen), "read-only"),
         (ct.from_numpy(frozen).data, "read-only"),
@@ -251,3 +251,30 @@ def test_as_strided_and_its_gradient(size, stride, offset):
 def test_as_strided_stays_in_bounds(arguments):
     with pytest.raises(RuntimeError, match="as_strided"):
         ct.zeros(9).as_strided(*arguments)
+
+
+@pytest.mark.parametrize("view", [np.s_[1], np.s_[:, ::2], np.s_[1:, 1:3]], ids=str)
+def test_as_strided_has_a_gradient_outside_the_view_that_it_was_taken_from(view):
+    def function(x):
+        y = x * 1
+        y[view].as_strided((2, 2), (1, 5), 1).mul_(3)
+        return y * y[view].as_strided((3, 4), (2, 1), 2)
+
+    assert ct.autograd.gradcheck(function, leaf(uneven((3, 4))))
+    assert ct.autograd.gradgradcheck(function, leaf(uneven((3, 4))))
+
+
+def test_a_view_from_a_custom_function_does_not_outlive_a_write_to_its_base():
+    class Reverse(ct.autograd.Function):
+        forward = staticmethod(lambda ctx, x: x.view_as(x))
+        backward = staticmethod(lambda ctx, g: -g)
+
+    x = leaf([1.0, 2.0])
+    y = x.clone().mul_(3)
+    whole = Reverse.apply(y)
+    part = whole[1:]
+    assert ct.autograd.grad(part.sum(), x)[0].tolist() == [0, -3]
+    y.mul_(2)
+    for view in (whole, part):
+        with pytest.raises(RuntimeError, match="custom Function"):
+            view.sum()

@@ -209,6 +209,9 @@ def where(Tensor condition not None, input=None, other=None):
     """Return `input` where the bool tensor `condition` holds, and `other` elsewhere; or without them, its indices."""
     if input is None and other is None:
         return nonzero(condition, as_tuple=True)
+    if condition.v.dtype == CT_U8:
+        warn("where: a uint8 condition is deprecated; use a bool one")
+        condition = converted(condition, CT_BOOL)
     if condition.v.dtype != CT_BOOL:
         raise RuntimeError(f"where: the condition must be bool, not {dtype_name(condition.v.dtype)}")
     return apply3(WHERE, condition, parse_operand(input, "where"), parse_operand(other, "where"))

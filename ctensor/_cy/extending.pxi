@@ -114,7 +114,7 @@ def _as_output(Tensor value not None, Node call not None, position, tuple argume
     link(out, call.op, output_rule, [call], position)
     for x in arguments:  # a write to a view of an argument would replace this history by the argument's
         if is_tracked(x) and (<Tensor>x).storage == out.storage:
-            out.base, out.rewrites = base_of(x), NEVER_REFRESHED
+            out.base, out.rewrites = base_of(x), sealed_count(base_of(x))
     return out
 
 

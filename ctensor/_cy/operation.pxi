@@ -4,6 +4,7 @@ cdef extern from "Python.h":
     PyObject *raw_vectorcall "PyObject_Vectorcall"(PyObject *f, PyObject **args, size_t count, PyObject *keywords)
     Py_ssize_t PyVectorcall_NARGS(size_t count)
     object PyMethod_New(object function, object instance)
+    void raise_pending "PyErr_Occurred"() except *
 
 cdef extern from *:
     """
@@ -50,7 +51,10 @@ cdef class Operation:
 
 cdef PyObject *call_operation(PyObject *self, PyObject **args, size_t count, PyObject *keywords) except NULL:
     if keywords == NULL or "out" not in <tuple>keywords:
-        return raw_vectorcall(<PyObject *>(<Operation>self).function, args, count, keywords)
+        returned = raw_vectorcall(<PyObject *>(<Operation>self).function, args, count, keywords)
+        if returned == NULL:
+            raise_as(<Operation>self)
+        return returned
     cdef Py_ssize_t positional = PyVectorcall_NARGS(count), i
     result = call_in_full(
         <Operation>self,
@@ -61,7 +65,32 @@ cdef PyObject *call_operation(PyObject *self, PyObject **args, size_t count, PyO
     return <PyObject *>result
 
 
+cdef int raise_as(Operation operation) except -1:
+    try:
+        raise_pending()
+    except TypeError as error:
+        raise blamed_on(operation, error)
+    return 0
+
+
+cdef object blamed_on(Operation operation, error):
+    """Cython's errors about arguments name the function as it was defined, often a shared closure, or not at all."""
+    cdef str message = str(error), defined = f"{operation.function.__code__.co_name}() "
+    if message.startswith(defined):
+        error.args = (f"{operation.__name__}() {message.removeprefix(defined)}",)
+    elif message.startswith("Argument '"):
+        error.args = (f"{operation.__name__}: a{message[1:]}",)
+    return error
+
+
 cdef object call_in_full(Operation operation, tuple args, dict kwargs):
+    try:
+        return call_with_out(operation, args, kwargs)
+    except TypeError as error:
+        raise blamed_on(operation, error)
+
+
+cdef object call_with_out(Operation operation, tuple args, dict kwargs):
     out = None if operation.serves_out else kwargs.pop("out", None)
     if out is None:
         return operation.function(*args, **kwargs)

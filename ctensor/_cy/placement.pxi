@@ -99,15 +99,35 @@ cdef class Placed(Deferred):
         return add_into(&window, self.g)
 
 
+cdef Placed placed(Tensor g, Placement whole, Placement part):
+    cdef Placed contribution = Placed.__new__(Placed)
+    contribution.g, contribution.whole, contribution.part = g, whole, part
+    return contribution
+
+
 cdef object placed_rule(Node node, g, list wanted):
-    cdef Placed placed = Placed.__new__(Placed)
-    placed.g = g
-    placed.whole, placed.part = node.details
-    return placed
+    return placed(g, node.details[0], node.details[1])
 
 
 cdef int record_placed(Tensor part, Tensor whole) except -1:
     link(part, "as_strided", placed_rule, [whole.node], (placement_of(whole), placement_of(part)))
+    return 0
+
+
+cdef object straying_rule(Node node, g, list wanted):
+    """The rule of `as_strided` on a view. What it reads outside that view belongs to the view's base."""
+    cdef Placement view, base, part
+    view, base, part = node.details
+    for_base = wanted[1] and placed(only_where(cover_counts(view, part) == 0, g), base, part)
+    return wanted[0] and placed(g, view, part), for_base
+
+
+cdef int record_strided(Tensor part, Tensor x) except -1:
+    cdef Tensor base = base_of(x)
+    if base is x or x.rewrites < 0 or placement_of(x).fills_around(placement_of(part)):
+        return record_placed(part, x)
+    places = placement_of(x), placement_of(base), placement_of(part)
+    link(part, "as_strided", straying_rule, [x.node, base.node], places)
     return 0
 
 
@@ -134,8 +154,20 @@ cdef inline Tensor base_of(Tensor x):
     return x if x.base is None or x.base.storage != x.storage or x.base.v.dtype != x.v.dtype else x.base
 
 
+cdef inline int64_t sealed_count(Tensor base) noexcept:
+    """The count of a view that a custom Function returned. Its node cannot be made again, so it must not go stale."""
+    return NEVER_REFRESHED - 1 - base.rewrites
+
+
 cdef int refresh(Tensor view) except -1:
     """Bring a view's node up to date with its base's."""
+    if view.rewrites < NEVER_REFRESHED:
+        if view.rewrites != sealed_count(view.base) and base_of(view) is not view:
+            raise RuntimeError(
+                "a custom Function returned a view of its input, which has since been modified inplace, so the view "
+                "has no gradient; return a clone() from the Function"
+            )
+        return 0
     view.rewrites = view.base.rewrites
     if base_of(view) is not view and view.base.node is not None:
         previous = view.node
@@ -196,7 +228,7 @@ def as_strided(Tensor input not None, size, stride, storage_offset=None):
     for d in range(shape.ndim):
         out.v.stride[d] = max(min(steps[d], capacity), -capacity)  # a longer one is never followed, but could overflow
     if is_tracked(input):
-        record_placed(out, input)
+        record_strided(out, input)
     return out
 
 

@@ -203,6 +203,7 @@ def _define_masked_fill(str op, bint in_place):
         ct_shape_copy(&shape, &input.v.shape)
         if not ct_broadcast_shape(&shape, &mask.v.shape) or (in_place and not ct_same_shape(&shape, &input.v.shape)):
             raise RuntimeError(f"{op}: a mask of shape {shape_of(mask)} does not fit a tensor of {shape_of(input)}")
+        names_after_write(input, mask, op)
         filler = fill_value(value, input.v.dtype, op)
         if not in_place:
             return apply3(WHERE, mask, filler, input)

@@ -212,16 +212,16 @@ cdef Tensor scattered(ct_transfer how, Tensor table, Selection selection, Tensor
 cdef int record_scatter(
     Tensor out, ct_transfer how, Tensor table, Selection selection, Tensor source, str op
 ) except -1:
-    if how == CT_MULTIPLY:
-        raise NotImplementedError(f"{op}: reduce='multiply' has no gradient; detach the operands")
-    record(out, op, scatter_rule, (table, source), (), (selection, how == CT_ASSIGN))
+    record(out, op, scatter_rule, (table, source), (), (selection, how))
     return 0
 
 
 cdef object scatter_rule(Node node, g, list wanted):
     """As in PyTorch, each of several elements that were assigned to one place gets that place's gradient."""
-    selection, assigns = node.details
+    selection, how = node.details
+    if how == CT_MULTIPLY:
+        raise NotImplementedError(f"{node.op}: reduce='multiply' has no gradient; use scatter_reduce with 'prod'")
     for_table = g
-    if assigns and wanted[0] is not None:
+    if how == CT_ASSIGN and wanted[0] is not None:
         for_table = scattered(CT_ASSIGN, g, selection, scalar_tensor(0, node.dtype, "backward"), "scatter_backward")
     return for_table, None if wanted[1] is None else gathered(g, selection, "scatter_backward")

@@ -33,7 +33,7 @@ cdef bint needs_recording(Tensor x, a=None, b=None, c=None) except -1:
     cdef Tensor base = base_of(x)
     if not is_float(x.v.dtype) or not (is_tracked(base) or is_tracked(a) or is_tracked(b) or is_tracked(c)):
         return is_tracked(x)
-    if base is not x and x.rewrites == NEVER_REFRESHED:
+    if base is not x and x.rewrites <= NEVER_REFRESHED:
         raise RuntimeError(
             "a view that was created in no_grad mode, or inside a custom Function, cannot be modified inplace with "
             "grad mode enabled"
@@ -208,10 +208,10 @@ cdef object deliver(out, result, str op):
 
 
 @_method
-def copy_(Tensor self not None, Tensor src not None, non_blocking=False):
+def copy_(Tensor self not None, src, non_blocking=False):
     """Write the elements of `src`, broadcast and cast as needed, and return the tensor."""
     parse_flag(non_blocking, "copy_")  # on the CPU every copy has finished when it returns
-    return assign(self, src, "copy_")
+    return assign(self, src if isinstance(src, Tensor) else parse_number(src, "copy_"), "copy_")
 
 
 @_public
