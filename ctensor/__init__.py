@@ -24,10 +24,31 @@ from ctensor import (
     utils as utils,
 )
 from ctensor._closeness import allclose as allclose, equal as equal, isclose as isclose
+from ctensor._elementwise import (
+    acosh as acosh,
+    asinh as asinh,
+    atanh as atanh,
+    copysign as copysign,
+    deg2rad as deg2rad,
+    fmax as fmax,
+    fmin as fmin,
+    heaviside as heaviside,
+    hypot as hypot,
+    isneginf as isneginf,
+    isposinf as isposinf,
+    logspace as logspace,
+    rad2deg as rad2deg,
+    signbit as signbit,
+)
 from ctensor._lazy import import_lazily as _import_lazily
 from ctensor._limits import finfo as finfo, iinfo as iinfo
-from ctensor._norms import norm as norm
+from ctensor._norms import dist as dist, norm as norm
 from ctensor._printing import set_printoptions as set_printoptions
+from ctensor._quantiles import (
+    aminmax as aminmax,
+    nanquantile as nanquantile,
+    quantile as quantile,
+)
 from ctensor._rearranging import (
     diag as diag,
     diff as diff,
@@ -36,12 +57,19 @@ from ctensor._rearranging import (
     flipud as flipud,
     repeat_interleave as repeat_interleave,
     roll as roll,
+    rot90 as rot90,
     tile as tile,
     trace as trace,
     tril as tril,
+    tril_indices as tril_indices,
     triu as triu,
+    triu_indices as triu_indices,
 )
 from ctensor._sampling import bernoulli as bernoulli, multinomial as multinomial, normal as normal
+from ctensor._scattering import (
+    masked_scatter as masked_scatter,
+    scatter_reduce as scatter_reduce,
+)
 from ctensor._searching import (
     bincount as bincount,
     bucketize as bucketize,

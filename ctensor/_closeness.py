@@ -36,6 +36,11 @@ def allclose(input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-
 
 @_method
 def equal(input: Tensor, other: Tensor) -> bool:
-    """Tell whether two tensors have the same shape and equal elements. NaN is not equal to itself."""
+    """Tell whether two tensors have the same shape and equal elements. NaN is not equal to itself.
+
+    Tensors that give one dim two different names are not equal.
+    """
     _check_pair("equal", input, other)
-    return input.shape == other.shape and bool((input == other).all())
+    if input.shape != other.shape or any(a and b and a != b for a, b in zip(input.names, other.names, strict=True)):
+        return False
+    return bool((input == (other.rename(None) if other.has_names() else other)).all())

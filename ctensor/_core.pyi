@@ -23,7 +23,18 @@ from numpy.typing import DTypeLike, NDArray
 from typing_extensions import Self, Unpack
 
 import ctensor._core as _self
-from ctensor import _closeness, _norms, _rearranging, _sampling, _searching, _stacking, _types
+from ctensor import (
+    _closeness,
+    _elementwise,
+    _norms,
+    _quantiles,
+    _rearranging,
+    _sampling,
+    _scattering,
+    _searching,
+    _stacking,
+    _types,
+)
 from ctensor.utils.hooks import RemovableHandle
 
 _T = TypeVar("_T", bound=Tensor)
@@ -1000,7 +1011,7 @@ class Tensor:
     def __deepcopy__(self, memo: dict[Any, Any]) -> Self: ...
 
     # In-place methods
-    def copy_(self, src: Tensor, non_blocking: _bool = False) -> Self: ...
+    def copy_(self, src: _Number, non_blocking: _bool = False) -> Self: ...
     def detach_(self) -> Self: ...
     def squeeze_(self, dim: _Dims | None = None) -> Self: ...
     def unsqueeze_(self, dim: _Dim) -> Self: ...
@@ -1164,6 +1175,21 @@ class Tensor:
     def repeat(self, repeats: _Ints) -> Tensor: ...
     @overload
     def repeat(self, *repeats: SupportsIndex) -> Tensor: ...
+    def acosh_(self) -> Self: ...
+    def asinh_(self) -> Self: ...
+    def atanh_(self) -> Self: ...
+    def deg2rad_(self) -> Self: ...
+    def rad2deg_(self) -> Self: ...
+    def copysign_(self, other: _Number) -> Self: ...
+    def hypot_(self, other: Tensor) -> Self: ...
+    def heaviside_(self, values: Tensor) -> Self: ...
+    def masked_scatter_(self, mask: Tensor, source: Tensor) -> Self: ...
+    def scatter_reduce_(
+        self, dim: _Dim, index: Tensor, src: Tensor, reduce: str, *, include_self: _bool = True
+    ) -> Self: ...
+    def fill_diagonal_(self, fill_value: _Number, wrap: _bool = False) -> Self: ...
+    def new(self, *args: Any, device: _Device | None = None) -> Tensor: ...
+    def __reversed__(self) -> Tensor: ...
     def tril_(self, diagonal: SupportsIndex = 0) -> Self: ...
     def triu_(self, diagonal: SupportsIndex = 0) -> Self: ...
     def unfold(self, dimension: SupportsIndex, size: SupportsIndex, step: SupportsIndex) -> Tensor: ...
@@ -1271,11 +1297,13 @@ class Tensor:
     abs = _self.abs
     absolute = _self.absolute
     acos = _self.acos
+    acosh = _elementwise.acosh
     add = _self.add
     all = _self.all
     allclose = _closeness.allclose
     amax = _self.amax
     amin = _self.amin
+    aminmax = _quantiles.aminmax
     any = _self.any
     arccos = _self.arccos
     arcsin = _self.arcsin
@@ -1285,8 +1313,10 @@ class Tensor:
     argmin = _self.argmin
     argsort = _self.argsort
     asin = _self.asin
+    asinh = _elementwise.asinh
     atan = _self.atan
     atan2 = _self.atan2
+    atanh = _elementwise.atanh
     bincount = _searching.bincount
     bitwise_and = _self.bitwise_and
     bitwise_left_shift = _self.bitwise_left_shift
@@ -1302,16 +1332,32 @@ class Tensor:
     clamp_min = _self.clamp_min
     clip = _self.clip
     clone = _self.clone
+    copysign = _elementwise.copysign
     cos = _self.cos
     cosh = _self.cosh
     cummax = _self.cummax
     cummin = _self.cummin
     cumprod = _self.cumprod
+    deg2rad = _elementwise.deg2rad
+    dist = _norms.dist
+    fmax = _elementwise.fmax
+    fmin = _elementwise.fmin
+    heaviside = _elementwise.heaviside
+    hypot = _elementwise.hypot
+    isneginf = _elementwise.isneginf
+    isposinf = _elementwise.isposinf
+    masked_scatter = _scattering.masked_scatter
     matmul = _self.matmul
     mm = _self.mm
     bmm = _self.bmm
     mv = _self.mv
     dot = _self.dot
+    nanquantile = _quantiles.nanquantile
+    quantile = _quantiles.quantile
+    rad2deg = _elementwise.rad2deg
+    rot90 = _rearranging.rot90
+    scatter_reduce = _scattering.scatter_reduce
+    signbit = _elementwise.signbit
     vdot = _self.vdot
     cumsum = _self.cumsum
     detach = _self.detach

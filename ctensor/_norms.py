@@ -7,7 +7,7 @@ from numbers import Real
 from typing import TYPE_CHECKING
 
 from ctensor import _core
-from ctensor._core import DType, Tensor, _method, where
+from ctensor._core import DType, Tensor, _method, _operation, _tensor, where
 
 if TYPE_CHECKING:
     from ctensor._core import _Dims
@@ -43,6 +43,7 @@ def _norm_of_order(x: Tensor, order: float, dim: _Dims | None, keepdim: bool, dt
     return (total ** (1 / order) * scale.sum(dim, keepdim)).to(x.dtype)
 
 
+@_operation
 def vector_norm(
     x: Tensor,
     ord: float = 2,
@@ -77,3 +78,40 @@ def norm(
         raise RuntimeError(f"norm: p must be a number or 'fro', not {p!r}")
     dim, keepdim = _core._merge_aliases(dim, axis, keepdim, keepdims, "norm")
     return _norm_of_order(input, 2 if p is None or isinstance(p, str) else p, dim, keepdim, dtype, "norm")
+
+
+@_operation
+def linalg_norm(
+    input: Tensor,
+    ord: float | str | None = None,
+    dim: _Dims | None = None,
+    keepdim: bool = False,
+    *,
+    dtype: DType | None = None,
+    axis: _Dims | None = None,
+    keepdims: bool | None = None,
+) -> Tensor:
+    """Return a vector norm over one dim, or a matrix norm over two: "fro", 1, -1, inf or -inf.
+
+    Without `ord` it is the 2-norm of all the elements along `dim`.
+    """
+    op = "linalg.norm"
+    dim, keepdim = _core._merge_aliases(dim, axis, keepdim, keepdims, op)
+    count = len(_core._dims(input, dim, op))
+    if ord is None or (ord == "fro" and count == 2):
+        return _norm_of_order(input, 2, dim, keepdim, dtype, op)
+    if isinstance(ord, str) or count not in (1, 2):
+        raise RuntimeError(f"{op}: there is no norm of order {ord!r} over {count} dims of shape {tuple(input.shape)}")
+    if count == 1:
+        return _norm_of_order(input, ord, dim, keepdim, dtype, op)
+    if abs(ord) not in (1, inf):
+        raise NotImplementedError(f"{op}: the matrix norms are 'fro', 1, -1, inf and -inf, not {ord}")
+    rows, columns = dim if isinstance(dim, tuple | list) else (0, 1)
+    sums = _norm_of_order(input, 1, rows if abs(ord) == 1 else columns, True, dtype, op)
+    return (sums.amax if ord > 0 else sums.amin)((rows, columns), keepdim)
+
+
+@_method
+def dist(input: Tensor, other: Tensor, p: float = 2) -> Tensor:
+    """Return the norm of order `p` of `input - other`."""
+    return _norm_of_order(_tensor(input, "dist") - _tensor(other, "dist"), p, None, False, None, "dist")

@@ -10,7 +10,9 @@ from ctensor._core import Tensor, _dim, _dims, _in_place, _integer, _integers, _
 from ctensor._types import contiguous_format
 
 if TYPE_CHECKING:
-    from ctensor._core import _Dims
+    from typing_extensions import Unpack
+
+    from ctensor._core import _Dim, _Dims, _Options
 
 
 def _dense_copy(x: Tensor) -> Tensor:
@@ -48,6 +50,22 @@ def flipud(input: Tensor) -> Tensor:
     """Return a copy that is reversed along dim 0."""
     _check_ndim(input, 1, "flipud")
     return flip(input, 0)
+
+
+@_method
+def __reversed__(self: Tensor) -> Tensor:
+    return flip(self, 0)
+
+
+@_method
+def rot90(input: Tensor, k: SupportsIndex = 1, dims: Sequence[_Dim] = (0, 1)) -> Tensor:
+    """Return a copy that is turned by `k` right angles, from the first of two `dims` towards the second."""
+    _check_ndim(input, 2, "rot90")
+    if len(_dims(input, dims, "rot90")) != 2 or not isinstance(dims, tuple | list):
+        raise RuntimeError(f"rot90: expected two dims, not {dims}")
+    turns = _integer(k, "rot90") % 4
+    flipped = flip(input, [(), dims[1], dims, dims[0]][turns])
+    return flipped.transpose(dims[0], dims[1]) if turns % 2 else flipped
 
 
 @_method
@@ -176,6 +194,27 @@ def triu(input: Tensor, diagonal: SupportsIndex = 0) -> Tensor:
 
 _in_place(tril)
 _in_place(triu)
+
+
+def _triangle_indices(
+    row: SupportsIndex, col: SupportsIndex, offset: SupportsIndex, lower: bool, op: str, options: _Options
+) -> Tensor:
+    everywhere = _core.ones(row, col, dtype=_core.bool)
+    return _core.tensor(_triangle(everywhere, offset, lower, op).nonzero().T.contiguous(), **options)
+
+
+def tril_indices(
+    row: SupportsIndex, col: SupportsIndex, offset: SupportsIndex = 0, **options: Unpack[_Options]
+) -> Tensor:
+    """Return the rows and, below them, the columns of the elements that `tril` keeps in a matrix of this size."""
+    return _triangle_indices(row, col, offset, True, "tril_indices", options)
+
+
+def triu_indices(
+    row: SupportsIndex, col: SupportsIndex, offset: SupportsIndex = 0, **options: Unpack[_Options]
+) -> Tensor:
+    """Return the rows and, below them, the columns of the elements that `triu` keeps in a matrix of this size."""
+    return _triangle_indices(row, col, offset, False, "triu_indices", options)
 
 
 @_method

@@ -64,3 +64,9 @@ def type(self: Tensor, dtype: DType | builtins.type | str | None = None, non_blo
     elif dtype is Tensor:
         dtype = _core.get_default_dtype()
     return self.to(dtype=dtype, non_blocking=non_blocking)
+
+
+@_method
+def new(self: Tensor, *args: Any, device: _types.device | str | None = None) -> Tensor:
+    """Make a tensor of this one's dtype from data, or an uninitialised one from sizes."""
+    return _BY_DTYPE[self.dtype](*args, device=device)

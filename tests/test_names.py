@@ -41,9 +41,11 @@ def test_names_change_neither_values_nor_gradients(op):
 SEVERAL = ["sum", "mean", "prod", "var", "std", "var_mean", "std_mean", "amax", "amin", "logsumexp", "nansum"]
 
 
-@pytest.mark.parametrize("name", [*SEVERAL, "max", "min", "argmax", "any"])
+@pytest.mark.parametrize("name", [*SEVERAL, "max", "min", "median", "kthvalue", "argmax", "any"])
 def test_a_reduction_drops_its_names(name):
     x, function = named(2, 3, 5, names="NCL"), getattr(ct, name)
+    if name == "kthvalue":
+        function = lambda x, *args, **kwargs: ct.kthvalue(x, 2, *args, **kwargs)  # noqa: E731
     cases = [("C", "NL"), *([(("C", "L"), "N"), ((0, "L"), "C")] if name in SEVERAL else [])]
     for dim, left in cases:
         assert {y.names for y in as_tuple(function(x, dim))} == {tuple(left)}
@@ -168,3 +170,8 @@ def test_factories_and_repr():
 def test_bad_names_are_errors(expression):
     with pytest.raises(RuntimeError):
         eval(expression, {"x": named(2, 2, names="NC")})
+
+
+def test_tensors_whose_names_conflict_are_unequal():
+    x = named(2, 2, names="NC")
+    assert x.equal(x.rename(None)) and not x.equal(x.rename("C", "N"))

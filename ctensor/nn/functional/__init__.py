@@ -27,4 +27,4 @@ from ctensor.nn.functional._losses import (
 )
 from ctensor.nn.functional._normalisation import batch_norm as batch_norm, normalize as normalize
 from ctensor.nn.functional._padding import pad as pad
-from ctensor.nn.functional._softmax import log_softmax as log_softmax, softmax as softmax
+from ctensor.nn.functional._softmax import log_softmax as log_softmax, softmax as softmax, softmin as softmin

@@ -32,3 +32,10 @@ def log_softmax(
 ) -> Tensor:
     """Return the logarithm of `softmax`, without underflow."""
     return _core.log_softmax(input, _chosen_dim("log_softmax", input, dim, axis), dtype)
+
+
+def softmin(
+    input: Tensor, dim: _Dims | None = None, *, dtype: DType | None = None, axis: _Dims | None = None
+) -> Tensor:
+    """Return the `softmax` of `-input`."""
+    return _core.softmax(-_core._tensor(input, "softmin"), _chosen_dim("softmin", input, dim, axis), dtype)
