@@ -65,6 +65,7 @@ def test_class_losses(agree, rng, shape):
 @pytest.mark.parametrize(("shape", "reduction"), list(product([(), (6,), (3, 4), (0, 2)], REDUCTIONS)))
 def test_pointwise_losses(agree, rng, shape, reduction):
     x, y = (np.asarray(rng.normal(size=shape)) for _ in range(2))
+    x.flat[:1] = 0
     p, q, w = (np.asarray(rng.random(shape)) for _ in range(3))
     for weight in (None, w):
         options = {"reduction": reduction, "weight": weight}

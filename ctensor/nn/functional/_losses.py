@@ -11,7 +11,7 @@ from warnings import warn
 from ctensor import _core
 from ctensor._core import Tensor, _operation, _tensor, _weighted
 from ctensor.autograd import Function
-from ctensor.nn.functional._activations import logsigmoid
+from ctensor.nn.functional._activations import softplus
 from ctensor.nn.functional._precision import widened
 
 
@@ -150,5 +150,9 @@ def binary_cross_entropy_with_logits(
     """Return the binary cross entropy of `sigmoid(input)`, accurate in both tails. `pos_weight` scales positives."""
     op = "binary_cross_entropy_with_logits"
     x, t = _binary_pair(input, target, op)
-    losses = _weighted(t - 1, logsigmoid(-x)) - _weighted(_scaled(t, pos_weight, op), logsigmoid(x))
+    yes, no, positive = _scaled(t, pos_weight, op), 1 - t, x > 0
+    # softplus(x) and softplus(-x) share the term softplus(-|x|). Unlike `abs`, this has a slope at 0.
+    low = x * _core.where(positive, x.new_full((), -1), 1)
+    shared = softplus(low) if pos_weight is None else softplus(low) * (yes + no)
+    losses = shared - _weighted(_core.where(positive, no, yes), low)
     return _rounded(reduced(_scaled(losses, weight, op), reduction, op), input, target)
