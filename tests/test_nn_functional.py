@@ -175,6 +175,11 @@ def test_batch_norm(agree, torch, rng, shape):
     agree("batch_norm", x, None, None, training=True)
 
 
+def test_the_result_of_batch_norm_may_be_written_to():
+    _, gradient = with_gradient(lambda x: F.batch_norm(x, None, None, training=True).relu_(), [[0.0], [1], [3]])
+    assert_close(gradient, [[0.114538], [-0.171812], [0.057274]], 1e-5)
+
+
 def test_batch_norm_at_a_large_offset(target):
     y = F.batch_norm(ct.tensor([[0.0], [1], [3]]) + 1e6, None, None, training=True)
     assert_close(y, [[-1.069042], [-0.267260], [1.336302]], 1e-6)

@@ -57,9 +57,18 @@ def l1_loss(input: Tensor, target: Tensor, *, reduction: str = "mean", weight: T
     return _rounded(reduced(losses, reduction, "l1_loss", weight), input, target)
 
 
-def _huber(errors: Tensor, delta: float) -> Tensor:
-    slopes = errors.clamp(-delta, delta)
-    return slopes * errors.sub(slopes, alpha=0.5)
+class _Huber(Function):
+    """Its own rule takes two passes, where that of its formula would take five."""
+
+    @staticmethod
+    def forward(ctx: Any, errors: Tensor, delta: float) -> Tensor:
+        ctx.save_for_backward(errors)
+        ctx.delta, slopes = delta, errors.clamp(-delta, delta)
+        return slopes.mul_(errors.sub(slopes, alpha=0.5))
+
+    @staticmethod
+    def backward(ctx: Any, g: Tensor) -> tuple[Tensor, None]:
+        return _weighted(g, ctx.saved_tensors[0].clamp(-ctx.delta, ctx.delta)), None
 
 
 def huber_loss(
@@ -69,7 +78,7 @@ def huber_loss(
     op = "huber_loss"
     if not delta > 0:
         raise RuntimeError(f"{op}: delta must be positive, not {delta}")
-    losses = _scaled(_huber(_errors(input, target, weight, op), delta), weight, op)
+    losses = _scaled(_Huber.apply(_errors(input, target, weight, op), delta), weight, op)
     return _rounded(reduced(losses, reduction, op), input, target)
 
 
@@ -79,7 +88,7 @@ def smooth_l1_loss(input: Tensor, target: Tensor, *, reduction: str = "mean", be
     if not beta >= 0:
         raise RuntimeError(f"{op}: beta must not be negative, as {beta} is")
     errors = _errors(input, target, None, op)
-    loss = reduced(_huber(errors, beta), reduction, op) / beta if beta else reduced(errors.abs(), reduction, op)
+    loss = reduced(_Huber.apply(errors, beta), reduction, op) / beta if beta else reduced(errors.abs(), reduction, op)
     return _rounded(loss, input, target)
 
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from math import prod
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ctensor import _core
-from ctensor._core import Tensor, _tensor, addcmul
+from ctensor._core import Tensor, _tensor, _weighted, addcmul
 from ctensor._norms import vector_norm
+from ctensor.autograd import Function
 from ctensor.nn.functional._precision import widened
 
 if TYPE_CHECKING:
@@ -42,6 +43,47 @@ def _check_channels(input: Tensor, **vectors: Tensor | None) -> None:
             )
 
 
+def _batch_dims(x: Tensor) -> tuple[int, ...]:
+    return 0, *range(2, x.ndim)
+
+
+def _by_channel(vector: Tensor, x: Tensor) -> Tensor:
+    return vector if x.ndim == 2 else vector.view(len(vector), *[1] * (x.ndim - 2))
+
+
+def _affine(y: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
+    if weight is None:
+        return y if bias is None else y + _by_channel(bias, y)
+    return y * _by_channel(weight, y) if bias is None else addcmul(_by_channel(bias, y), y, _by_channel(weight, y))
+
+
+def _scale(var: Tensor, eps: float, weight: Tensor | None) -> Tensor:
+    return (var + eps).rsqrt() if weight is None else weight / (var + eps).sqrt()
+
+
+class _BatchNorm(Function):
+    """The gradient of the input needs the same two sums as those of the parameters, so one rule serves all three."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor | None, bias: Tensor | None, var: Tensor, eps: float) -> Tensor:
+        y, ctx.eps = _core._standardised(x, _batch_dims(x), eps, "batch_norm"), eps
+        ctx.save_for_backward(x, y, weight, var)
+        return y.clone() if weight is None and bias is None else _affine(y, weight, bias)  # the caller may write to it
+
+    @staticmethod
+    def backward(ctx: Any, g: Tensor) -> tuple[Tensor | None, ...]:
+        x, y, weight, var = ctx.saved_tensors
+        dims, (for_x, for_weight, for_bias, *_) = _batch_dims(x), ctx.needs_input_grad
+        if _core.is_grad_enabled():  # a second derivative needs their history
+            y, var = _core._standardised(x, dims, ctx.eps, "batch_norm"), x.var(dims, correction=0)
+        weight_grad, bias_grad, x_grad = _weighted(g, y).sum(dims), g.sum(dims), None
+        if for_x:
+            scale = _scale(var, ctx.eps, weight)
+            share = scale / -(x.numel() // x.size(1))
+            x_grad = _affine(g, scale, bias_grad * share).addcmul_(y, _by_channel(weight_grad * share, y))
+        return x_grad, weight_grad if for_weight else None, bias_grad if for_bias else None, None, None
+
+
 def batch_norm(
     input: Tensor,
     running_mean: Tensor | None,
@@ -63,25 +105,20 @@ def batch_norm(
         raise ValueError(f"{op}: give both running_mean and running_var, or neither")
     if eps < 0 or (training and eps == 0):
         raise ValueError(f"{op}: eps must be positive, not {eps}")
-    dims, per_channel = (0, *range(2, x.ndim)), (x.size(1), *[1] * (x.ndim - 2))
+    if not training:
+        if running_mean is None or running_var is None:
+            raise RuntimeError(f"{op}: running_mean and running_var are needed outside training")
+        y = x - _by_channel(running_mean, x)
+        return _affine(y, _scale(running_var.to(x.dtype), eps, weight), bias).to(input.dtype)
 
-    if training:
-        if prod(x.size(d) for d in dims) == 1:
-            raise ValueError(f"{op}: training needs more than 1 value per channel, not the shape {tuple(x.shape)}")
-        y = _core._standardised(x, dims, eps, op)
-        if running_mean is not None and running_var is not None and x.numel():
-            for running, current in zip((running_var, running_mean), _core.var_mean(x.detach(), dims), strict=True):
-                running.detach().lerp_(current.to(running.dtype), momentum)
-    elif running_mean is None or running_var is None:
-        raise RuntimeError(f"{op}: running_mean and running_var are needed outside training")
-    else:
-        y, scale = x - running_mean.view(per_channel), (running_var.to(x.dtype) + eps).rsqrt()
-        weight = scale if weight is None else scale * weight
-
-    if weight is not None and bias is not None:
-        y = addcmul(bias.view(per_channel), y, weight.view(per_channel))
-    elif weight is not None:
-        y = y * weight.view(per_channel)
-    elif bias is not None:
-        y = y + bias.view(per_channel)
-    return y.to(input.dtype)
+    if x.size(0) * prod(x.shape[2:]) == 1:
+        raise ValueError(f"{op}: training needs more than 1 value per channel, not the shape {tuple(x.shape)}")
+    if x.numel() == 0:
+        return _affine(x.clone(), weight, bias).to(input.dtype)
+    var, mean = _core.var_mean(x.detach(), _batch_dims(x), correction=0)
+    out: Tensor = _BatchNorm.apply(x, weight, bias, var, eps)
+    if running_mean is not None and running_var is not None:
+        count = x.numel() // x.size(1)
+        for running, current in ((running_mean, mean), (running_var, var * (count / (count - 1)))):
+            running.detach().lerp_(current.to(running.dtype), momentum)
+    return out.to(input.dtype)

@@ -49,9 +49,10 @@ class _Container(Module, Generic[_T]):
 
 class _List(_Container[_T]):
     def _key(self, index: SupportsIndex) -> str:
-        if not -len(self) <= operator.index(index) < len(self):
-            raise IndexError(f"{type(self).__name__}: index {index} is out of range for {len(self)} entries")
-        return list(self._entries)[index]
+        try:
+            return list(self._entries)[operator.index(index)]
+        except IndexError:
+            raise IndexError(f"{type(self).__name__}: index {index} is out of range for {len(self)} entries") from None
 
     def _renumber(self, values: Iterable[_T]) -> None:
         entries = {str(i): value for i, value in enumerate(values)}

@@ -32,7 +32,7 @@ class _Registered(Generic[_T]):
     def __get__(self, module: Any, owner: type | None = None) -> _T:
         try:
             return module._parameters[self._name]  # type: ignore[no-any-return]
-        except KeyError:
+        except (KeyError, AttributeError):  # not registered, or read from the class
             raise AttributeError(self._name) from None
 
 
