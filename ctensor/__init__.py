@@ -24,6 +24,7 @@ from ctensor import (
     utils as utils,
 )
 from ctensor._closeness import allclose as allclose, equal as equal, isclose as isclose
+from ctensor._contractions import einsum as einsum, inner as inner, tensordot as tensordot
 from ctensor._elementwise import (
     acosh as acosh,
     asinh as asinh,
@@ -44,6 +45,7 @@ from ctensor._lazy import import_lazily as _import_lazily
 from ctensor._limits import finfo as finfo, iinfo as iinfo
 from ctensor._norms import dist as dist, norm as norm
 from ctensor._printing import set_printoptions as set_printoptions
+from ctensor._products import addmm as addmm, addmv as addmv, baddbmm as baddbmm, outer as outer
 from ctensor._quantiles import (
     aminmax as aminmax,
     nanquantile as nanquantile,

@@ -25,8 +25,10 @@ from typing_extensions import Self, Unpack
 import ctensor._core as _self
 from ctensor import (
     _closeness,
+    _contractions,
     _elementwise,
     _norms,
+    _products,
     _quantiles,
     _rearranging,
     _sampling,
@@ -183,6 +185,7 @@ def _dim(x: Tensor, dim: object, op: str, axis: object = None, default: object =
 def _dims(x: Tensor, dims: object, op: str) -> list[_int]: ...
 def _integer(value: object, op: str) -> _int: ...
 def _integers(arguments: tuple[object, ...], keyword: object, op: str) -> list[_int]: ...
+def _number(value: object, op: str) -> _float: ...
 def _tensor(value: object, op: str) -> Tensor: ...
 
 # Joining, cutting and diagonals
@@ -1359,6 +1362,14 @@ class Tensor:
     scatter_reduce = _scattering.scatter_reduce
     signbit = _elementwise.signbit
     vdot = _self.vdot
+    inner = _contractions.inner
+    outer = _products.outer
+    addmm = _products.addmm
+    addmv = _products.addmv
+    baddbmm = _products.baddbmm
+    def addmm_(self, mat1: Tensor, mat2: Tensor, *, beta: _Number = 1, alpha: _Number = 1) -> Self: ...
+    def addmv_(self, mat: Tensor, vec: Tensor, *, beta: _Number = 1, alpha: _Number = 1) -> Self: ...
+    def baddbmm_(self, batch1: Tensor, batch2: Tensor, *, beta: _Number = 1, alpha: _Number = 1) -> Self: ...
     cumsum = _self.cumsum
     detach = _self.detach
     diag = _rearranging.diag

@@ -10,8 +10,9 @@
 enum { OUT, A, B, BIAS, OPERANDS };
 
 enum {
-    BLOCK_ROWS = 1536,      // enough to make packing cheap
-    SLAB_TERMS = 1 << 26,   // about the most that a small block does between two looks at the cancel flag
+    BLOCK_ROWS = 1536, // enough to make packing cheap
+    BLOCK_COLUMNS = 4096,
+    SLAB_COST = 1 << 24,    // the least work in a block between two looks at the cancel flag
     SHARE_COST = 1 << 16,   // the least work that is worth a block of its own
     SMALL_RESULT = 1 << 13, // up to this many elements, threads may share out the chains and not the result
     CHAINS_BYTES = 1 << 20,
@@ -63,16 +64,9 @@ static void run_blocks(const plan *p, int64_t begin, int64_t end, char *scratch)
         for (int i = 0; p->matrices > 1 && i < OPERANDS; i++)
             if (operands[i]->data)
                 operands[i]->data += cursor.data[i] - p->batch->data[i];
-        if (blocks > 1) {
-            int64_t row = block / p->column_blocks * p->block_rows;
-            int64_t column = block % p->column_blocks * p->block_columns;
-            args.rows = ct_min(p->block_rows, args.rows - row);
-            args.columns = ct_min(p->block_columns, args.columns - column);
-            args.a = ct_matrix_from(args.a, row, 0);
-            args.b = ct_matrix_from(args.b, 0, column);
-            args.out = ct_matrix_from(args.out, row, column);
-            args.bias = ct_matrix_from(args.bias, row, column);
-        }
+        if (blocks > 1)
+            args = ct_product_block(&args, block / p->column_blocks * p->block_rows, p->block_rows,
+                                    block % p->column_blocks * p->block_columns, p->block_columns);
         p->kernel(&args);
         if (++block == blocks && p->matrices > 1) {
             block = 0;
@@ -117,10 +111,10 @@ static void cut(plan *p, int64_t row_blocks, int64_t column_blocks) {
 
 // Takes the largest blocks that fit the cache, and then cuts their longer side until the threads have equal shares.
 static void choose_blocks(plan *p, int64_t threads) {
-    int64_t rows = p->whole.rows, columns = p->whole.columns, bytes = CT_ROW_BYTES;
-    if (p->packs && columns * p->itemsize > CT_PANELS_BYTES / CT_CHAIN)
-        bytes = ct_min(bytes, CT_PANELS_BYTES / ct_min(p->whole.depth, CT_CHAIN) / CT_PANEL_BYTES * CT_PANEL_BYTES);
-    int64_t row_blocks = ct_ceil_div(rows, BLOCK_ROWS), column_blocks = ct_ceil_div(columns * p->itemsize, bytes);
+    int64_t rows = p->whole.rows, columns = p->whole.columns, width = BLOCK_COLUMNS;
+    if (p->packs && rows > CT_FEW_ROWS)
+        width = ct_min(width, ct_product_width(p->whole.depth, p->itemsize));
+    int64_t row_blocks = ct_ceil_div(rows, BLOCK_ROWS), column_blocks = ct_ceil_div(columns, width);
     for (cut(p, row_blocks, column_blocks); threads > 1; cut(p, row_blocks, column_blocks)) {
         int64_t items = p->matrices * row_blocks * column_blocks;
         if (items % threads == 0 || items >= 8 * threads ||
@@ -138,7 +132,7 @@ static ct_status share_out_blocks(plan *p) {
     const ct_product_args whole = p->whole;
     int64_t slab = CT_DOT_CHAIN;
     if (whole.depth > slab)
-        slab *= ct_max(1, SLAB_TERMS / CT_DOT_CHAIN / (p->block_rows * p->block_columns));
+        slab *= ct_ceil_div(SLAB_COST, cost_of(p->block_rows, p->block_columns, slab));
     for (int64_t first = 0; first < whole.depth; first += p->whole.depth) {
         p->whole = ct_product_terms(&whole, first, slab);
         int64_t cost = cost_of(p->block_rows, p->block_columns, p->whole.depth);

@@ -11,19 +11,26 @@ typedef struct {
     int64_t step, advance; // of the whole panels: bytes between rows, and from one to the next
 } panels;
 
-CT_INLINE void finish_tile(const ct_product_args *p, vec sums[][PANEL_VECTORS], int64_t column, int rows, int vectors,
-                           int64_t count) {
+CT_INLINE void finish_tile(const ct_product_args *p, vec sums[][PANEL_VECTORS], int64_t column, int rows, int vectors) {
     UNROLLED
     for (int i = 0; i < rows; i++) {
         UNROLLED
         for (int v = 0; v < vectors; v++)
-            finish(p, i, column + v * LANES, sums[i][v], v + 1 < vectors ? LANES : count);
+            finish(p, i, column + v * LANES, sums[i][v], LANES);
     }
 }
 
-// One chain of one tile. Only the last vector may be partial: it has `count` columns.
+// Finishes the last columns, which do not fill a vector. It is shared by all tiles, which keeps them small.
+__attribute__((noinline)) static void finish_edge(const ct_product_args *args, const vec sums[], int rows) {
+    const ct_product_args p = {.out = args->out, .continues = args->continues, .bias = args->bias};
+    int64_t count = args->columns % LANES, column = args->columns - count;
+    for (int i = 0; i < rows; i++)
+        finish(&p, i, column, sums[i], count);
+}
+
+// One chain of one tile. If `is_edge`, its last vector is partial.
 CT_INLINE void tile(const ct_product_args *p, const char *b, int64_t b_step, int64_t column, int rows, int vectors,
-                    int64_t count) {
+                    bool is_edge) {
     vec sums[TALL_STRIP][PANEL_VECTORS];
     UNROLLED
     for (int i = 0; i < rows; i++) {
@@ -48,27 +55,37 @@ CT_INLINE void tile(const ct_product_args *p, const char *b, int64_t b_step, int
                 sums[i][v] = v_fma(factor, row[v], sums[i][v]);
         }
     }
+    int whole = is_edge ? vectors - 1 : vectors;
     // No store can alias these copies, so they stay in registers; and the common cases lose their tests.
     if (p->bias.data)
         finish_tile(&(ct_product_args){.out = p->out, .continues = p->continues, .bias = p->bias}, sums, column, rows,
-                    vectors, count);
+                    whole);
     else if (p->continues)
-        finish_tile(&(ct_product_args){.out = p->out, .continues = true}, sums, column, rows, vectors, count);
+        finish_tile(&(ct_product_args){.out = p->out, .continues = true}, sums, column, rows, whole);
     else
-        finish_tile(&(ct_product_args){.out = p->out}, sums, column, rows, vectors, count);
+        finish_tile(&(ct_product_args){.out = p->out}, sums, column, rows, whole);
+    if (is_edge) {
+        vec edge[TALL_STRIP];
+        UNROLLED
+        for (int i = 0; i < rows; i++)
+            edge[i] = sums[i][vectors - 1];
+        finish_edge(p, edge, rows);
+    }
 }
 
 // Runs the columns from `column` on, if they take this many vectors.
 CT_INLINE void last_tile(const ct_product_args *p, const panels *b, int64_t column, int rows, int vectors) {
     int64_t count = p->columns - column - (vectors - 1) * LANES;
-    if (count > 0 && count <= LANES)
-        tile(p, b->last, vectors * LANES * ELEM_SIZE, column, rows, vectors, count);
+    if (count == LANES && vectors < PANEL_VECTORS)
+        tile(p, b->last, vectors * LANES * ELEM_SIZE, column, rows, vectors, false);
+    else if (count > 0 && count < LANES)
+        tile(p, b->last, vectors * LANES * ELEM_SIZE, column, rows, vectors, true);
 }
 
 CT_INLINE void strip_of(const ct_product_args *p, const panels *b, int rows) {
     int64_t column = 0;
     for (const char *panel = b->first; rows <= STRIP && column + PANEL <= p->columns; panel += b->advance) {
-        tile(p, panel, b->step, column, rows, PANEL_VECTORS, LANES);
+        tile(p, panel, b->step, column, rows, PANEL_VECTORS, false);
         column += PANEL;
     }
     last_tile(p, b, column, rows, 1);
@@ -171,14 +188,24 @@ static void multiply_narrow(const ct_product_args *p) {
 }
 
 static void general(const ct_product_args *args) {
+    // A few rows times a wide matrix: packing it would cost more than the arithmetic.
+    if (args->rows <= CT_FEW_ROWS && args->b.stride == ELEM_SIZE && args->columns >= 4 * PANEL &&
+        args->depth * ct_abs(args->b.step) > COMPACT_BYTES) {
+        row_sums(args);
+        return;
+    }
     // A few rows times a transposed matrix: it is cheaper to transpose the rows and the result than the matrix.
     bool turns = args->rows <= PANEL && args->rows < args->columns && args->b.step == ELEM_SIZE &&
                  args->b.stride != ELEM_SIZE && args->depth >= 8 * args->rows;
     const ct_product_args p = turns ? ct_product_turned(args) : *args;
     int64_t depth = turns ? CT_PANELS_BYTES / (PANEL * ELEM_SIZE) : CT_CHAIN;
-    for (int64_t first = 0; first < p.depth; first += depth) {
-        ct_product_args part = ct_product_terms(&p, first, depth);
-        (turns ? multiply_narrow : multiply_chain)(&part);
+    int64_t width = ct_product_width(p.depth, ELEM_SIZE);
+    for (int64_t column = 0; column < p.columns; column += width) {
+        const ct_product_args block = ct_product_block(&p, 0, p.rows, column, width);
+        for (int64_t first = 0; first < p.depth; first += depth) {
+            ct_product_args part = ct_product_terms(&block, first, depth);
+            (turns ? multiply_narrow : multiply_chain)(&part);
+        }
     }
 }
 

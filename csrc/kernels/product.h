@@ -13,8 +13,8 @@ enum {
     CT_DOT_CHAIN = 4096,
     CT_PANELS_BYTES = 256 << 10, // the packed part of `b`, which is to stay in the second-level cache
     CT_PANEL_BYTES = 256,        // a multiple of every target's panel width
+    CT_FEW_ROWS = 8,             // these hardly reuse `b`, so long runs of it matter more than the cache
     CT_PACKED_ROWS = 48,         // of `a`, at a time
-    CT_ROW_BYTES = 16 << 10,     // the most of a single row's result that one call makes
 };
 
 typedef struct {
@@ -29,7 +29,7 @@ typedef struct {
 typedef void (*ct_product_kernel)(const ct_product_args *);
 
 struct ct_product_kernels {
-    ct_product_kernel general;   // one chain of `b`, in whole panels, must fit in CT_PANELS_BYTES
+    ct_product_kernel general;
     ct_product_kernel dots;      // one row; the columns of `b` lie along memory
     ct_product_kernel row_sums;  // one row; the rows of `b` lie along memory
     ct_product_kernel add_chain; // takes `a`, which is dense, as the value of the next chain
@@ -58,6 +58,19 @@ CT_INLINE ct_product_args ct_product_turned(const ct_product_args *p) {
     return turned;
 }
 
+// Narrows a product to a block of its result, of at most these many rows and columns.
+CT_INLINE ct_product_args ct_product_block(const ct_product_args *p, int64_t row, int64_t rows, int64_t column,
+                                           int64_t columns) {
+    ct_product_args block = *p;
+    block.rows = ct_min(rows, p->rows - row);
+    block.columns = ct_min(columns, p->columns - column);
+    block.a = ct_matrix_from(p->a, row, 0);
+    block.b = ct_matrix_from(p->b, 0, column);
+    block.out = ct_matrix_from(p->out, row, column);
+    block.bias = ct_matrix_from(p->bias, row, column);
+    return block;
+}
+
 // Narrows a product to at most `depth` terms from `first` on. Only the last such part adds the bias.
 CT_INLINE ct_product_args ct_product_terms(const ct_product_args *p, int64_t first, int64_t depth) {
     ct_product_args part = *p;
@@ -68,6 +81,11 @@ CT_INLINE ct_product_args ct_product_terms(const ct_product_args *p, int64_t fir
     if (first + part.depth < p->depth)
         part.bias.data = NULL;
     return part;
+}
+
+// The most columns of `b` that are packed at a time.
+CT_INLINE int64_t ct_product_width(int64_t depth, int64_t itemsize) {
+    return CT_PANELS_BYTES / (int32_t)(ct_min(depth, CT_CHAIN) * CT_PANEL_BYTES) * (CT_PANEL_BYTES / (int32_t)itemsize);
 }
 
 // Room for the panels of `b`, and after them for the strips of `a`.

@@ -86,6 +86,8 @@ static void pack_strips(elem *to, ct_matrix a, int64_t rows, int64_t depth) {
     for (int64_t k = 0; k < depth; k++) {
         const elem *from = (const elem *)(a.data + k * a.stride);
         elem *strip = to + k * STRIP;
+        for (int64_t i = 0; i <= rows; i += CT_CACHE_LINE / ELEM_SIZE)
+            prefetch(from + i, ROWS_AHEAD * a.stride);
         int64_t i = 0;
         for (; i + 8 <= rows; i += STRIP, strip += STRIP * (depth + 1)) {
             UNROLLED

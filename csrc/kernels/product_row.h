@@ -1,4 +1,4 @@
-// One row times a matrix. Each element of the matrix is used once, so it is read where it lies, in memory order.
+// One row, or a few, times a matrix. The matrix is hardly reused, so it is read where it lies, in memory order.
 #pragma once
 
 #include "kernels/product.h"
@@ -9,6 +9,7 @@ enum {
     DOT_VECTORS = DOT_LANES / LANES,
     DOTS_AT_ONCE = LANES > 1 ? 4 : 1,
     ROWS_AT_ONCE = 8,
+    ROW_SUMS = (16 << 10) / ELEM_SIZE, // the unfinished chains, which stay in the first-level cache
 };
 
 // Ends a chain for `count` elements of one row of the result.
@@ -120,33 +121,44 @@ static void dots(const ct_product_args *args) {
 
 // Sums of scaled rows
 
-CT_INLINE void add_scaled(elem *chains, const vec x[], const char *b, int64_t step, int rows, int64_t at, int64_t n) {
+CT_INLINE void add_scaled(elem *chains, const vec x[], const char *b, int64_t step, int rows, int64_t ahead, int64_t at,
+                          int64_t n) {
     vec sum = v_load(chains + at);
+    prefetch((const elem *)b + at, ahead);
     UNROLLED
     for (int k = 0; k < rows; k++)
         sum = v_fma(x[k], v_load_n((const elem *)(b + k * step) + at, n), sum);
     v_store(chains + at, sum);
 }
 
-CT_INLINE void add_scaled_rows(const ct_product_args *p, elem *chains, int64_t first, int rows) {
-    vec x[ROWS_AT_ONCE];
-    UNROLLED
-    for (int k = 0; k < rows; k++)
-        x[k] = v_splat(*(const elem *)ct_element_at(p->a, 0, first + k));
-    FOR_EACH_VECTOR(p->columns, add_scaled, chains, x, p->b.data + first * p->b.step, p->b.step, rows);
+// Adds `rows` rows of `b` to every row's chains. The pass for each row of `a` prefetches another of the next rows.
+CT_INLINE void add_scaled_rows(const ct_product_args *p, elem *chains, int64_t width, int64_t first, int rows) {
+    for (int64_t i = 0; i < p->rows; i++) {
+        vec x[ROWS_AT_ONCE];
+        UNROLLED
+        for (int k = 0; k < rows; k++)
+            x[k] = v_splat(*(const elem *)ct_element_at(p->a, i, first + k));
+        FOR_EACH_VECTOR(p->columns, add_scaled, chains + i * width, x, p->b.data + first * p->b.step, p->b.step, rows,
+                        (rows + i) * p->b.step);
+    }
 }
 
 static void row_sums(const ct_product_args *args) {
-    _Alignas(CT_CACHE_LINE) elem chains[CT_ROW_BYTES / ELEM_SIZE];
-    for (int64_t first = 0; first < args->depth; first += CT_CHAIN) {
-        const ct_product_args p = ct_product_terms(args, first, CT_CHAIN);
-        for (int64_t j = 0; j < p.columns; j += LANES)
-            v_store(chains + j, v_zero());
-        int64_t k = 0;
-        for (; k + ROWS_AT_ONCE <= p.depth; k += ROWS_AT_ONCE)
-            add_scaled_rows(&p, chains, k, ROWS_AT_ONCE);
-        for (; k < p.depth; k++)
-            add_scaled_rows(&p, chains, k, 1);
-        FOR_EACH_VECTOR(p.columns, finish_from, &p, 0, chains);
+    _Alignas(CT_CACHE_LINE) elem chains[ROW_SUMS];
+    int64_t most = args->rows == 1 ? ROW_SUMS : ROW_SUMS / CT_FEW_ROWS;
+    for (int64_t column = 0; column < args->columns; column += most) {
+        const ct_product_args block = ct_product_block(args, 0, args->rows, column, most);
+        int64_t width = ct_round_up(block.columns, LANES);
+        for (int64_t first = 0; first < block.depth; first += CT_CHAIN) {
+            const ct_product_args p = ct_product_terms(&block, first, CT_CHAIN);
+            memset(chains, 0, (size_t)(p.rows * width * ELEM_SIZE));
+            int64_t k = 0;
+            for (; k + ROWS_AT_ONCE <= p.depth; k += ROWS_AT_ONCE)
+                add_scaled_rows(&p, chains, width, k, ROWS_AT_ONCE);
+            for (; k < p.depth; k++)
+                add_scaled_rows(&p, chains, width, k, 1);
+            for (int64_t i = 0; i < p.rows; i++)
+                FOR_EACH_VECTOR(p.columns, finish_from, &p, i, chains + i * width);
+        }
     }
 }

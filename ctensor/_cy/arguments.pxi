@@ -189,5 +189,9 @@ def _integers(tuple arguments not None, keyword, str op):
     return [parse_int(value, op) for value in spread(arguments, keyword, op)]
 
 
+def _number(value, str op):
+    return parse_number(value, op)
+
+
 def _tensor(value, str op):
     return parse_tensor(value, op)

@@ -1,4 +1,4 @@
-# Matrix products. All go through `matrix_product`; those that only rearrange its operands are in _products.py.
+# Matrix products. All go through `matrix_product`; the composite ones are in _products.py and _contractions.py.
 
 cdef extern from "drivers/product.h":
     ct_status ct_product(const ct_view *out, const ct_view *a, const ct_view *b, const ct_view *bias)

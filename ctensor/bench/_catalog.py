@@ -57,6 +57,16 @@ ERF = Kernel("math", "erf", lambda x: x.erf(), dtypes=FLOATS)
 LGAMMA = Kernel("math", "lgamma", lambda x: x.lgamma(), dtypes=FLOATS)
 GELU = Kernel("math", "gelu_fwd_bwd", lambda lib, x: lib.nn.functional.gelu(x), grad=("x",), dtypes=FLOATS)
 
+MATMUL = _portable("matmul", "matmul", lambda x, square: x @ square, dtypes=FLOATS)
+LINEAR = Kernel(
+    "matmul",
+    "linear",
+    lambda lib, x, square, gain: lib.nn.functional.linear(x, square, gain),
+    lambda x, square, gain: x @ square.T + gain,
+    dtypes=FLOATS,
+)
+SCORES = _portable("matmul", "scores", lambda x, y: x @ y.swapaxes(-1, -2), dtypes=FLOATS)
+
 CUMSUM = _portable("scan", "cumsum", lambda x, dim: x.cumsum(dim), one_dim=True)
 CUMPROD = _portable("scan", "cumprod", lambda near_one, dim: near_one.cumprod(dim), one_dim=True)
 CUMMAX = Kernel("scan", "cummax", lambda x, dim: x.cummax(dim), one_dim=True)
@@ -207,6 +217,15 @@ WORKLOADS = (
     Workload(ERF, "in cache", SMALL),
     Workload(LGAMMA, "in cache", SMALL),
     Workload(GELU, "in cache", SMALL),
+    Workload(MATMUL, "call overhead", (4, 4)),
+    Workload(MATMUL, "square", (256, 256)),
+    Workload(MATMUL, "transposed", (256, 256), view="transposed"),
+    Workload(MATMUL, "float64", (256, 256), dtype_override="float64"),
+    Workload(MATMUL, "one row", (1, 2048)),
+    Workload(LINEAR, "one row", (1, 2048)),
+    Workload(LINEAR, "few rows", (8, 1024)),
+    Workload(LINEAR, "batch", (8, 128, 128)),
+    Workload(SCORES, "batch", (16, 128, 32)),
     Workload(CUMSUM, "long rows", LARGE, 1),
     Workload(CUMSUM, "short rows", TALL, 1),
     Workload(CUMSUM, "wide columns", LARGE, 0),

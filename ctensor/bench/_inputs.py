@@ -65,6 +65,7 @@ OPERANDS = {
     "y": Operand(),
     "w": Operand(shape=lambda workload: workload.size),  # broadcasts along `dim`
     "gain": Operand(shape=lambda workload: workload.shape[-1:]),
+    "square": Operand(shape=lambda workload: workload.shape[-1:] * 2),
     "mask": Operand(dtype="bool"),
     "rows": Operand(shape=lambda workload: workload.shape[:1], dtype="int64", bound=lambda workload: workload.shape[0]),
     "columns": Operand(dtype="int64", bound=lambda workload: workload.shape[-1]),  # one for each element
