@@ -8,6 +8,7 @@ from math import prod
 from string import ascii_letters, ascii_lowercase, ascii_uppercase
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from ctensor import _core
 from ctensor._core import Tensor, _dim, _integer, _matrix_product, _method, _operation, _tensor
 
 if TYPE_CHECKING:
@@ -164,6 +165,7 @@ def einsum(*args: Any) -> Tensor:
     """
     if len(args) < 2:
         raise ValueError("einsum: expected an equation and at least one operand, or an operand and its subscripts")
+    operands: Sequence[object]
     if isinstance(args[0], Tensor):
         equation = ",".join(map(_spelled, args[1::2])) + (f"->{_spelled(args[-1])}" if len(args) % 2 else "")
         operands = args[:-1:2]
@@ -182,6 +184,8 @@ def einsum(*args: Any) -> Tensor:
 def _contract_dims(a: Tensor, b: Tensor, of_a: Sequence[int], of_b: Sequence[int], op: str) -> Tensor:
     if a.dtype != b.dtype:
         raise RuntimeError(f"{op}: expected the same dtype, not {a.dtype} and {b.dtype}")
+    if a.dtype == _core.bool:
+        raise NotImplementedError(f"{op}: not defined for bool")
     if not len(of_a) == len(of_b) == len(set(of_a)) == len(set(of_b)):
         raise RuntimeError(f"{op}: the dims {list(of_a)} and {list(of_b)} must be equally many, and none repeated")
     left: list[_Label] = [*range(a.ndim)]

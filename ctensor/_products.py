@@ -34,25 +34,26 @@ def _add_product(
     return scaled.add(_ranked_product(a, b, _core.zeros_like(addend), *ranks, op), alpha=alpha)
 
 
-@_in_place
 @_method
 def addmm(input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: _Number = 1, alpha: _Number = 1) -> Tensor:
     """Return `beta * input + alpha * (mat1 @ mat2)`. If `beta` is 0, not even a NaN in `input` counts."""
     return _add_product("addmm", (2, 2), input, mat1, mat2, beta, alpha)
 
 
-@_in_place
 @_method
 def addmv(input: Tensor, mat: Tensor, vec: Tensor, *, beta: _Number = 1, alpha: _Number = 1) -> Tensor:
     """Return `beta * input + alpha * (mat @ vec)`. If `beta` is 0, not even a NaN in `input` counts."""
     return _add_product("addmv", (2, 1), input, mat, vec, beta, alpha)
 
 
-@_in_place
 @_method
 def baddbmm(input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: _Number = 1, alpha: _Number = 1) -> Tensor:
     """Return `beta * input + alpha * bmm(batch1, batch2)`. If `beta` is 0, not even a NaN in `input` counts."""
     return _add_product("baddbmm", (3, 3), input, batch1, batch2, beta, alpha)
+
+
+for _function in (addmm, addmv, baddbmm):
+    _in_place(_function)
 
 
 @_method

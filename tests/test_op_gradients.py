@@ -69,7 +69,7 @@ def test_gradients_on_every_layout(op):
                 assert_within_eps(actual, expected, eps, (call, layout, upstream_layout))
 
 
-@each_differentiable_op
+@each_op(lambda op: op.differentiable and op.keeps_zero)
 def test_a_zero_upstream_gradient_gives_zero_whatever_the_inputs(op):
     for call in op.all_calls:
         for dtype in FLOATS:

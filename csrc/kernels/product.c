@@ -8,7 +8,8 @@ enum { COMPACT_BYTES = 16 << 10 }; // an operand that spans no more than this ga
 // Where the panels of `b` are. The last, if it is not whole, is always packed, so that its loads need no mask.
 typedef struct {
     const char *first, *last;
-    int64_t step, advance; // of the whole panels: bytes between rows, and from one to the next
+    int64_t step, advance;  // of the whole panels: bytes between rows, and from one to the next
+    const char *next_strip; // what a tall strip prefetches: the next rows of a dense `a`, or else anything
 } panels;
 
 CT_INLINE void finish_tile(const ct_product_args *p, vec sums[][PANEL_VECTORS], int64_t column, int rows, int vectors) {
@@ -29,8 +30,8 @@ __attribute__((noinline)) static void finish_edge(const ct_product_args *args, c
 }
 
 // One chain of one tile. If `is_edge`, its last vector is partial.
-CT_INLINE void tile(const ct_product_args *p, const char *b, int64_t b_step, int64_t column, int rows, int vectors,
-                    bool is_edge) {
+CT_INLINE void tile(const ct_product_args *p, const char *b, int64_t b_step, const char *next_strip, int64_t column,
+                    int rows, int vectors, bool is_edge) {
     vec sums[TALL_STRIP][PANEL_VECTORS];
     UNROLLED
     for (int i = 0; i < rows; i++) {
@@ -44,6 +45,8 @@ CT_INLINE void tile(const ct_product_args *p, const char *b, int64_t b_step, int
     UNROLLED_4
     for (int64_t k = p->depth; k > 0; k--, a += a_stride, b += b_step) {
         vec row[PANEL_VECTORS];
+        if (rows == TALL_STRIP)
+            prefetch(next_strip, (p->depth - k) * TALL_STRIP * ELEM_SIZE);
         UNROLLED
         for (int v = 0; v < vectors; v++)
             row[v] = v_load((const elem *)b + v * LANES);
@@ -77,15 +80,15 @@ CT_INLINE void tile(const ct_product_args *p, const char *b, int64_t b_step, int
 CT_INLINE void last_tile(const ct_product_args *p, const panels *b, int64_t column, int rows, int vectors) {
     int64_t count = p->columns - column - (vectors - 1) * LANES;
     if (count == LANES && vectors < PANEL_VECTORS)
-        tile(p, b->last, vectors * LANES * ELEM_SIZE, column, rows, vectors, false);
+        tile(p, b->last, vectors * LANES * ELEM_SIZE, b->next_strip, column, rows, vectors, false);
     else if (count > 0 && count < LANES)
-        tile(p, b->last, vectors * LANES * ELEM_SIZE, column, rows, vectors, true);
+        tile(p, b->last, vectors * LANES * ELEM_SIZE, b->next_strip, column, rows, vectors, true);
 }
 
 CT_INLINE void strip_of(const ct_product_args *p, const panels *b, int rows) {
     int64_t column = 0;
     for (const char *panel = b->first; rows <= STRIP && column + PANEL <= p->columns; panel += b->advance) {
-        tile(p, panel, b->step, column, rows, PANEL_VECTORS, false);
+        tile(p, panel, b->step, NULL, column, rows, PANEL_VECTORS, false);
         column += PANEL;
     }
     last_tile(p, b, column, rows, 1);
@@ -127,10 +130,11 @@ static panels lay_out_panels(const ct_product_args *p) {
     if (p->b.stride == ELEM_SIZE && (is_dense || p->depth * ct_abs(p->b.step) <= COMPACT_BYTES)) {
         if (whole < p->columns)
             pack_panels(packed, ct_matrix_from(p->b, 0, whole), p->depth, p->columns - whole);
-        return (panels){p->b.data, p->scratch, p->b.step, PANEL * ELEM_SIZE};
+        return (panels){p->b.data, p->scratch, p->b.step, PANEL * ELEM_SIZE, p->scratch};
     }
     pack_panels(packed, p->b, p->depth, p->columns);
-    return (panels){p->scratch, (char *)(packed + whole * p->depth), PANEL * ELEM_SIZE, p->depth * PANEL * ELEM_SIZE};
+    return (panels){p->scratch, (char *)(packed + whole * p->depth), PANEL * ELEM_SIZE, p->depth * PANEL * ELEM_SIZE,
+                    p->scratch};
 }
 
 CT_INLINE void aim_at_row(ct_product_args *strip, const ct_product_args *p, int64_t row) {
@@ -178,7 +182,9 @@ static void multiply_narrow(const ct_product_args *p) {
             strip.a.data = ct_element_at(p->a, row, k);
             strip.depth = ct_min(CT_CHAIN, p->depth - k);
             strip.continues = p->continues || k > 0;
-            STRIPS[height](&strip, &(panels){p->scratch + k * step, p->scratch + k * step, step, 0});
+            const char *panel = p->scratch + k * step;
+            const char *next_strip = row + height < p->rows ? ct_element_at(p->a, row + height, 0) : panel;
+            STRIPS[height](&strip, &(panels){panel, panel, step, 0, next_strip + k * TALL_STRIP * ELEM_SIZE});
         }
         ct_matrix out = ct_matrix_from(p->out, row, 0), bias = ct_matrix_from(p->bias, row, 0);
         for (int64_t j = 0; j < p->columns; j++)

@@ -13,7 +13,7 @@ enum {
     CT_DOT_CHAIN = 4096,
     CT_PANELS_BYTES = 256 << 10, // the packed part of `b`, which is to stay in the second-level cache
     CT_PANEL_BYTES = 256,        // a multiple of every target's panel width
-    CT_FEW_ROWS = 8,             // these hardly reuse `b`, so long runs of it matter more than the cache
+    CT_FEW_ROWS = 4,             // these hardly reuse `b`, so long runs of it matter more than the cache
     CT_PACKED_ROWS = 48,         // of `a`, at a time
 };
 

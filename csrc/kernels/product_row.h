@@ -62,7 +62,7 @@ CT_INLINE void start_dots(vec dots[], const elem *x, const char *b, int64_t stri
     for (; k + DOT_LANES <= depth; k += DOT_LANES) {
         UNROLLED
         for (int j = 0; j < count; j++)
-            prefetch(b + k * ELEM_SIZE, (count + j) * stride);
+            prefetch(b + k * ELEM_SIZE, (2 * count + j) * stride);
         add_dot_terms(sums, x + k, b + k * ELEM_SIZE, stride, count, DOT_LANES);
     }
     if (k < depth)

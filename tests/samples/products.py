@@ -7,7 +7,7 @@ from samples.spec import Call, Fails, Op, T
 
 
 def product(name, reference, calls, errors, **options):
-    return Op(name, reference, calls, errors, **{"dtypes": NUMBERS, "eps": 16, **options})
+    return Op(name, reference, calls, errors, **{"dtypes": NUMBERS, "eps": 16, "keeps_zero": False, **options})
 
 
 def pairs(*shapes):
@@ -37,14 +37,15 @@ def function(name):
 MATMULS = pairs(
     ((3, 4), (4, 5)), ((4,), (4,)), ((3, 4), (4,)), ((4,), (4, 5)), ((2, 3, 4), (4, 2)), ((3, 4), (2, 4, 2)),
     ((2, 1, 3, 2), (3, 2, 2)), ((4,), (2, 4, 3)), ((2, 3, 4), (4,)), ((2, 1, 3), (3, 1)), ((3, 1), (1, 2)),
-    ((3, 0), (0, 2)), ((0, 3), (3, 2)), ((0, 2, 3), (3, 2)), ((0,), (0,)),
 )  # fmt: skip
+# PyTorch lets these through as bool, which has no products.
+EMPTY = pairs(((3, 0), (0, 2)), ((0, 3), (3, 2)), ((0, 2, 3), (3, 2)), ((0,), (0,)))
 BAD_MATMULS = mismatches(((3, 4), (3, 4)), ((), (3,)), ((3,), (4,)), ((2, 3, 4), (3, 4, 2)))
 EINSUMS = [
     Call("ij,jk->ik", T(3, 4), T(4, 2)), Call("bij,bkj", T(2, 3, 4), T(2, 2, 4)), Call("i,j", T(3), T(2)),
     Call("...ij,...j->...i", T(2, 1, 3, 2), T(3, 2)), Call("iij,j->i", T(3, 3, 2), T(2)),
     Call("ij,jk,kl,l", T(2, 3), T(3, 4), T(4, 2), T(2)), Call("Ba, aA", T(2, 3), T(3, 4)), Call(",i", T(), T(3)),
-    Call("ij,ij->i", T(2, 3), T(1, 3)), Call("ij,jk", T(2, 0), T(0, 3)), Call("ij,ij->", T(2, 3), T(2, 3)),
+    Call("ij,ij->i", T(2, 3), T(1, 3)), Call("ij,ij->", T(2, 3), T(2, 3)),
 ]  # fmt: skip
 BAD_EINSUMS = [
     Fails(RuntimeError, equation, T(2, 3), T(3, 4))
@@ -52,7 +53,7 @@ BAD_EINSUMS = [
 ]
 
 OPS = [
-    product("matmul", np.matmul, MATMULS, BAD_MATMULS),
+    product("matmul", np.matmul, MATMULS, BAD_MATMULS, beyond_torch=EMPTY),
     product("a @ b", np.matmul, MATMULS[:2], [Fails(TypeError, T(3), 2)], via=lambda _, a, b: a @ b),
     product("mm", np.matmul, MATMULS[:1], mismatches(((3,), (3, 2)), ((2, 3, 4), (4, 2)))),
     product("bmm", np.matmul, pairs(((2, 3, 4), (2, 4, 2))), mismatches(((1, 3, 4), (2, 4, 2)), ((3, 4), (4, 2)))),
@@ -60,7 +61,8 @@ OPS = [
     product("dot", np.matmul, pairs(((19,), (19,))), mismatches(((3,), (4,)), ((1, 3), (3,)))),
     product("vdot", np.matmul, pairs(((5,), (5,))), mismatches(((3,), (4,)))),
     product("inner", np.inner, pairs(((2, 3), (4, 2, 3)), ((3,), (3,)), ((), (2, 3))), mismatches(((2, 3), (2, 1)))),
-    product("outer", np.outer, pairs(((3,), (5,)), ((0,), (2,))), mismatches(((3, 1), (5,))), dtypes=DTYPES, eps=0),
+    product("outer", np.outer, pairs(((3,), (5,)), ((0,), (2,))), mismatches(((3, 1), (5,))), dtypes=DTYPES, eps=0,
+            keeps_zero=True),
     with_addend("addmm", (3, 4), (4, 2), [(3, 2), (2,), (3, 1), ()]),
     with_addend("addmv", (3, 4), (4,), [(3,), (1,), ()]),
     with_addend("baddbmm", (2, 3, 4), (2, 4, 2), [(2, 3, 2), (3, 2), (2, 1, 1)]),
@@ -78,5 +80,6 @@ OPS = [
         [Fails(RuntimeError, T(2, 3), T(2, 3), dims) for dims in (1, 3, -1, ([0], [0, 1]), ([0, 0], [0, 0]))],
         via=function("tensordot"),
     ),
-    product("einsum", np.einsum, EINSUMS, BAD_EINSUMS, via=function("einsum")),
+    product("einsum", np.einsum, EINSUMS, BAD_EINSUMS, via=function("einsum"),
+            beyond_torch=[Call("ij,jk", T(2, 0), T(0, 3))]),
 ]  # fmt: skip

@@ -113,6 +113,7 @@ class Op:
     result: the dtype of the first call's result from that of its inputs; a tuple of these for several results.
     eps: the error allowed, in machine epsilons. 0 asks for the reference's result, rounded once.
     differentiable: whether a float result of float inputs has a gradient.
+    keeps_zero: whether a zero upstream gradient gives zero whatever the inputs. Not so in a matrix product.
     rounds_once: whether a float16 result is the float32 one, rounded. It is not where `via` chains several ops.
     """
 
@@ -129,6 +130,7 @@ class Op:
     result: Callable | tuple[Callable, ...] = same
     eps: float = 0
     differentiable: bool = True
+    keeps_zero: bool = True
     rounds_once: bool = True
 
     def __str__(self):
