@@ -166,8 +166,9 @@ static ct_status share_out_chains(plan *p) {
 
 static bool has_long_sums(const plan *p) {
     const ct_product_args *w = &p->whole;
-    return p->add_chain && p->matrices == 1 && w->depth >= 8 * p->chain && ct_num_threads() > 1 &&
-           ct_max(w->rows, w->columns) * p->itemsize <= CT_PANELS_BYTES / CT_CHAIN &&
+    // A sum of scaled rows may be wide: cut by chains, each thread reads whole rows.
+    bool is_narrow = ct_max(w->rows, w->columns) <= CT_CHAIN || (!p->packs && p->chain == CT_CHAIN);
+    return p->add_chain && p->matrices == 1 && w->depth >= 8 * p->chain && ct_num_threads() > 1 && is_narrow &&
            w->rows * w->columns <= SMALL_RESULT && cost_of(w->rows, w->columns, w->depth) >= 2 * SHARE_COST;
 }
 

@@ -8,6 +8,7 @@ enum {
     DOT_LANES = CT_CACHE_LINE / ELEM_SIZE,
     DOT_VECTORS = DOT_LANES / LANES,
     DOTS_AT_ONCE = LANES > 1 ? 4 : 1,
+    DOT_AHEAD = 512, // bytes
     ROWS_AT_ONCE = 8,
     ROW_SUMS = (16 << 10) / ELEM_SIZE, // the unfinished chains, which stay in the first-level cache
 };
@@ -49,8 +50,9 @@ CT_INLINE void add_dot_terms(vec sums[][DOT_VECTORS], const elem *x, const char 
     }
 }
 
-// Leaves each of `count` dots folded down to one vector.
-CT_INLINE void start_dots(vec dots[], const elem *x, const char *b, int64_t stride, int64_t depth, int count) {
+// Leaves each of `count` dots folded down to one vector, at every `step` places of `dots`.
+CT_INLINE void start_dots(vec dots[], int step, const elem *x, const char *b, int64_t stride, int64_t depth,
+                          int count) {
     vec sums[DOTS_AT_ONCE][DOT_VECTORS];
     UNROLLED
     for (int j = 0; j < count; j++) {
@@ -62,7 +64,7 @@ CT_INLINE void start_dots(vec dots[], const elem *x, const char *b, int64_t stri
     for (; k + DOT_LANES <= depth; k += DOT_LANES) {
         UNROLLED
         for (int j = 0; j < count; j++)
-            prefetch(b + k * ELEM_SIZE, (2 * count + j) * stride);
+            prefetch(b + j * stride + k * ELEM_SIZE, DOT_AHEAD);
         add_dot_terms(sums, x + k, b + k * ELEM_SIZE, stride, count, DOT_LANES);
     }
     if (k < depth)
@@ -75,7 +77,7 @@ CT_INLINE void start_dots(vec dots[], const elem *x, const char *b, int64_t stri
             for (int v = 0; v < half; v++)
                 sums[j][v] += sums[j][v + half];
         }
-        dots[j] = sums[j][0];
+        dots[j * step] = sums[j][0];
     }
 }
 
@@ -93,18 +95,29 @@ CT_INLINE vec fold_each(vec dots[LANES]) {
     return dots[0];
 }
 
-CT_INLINE void dots_of_columns(const ct_product_args *p, const elem *x, int64_t at, int64_t count) {
-    vec dots[LANES];
-    if (count == LANES) {
-        UNROLLED
-        for (int j = 0; j < LANES; j += DOTS_AT_ONCE)
-            start_dots(dots + j, x, ct_element_at(p->b, 0, at + j), p->b.stride, p->depth, DOTS_AT_ONCE);
-    } else {
-        memset(dots, 0, sizeof dots);
-        for (int j = 0; j < count; j++)
-            start_dots(dots + j, x, ct_element_at(p->b, 0, at + j), p->b.stride, p->depth, 1);
+// Each of the dots that run at once works through its own `spacing` columns, so that each reads one long run of memory.
+static void spaced_dots(const ct_product_args *p, const elem *x, int64_t spacing) {
+    for (int64_t at = 0; at < spacing; at += LANES) {
+        vec dots[DOTS_AT_ONCE * LANES];
+        for (int j = 0; j < LANES; j++)
+            start_dots(dots + j, LANES, x, ct_element_at(p->b, 0, at + j), spacing * p->b.stride, p->depth,
+                       DOTS_AT_ONCE);
+        for (int run = 0; run < DOTS_AT_ONCE; run++)
+            finish(p, 0, at + run * spacing, fold_each(dots + run * LANES), LANES);
     }
-    finish(p, 0, at, fold_each(dots), count);
+}
+
+// The columns from `first` on. A dot on its own waits for its FMAs, so these too go several at once if they can.
+static void last_dots(const ct_product_args *p, const elem *x, int64_t first) {
+    for (int64_t at = first; at < p->columns; at += LANES) {
+        int64_t count = ct_min(LANES, p->columns - at), j = 0;
+        vec dots[LANES] = {0};
+        for (; j + DOTS_AT_ONCE <= count; j += DOTS_AT_ONCE)
+            start_dots(dots + j, 1, x, ct_element_at(p->b, 0, at + j), p->b.stride, p->depth, DOTS_AT_ONCE);
+        for (; j < count; j++)
+            start_dots(dots + j, 1, x, ct_element_at(p->b, 0, at + j), p->b.stride, p->depth, 1);
+        finish(p, 0, at, fold_each(dots), count);
+    }
 }
 
 static void dots(const ct_product_args *args) {
@@ -115,7 +128,9 @@ static void dots(const ct_product_args *args) {
         if (x == gathered)
             for (int64_t k = 0; k < p.depth; k++)
                 gathered[k] = *(const elem *)ct_element_at(p.a, 0, k);
-        FOR_EACH_VECTOR(p.columns, dots_of_columns, &p, x);
+        int64_t spacing = p.columns / (DOTS_AT_ONCE * LANES) * LANES;
+        spaced_dots(&p, x, spacing);
+        last_dots(&p, x, DOTS_AT_ONCE * spacing);
     }
 }
 
