@@ -29,13 +29,10 @@ CT_INLINE wide_vec w_from(vec v) {
     return w;
 }
 
-// The same as w_from(v_load(from)). Converting each half as it is loaded saves a shuffle.
 CT_INLINE wide_vec w_load_elements(const elem *from) {
-#if VEC_BYTES == 32 && ELEM_IS(f32)
-    return (wide_vec){{_mm256_cvtps_pd(_mm_loadu_ps(from)), _mm256_cvtps_pd(_mm_loadu_ps(from + DLANES))}};
-#else
-    return w_from(v_load(from));
-#endif
+    wide_vec w;
+    v_load_widened(from, w.part);
+    return w;
 }
 
 CT_INLINE wide_vec w_add(wide_vec a, wide_vec b) {

@@ -143,11 +143,16 @@ CT_INLINE void v_widen(vec v, dvec parts[WIDE_PARTS]) {
     parts[0] = _mm256_cvtps_pd(_mm256_castps256_ps128(v));
     parts[1] = _mm256_cvtps_pd(_mm256_extractf128_ps(v, 1));
 }
+CT_INLINE void v_load_widened(const elem *p, dvec parts[WIDE_PARTS]) {
+    parts[0] = _mm256_cvtps_pd(_mm_loadu_ps(p));
+    parts[1] = _mm256_cvtps_pd(_mm_loadu_ps(p + DLANES));
+}
 CT_INLINE vec v_narrow(const dvec parts[WIDE_PARTS]) {
     return _mm256_set_m128(_mm256_cvtpd_ps(parts[1]), _mm256_cvtpd_ps(parts[0]));
 }
 #elif ELEM_IS(f64)
 CT_INLINE void v_widen(vec v, dvec parts[WIDE_PARTS]) { parts[0] = v; }
+CT_INLINE void v_load_widened(const elem *p, dvec parts[WIDE_PARTS]) { parts[0] = v_load(p); }
 CT_INLINE vec v_narrow(const dvec parts[WIDE_PARTS]) { return parts[0]; }
 #endif
 

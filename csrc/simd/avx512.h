@@ -96,11 +96,16 @@ CT_INLINE void v_widen(vec v, dvec parts[WIDE_PARTS]) {
     parts[0] = _mm512_cvtps_pd(_mm512_castps512_ps256(v));
     parts[1] = _mm512_cvtps_pd(_mm512_extractf32x8_ps(v, 1));
 }
+CT_INLINE void v_load_widened(const elem *p, dvec parts[WIDE_PARTS]) {
+    parts[0] = _mm512_cvtps_pd(_mm256_loadu_ps(p));
+    parts[1] = _mm512_cvtps_pd(_mm256_loadu_ps(p + DLANES));
+}
 CT_INLINE vec v_narrow(const dvec parts[WIDE_PARTS]) {
     return _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(parts[0])), _mm512_cvtpd_ps(parts[1]), 1);
 }
 #elif ELEM_IS(f64)
 CT_INLINE void v_widen(vec v, dvec parts[WIDE_PARTS]) { parts[0] = v; }
+CT_INLINE void v_load_widened(const elem *p, dvec parts[WIDE_PARTS]) { parts[0] = v_load(p); }
 CT_INLINE vec v_narrow(const dvec parts[WIDE_PARTS]) { return parts[0]; }
 #endif
 

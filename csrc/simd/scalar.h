@@ -41,6 +41,7 @@ CT_INLINE vec v_trunc(vec x) { return LIBM(trunc)(x); }
 CT_INLINE vec v_rint(vec x) { return LIBM(rint)(x); }
 
 CT_INLINE void v_widen(vec v, dvec parts[WIDE_PARTS]) { parts[0] = v; }
+CT_INLINE void v_load_widened(const elem *p, dvec parts[WIDE_PARTS]) { parts[0] = v_load(p); }
 CT_INLINE vec v_narrow(const dvec parts[WIDE_PARTS]) { return (vec)parts[0]; }
 CT_INLINE double d_total(dvec v) { return v; }
 CT_INLINE dvec d_fma(dvec a, dvec b, dvec c) { return __builtin_fma(a, b, c); }

@@ -19,6 +19,7 @@
 //   v_min(a, b)  v_max(a, b)                   a < b ? a : b, and a > b ? a : b
 //   v_fma v_sqrt v_floor v_ceil v_trunc v_rint exactly rounded; floats only
 //   v_widen(v, parts)  v_narrow(parts)  d_fma  floats only
+//   v_load_widened(p, parts)                   v_widen of v_load; converting from memory saves a shuffle
 //   d_total(d)                                 the sum of the lanes, by halving
 //   u_mul_halves(a, b)                         the whole product of the low 32 bits of each; int64 only
 //   v_scale v_split and their variants         by powers of two; floats only, in exponent.h
