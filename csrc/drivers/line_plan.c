@@ -123,21 +123,29 @@ static void plan_steps(ct_line_plan *plan) {
     plan->steps = (op < CT_LOGSUMEXP ? plan->kernels->moments : plan->kernels->softmax)[plan->dtype]->steps[op];
 }
 
-// Memory would idle during every sweep but the first. So if tiles are solid blocks, the sweeps prefetch the next one.
+// Memory would idle during the arithmetic. So the last sweep that sums, which has the most of it, prefetches the next
+// piece of long rows, or the next tile if tiles are solid blocks. A sweep that writes to a stage does so for the
+// output.
 static void plan_memory(ct_line_plan *plan) {
     const ct_axis *across = &plan->lines.axis[plan->line_axis], *along = &plan->positions.axis[0];
     int64_t size = ct_itemsize(plan->dtype), sweeps = 0;
     int64_t row_bytes = (plan->writes_rows ? along : across)->tile * size;
     plan->streams =
         writes_in_place(plan) && outgrows_cache(plan) && (row_bytes >= STREAMED_ROW || row_bytes % CT_CACHE_LINE == 0);
-    for (const ct_line_step *step = plan->steps; ct_is_step(step); step++)
-        sweeps += step->rows && !(step->traits & CT_FIRST_ONLY);
+    const bool is_cut = plan->pieces > 1;
+    const int64_t step_of_x = is_cut ? across->stride[X] : size * along->size;
     for (int i = 0; i < FULL_OPERANDS; i++)
-        plan->prefetches[i] = along->stride[i] == size && across->stride[i] == size * along->size;
-    plan->prefetches[OUT] &= !plan->streams;
-    bool prefetches = plan->prefetches[X] && plan->pieces == 1 && plan->tiles > 1 && sweeps > plan->by_rows;
-    plan->pace = prefetches ? ct_ceil_div(64, sweeps - plan->streams) : 0;
-    plan->ahead = across->tile * across->stride[X];
+        plan->prefetches[i] = along->stride[i] == size && across->stride[i] == step_of_x;
+    plan->prefetches[OUT] &= !plan->writes_rows && !is_cut;
+    plan->ahead = along->tile * size * (is_cut ? 1 : across->tile);
+    plan->prefetching_step = NULL;
+    for (const ct_line_step *step = plan->steps; ct_is_step(step); step++) {
+        sweeps += step->rows && !(step->traits & CT_FIRST_ONLY);
+        if (step->totals && !(step->traits & (CT_FIRST_ONLY | CT_FINDS_PEAK)))
+            plan->prefetching_step = step;
+    }
+    if (!plan->prefetches[X] || sweeps <= plan->by_rows || !(is_cut ? plan->by_rows : plan->tiles > 1))
+        plan->prefetching_step = NULL;
 }
 
 void ct_plan_lines(ct_line_plan *plan, const ct_line_call *call) {

@@ -16,7 +16,7 @@ enum { X, G, OUT, FULL_OPERANDS, RESULT = FULL_OPERANDS, SECOND_RESULT, WEIGHT =
 typedef struct {
     const ct_line_call *call;
     const ct_kernels *kernels;
-    const ct_line_step *steps;
+    const ct_line_step *steps, *prefetching_step; // the latter may be absent
     ct_dtype dtype;
     ct_loop lines, positions;
     int line_axis; // the one that is cut into tiles; of the positions, axis 0 is cut into pieces
@@ -27,8 +27,7 @@ typedef struct {
     bool streams, prefetches[FULL_OPERANDS];
     bool splits_lines; // threads share each sweep's spans, rather than the groups
     int lanes, kept_shift;
-    int64_t pace;                    // as in ct_sweep_args
-    int64_t ahead;                   // bytes from one tile to the next, if there is a pace
+    int64_t ahead;                   // bytes to what is prefetched: the next piece, or else the next tile
     ct_feed full[2][FULL_OPERANDS];  // for the column kernels and the row kernels
     ct_feed result[2], parameter[2]; // in use if they have kernels
     double *partials[2];             // [groups][length], for the weight's gradient and the bias's

@@ -23,7 +23,6 @@ typedef struct {
     ct_cursor at;
     ct_lines lines; // its totals are the first of each span's
     int64_t group;
-    int sweeps_done;
 } tile_job;
 
 static int64_t pitch_of(const ct_line_plan *plan) { return ct_round_up(ct_tile_lines(plan), CT_LINE_LANES); }
@@ -126,10 +125,9 @@ static void sweep_piece(const tile_job *job, workspace *w, const ct_cursor *piec
     }
     if (plan->keeps_in_out)
         args->kept = args->out;
-    args->pace = plan->streams && writes ? 0 : plan->pace; // streaming keeps memory busy enough
-    for (int i = 0; args->pace && i < FULL_OPERANDS; i++)
-        args->upcoming[i] =
-            origin[plan->prefetches[i] ? i : X] + plan->ahead * (64 + job->sweeps_done * plan->pace) / 64;
+    const bool prefetches = writes ? plan->prefetches[OUT] : step == plan->prefetching_step;
+    args->upcoming[0] = prefetches ? origin[writes ? OUT : X] + plan->ahead : NULL;
+    args->upcoming[1] = prefetches && plan->prefetches[G] ? origin[G] + plan->ahead : args->upcoming[0];
 
     if (step->rows)
         (by_rows ? step->rows : step->columns)(args);
@@ -174,7 +172,6 @@ static ct_status run_step(tile_job *job, workspace *w) {
         CT_TRY(ct_parallel(spans, plan->length / spans * job->lines.count * COST / 2, sweep_spans_task, job));
     else
         sweep_spans(job, w, 0, spans);
-    job->sweeps_done += spans && !(step->traits & CT_FIRST_ONLY);
     const int64_t size = CT_LINE_TOTALS * job->lines.pitch;
     for (int64_t half; step->totals && spans > 1; spans = half) {
         half = (spans + 1) / 2;
@@ -202,7 +199,6 @@ static ct_status run_tiles(tile_job *job, workspace *w, ct_stage results[2], int
     for (int64_t tile = begin; tile < end; tile++, ct_cursor_next(&job->at, &plan->lines)) {
         job->lines.count = ct_cursor_extent(&job->at, &plan->lines, plan->line_axis);
         job->group = plan->tiles_per_group == 1 ? tile : tile / plan->tiles_per_group;
-        job->sweeps_done = 0;
         for (int i = 0; i < 2; i++)
             if (plan->partials[i] && tile == job->group * plan->tiles_per_group)
                 memset(plan->partials[i] + job->group * plan->length, 0, (size_t)plan->length * sizeof(double));

@@ -5,7 +5,8 @@
 //
 // Note [Line order]: a line's totals depend on its length alone. Term i goes to lane i mod 16, or to the only lane if
 // there are at most CT_SHORT_RUN terms. A lane adds up bands of 8 terms, and adds the bands in float64; the lanes are
-// then folded by halving. A line longer than CT_CHUNK is cut into pieces, whose totals the driver adds.
+// then folded by halving. An only lane that sums float32 terms in float64 throughout needs no bands. A line longer than
+// CT_CHUNK is cut into pieces, whose totals the driver adds.
 #pragma once
 
 #include "kernels/kernels.h"
@@ -55,10 +56,9 @@ typedef struct {
     double *totals;
     int lanes;               // for a column kernel: 1 or CT_LINE_LANES
     double *lane_totals;     // room for that many times `totals`
-    const char *upcoming[3]; // to be prefetched, `pace` / 64 bytes for each byte swept
-    int64_t pace;
-    int64_t due, fetched; // 0; a kernel counts its prefetches in its own copy
-    bool stream;          // the op is too big for the cache
+    const char *upcoming[2]; // optional, to be prefetched: two inputs whose rows lie as x's do, or one output
+    int64_t fetched;         // 0; a kernel counts the bytes in its own copy
+    bool stream;             // the op is too big for the cache
 } ct_sweep_args;
 
 typedef void (*ct_sweep_kernel)(const ct_sweep_args *);

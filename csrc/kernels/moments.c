@@ -217,16 +217,12 @@ CT_INLINE void normalise(site *s, int count) {
 }
 WRITING_SWEEP(normalise)
 
-CT_INLINE void apply_weight(site *s, int count) {
-    if (s->args->weight)
-        EACH(v, count)
-            s[v].value = v_chain(s[v].value, load_parameter(&s[v], s->args->weight));
-}
-
 CT_INLINE void relay_weighted_g(site *s, int count) {
     EACH(v, count)
         s[v].value = load_g(&s[v]);
-    apply_weight(s, count);
+    if (s->args->weight)
+        EACH(v, count)
+            s[v].value = v_chain(s[v].value, load_parameter(&s[v], s->args->weight));
     EACH(v, count)
         v_store(relayed(&s[v], 0), s[v].value);
 }
@@ -240,27 +236,51 @@ CT_INLINE void moments_with_g(const site *s, tally *t) {
 }
 SWEEP_AFTER(relay_weighted_g, moments_with_g, WIDE_SUMS, 4)
 
+// A derivative that obeys Note [Zero gradient] if it is `guarded`. A finite one is the same either way.
+CT_INLINE vec derivative_for(vec gradient, vec derivative, bool guarded) {
+    return guarded ? v_or_zero(m_or(v_ne(gradient, v_zero()), v_isfinite(derivative)), derivative) : derivative;
+}
+
+// Sets the values to the gradient of x, and `y` to the derivative for the weight.
+CT_INLINE void find_gradients(site *s, int count, vec y[], bool guarded) {
+    const elem *weight = s->args->weight;
+    EACH(v, count)
+        s[v].value = load_g(&s[v]);
+    if (weight)
+        EACH(v, count) {
+            vec w = derivative_for(s[v].value, load_parameter(&s[v], weight), guarded);
+            s[v].value = s[v].value * w;
+        }
+    EACH(v, count) {
+        y[v] = normalised(&s[v]);
+        vec slope = s[v].stat[G_SLOPE];
+        vec rest = v_fma(-slope, derivative_for(slope, y[v], guarded), s[v].value - s[v].stat[G_MEAN]);
+        s[v].value = rest * derivative_for(rest, s[v].stat[RSTD], guarded);
+        y[v] = derivative_for(reload(&s[v], s->g), y[v], guarded);
+    }
+}
+
+CT_INLINE bool has_finite_sum(const site *s, int count) {
+    vec sum = s->value;
+    EACH(v, count - 1)
+        sum += s[v + 1].value;
+    return !m_any(v_isnan(sum - sum));
+}
+
 // Keeps the terms of the weight's gradient for the driver to sum. Rows that share a row of `kept` add up there.
 CT_INLINE void normalise_backward(site *s, int count) {
     vec y[BATCH];
-    EACH(v, count)
-        y[v] = normalised(&s[v]);
-    EACH(v, count)
-        s[v].value = load_g(&s[v]);
+    find_gradients(s, count, y, false);
+    if (__builtin_expect(!has_finite_sum(s, count), false)) // any derivative that needs its guard shows here
+        find_gradients(s, count, y, true);
+    if (s->args->out.data)
+        put(s, count);
     if (s->args->kept.data && s->by_rows && s->row & ((1 << s->args->kept_shift) - 1))
         EACH(v, count)
-            keep(&s[v], reload(&s[v], s->kept) + v_chain(s[v].value, y[v]));
+            keep(&s[v], v_fma(reload(&s[v], s->g), y[v], reload(&s[v], s->kept)));
     else if (s->args->kept.data)
         EACH(v, count)
-            keep(&s[v], v_chain(s[v].value, y[v]));
-    if (!s->args->out.data)
-        return;
-    apply_weight(s, count);
-    EACH(v, count) {
-        vec slope = s[v].stat[G_SLOPE], sloped = v_or_zero(v_ne(slope, v_zero()), y[v]);
-        s[v].value = v_chain(v_fma(-slope, sloped, s[v].value - s[v].stat[G_MEAN]), s[v].stat[RSTD]);
-    }
-    put(s, count);
+            keep(&s[v], reload(&s[v], s->g) * y[v]);
 }
 WRITING_SWEEP(normalise_backward)
 

@@ -6,9 +6,9 @@
 
 // A vector of elements: `n` of them, from column `at` of a row of the tiles.
 typedef struct {
-    const ct_sweep_args *args;
+    ct_sweep_args *args;
     bool by_rows;
-    bool prefetches; // once to a cache line is enough
+    int prefetches; // how many bytes ahead, or 0: once to a cache line is enough
     bool streams;
     int64_t row, at, n;
     elem *x, *g, *out, *kept; // the start of that row in each tile
@@ -39,7 +39,8 @@ typedef struct {
 
 enum { BATCH = 4, LANE_VECTORS = SUM_LANES / LANES, LINE_VECTORS = CT_CACHE_LINE / sizeof(vec) };
 
-enum { RELAYED = 2 * SUM_BLOCK }; // elements in a band, at most
+enum { ALONG_ROW = 1024, ALONG_BAND = 256 };     // bytes to prefetch ahead
+enum { RELAYED = CT_SHORT_RUN * CT_LINE_LANES }; // elements in a band, at most
 typedef struct {
     _Alignas(CT_CACHE_LINE) elem values[2 * RELAYED];
 } relay;
@@ -52,7 +53,7 @@ typedef struct {
 
 CT_INLINE elem *address_in_stream(const site *s, elem *row) {
     if (LANES > 1 && s->prefetches)
-        prefetch(row + s->at, s->by_rows ? 1024 : 256);
+        prefetch(row + s->at, s->prefetches);
     return row + s->at;
 }
 
@@ -108,16 +109,17 @@ CT_INLINE wide_vec band_total(const tally *t, sweep how, int which) {
     return how.kind == WIDE_SUMS ? t->wide[which] : w_from(t->narrow[which]);
 }
 
-// Prefetches the share of the upcoming tile that is due after sweeping so many more elements.
-CT_INLINE void keep_pace(ct_sweep_args *args, int64_t elements) {
-    if (LANES == 1 || !args->pace)
+// Prefetches as many elements of the upcoming tiles as are being swept. It is called often, because bursts stall.
+CT_INLINE void keep_pace(ct_sweep_args *args, sweep how, int64_t elements) {
+    if (LANES == 1 || how.kind == PEAK || !args->upcoming[0])
         return;
-    for (args->due += elements * ELEM_SIZE * args->pace; args->due > 0; args->due -= 64 * CT_CACHE_LINE) {
-        UNROLLED
-        for (int i = 0; i < 3; i++)
-            __builtin_prefetch(args->upcoming[i] + args->fetched, 0, 2);
-        args->fetched += CT_CACHE_LINE;
+    UNROLLED_4
+    for (int64_t at = 0; at < elements * ELEM_SIZE; at += CT_CACHE_LINE) {
+        __builtin_prefetch(args->upcoming[0] + args->fetched + at, 0, 2);
+        if (how.totals)
+            __builtin_prefetch(args->upcoming[1] + args->fetched + at, 0, 2);
     }
+    args->fetched += elements * ELEM_SIZE;
 }
 
 CT_INLINE elem *row_of(ct_tile tile, int64_t row) { return (elem *)((intptr_t)tile.data + row * tile.step); }
@@ -142,7 +144,7 @@ CT_INLINE void load_stats(site *s) {
 CT_INLINE void place(site s[], const site *origin, int count, int64_t at, int64_t n) {
     EACH(v, count) {
         s[v] = *origin;
-        s[v].at = at + v * LANES, s[v].n = n, s[v].prefetches = origin->prefetches && v % LINE_VECTORS == 0;
+        s[v].at = at + v * LANES, s[v].n = n, s[v].prefetches = v % LINE_VECTORS ? 0 : origin->prefetches;
         s[v].slot = s[v].at - origin->at;
         if (!origin->by_rows)
             load_stats(&s[v]);
@@ -155,10 +157,14 @@ CT_INLINE void run_batch(const site *row, sweep how, int count, int64_t first, i
     how.batch(s, count);
 }
 
-CT_INLINE void run_batches(const site *row, sweep how, int64_t at, int64_t end) {
-    for (; at + BATCH * LANES <= end; at += BATCH * LANES)
-        run_batch(row, how, BATCH, at, 0, LANES);
-    FOR_EACH_VECTOR(end - at, run_batch, row, how, 1, at);
+CT_INLINE void run_batches(const site *row, sweep how, int64_t first, int64_t size) {
+    int64_t at = 0;
+    for (; at + BATCH * LANES <= size; at += BATCH * LANES) {
+        if (!row->by_rows) // the output is staged, if there is anything to prefetch
+            keep_pace(row->args, how, BATCH * LANES);
+        run_batch(row, how, BATCH, first, at, LANES);
+    }
+    FOR_EACH_VECTOR(size - at, run_batch, row, how, 1, first + at);
 }
 
 // Without totals the order is free, so both kernels follow memory. Only whole cache lines are streamed.
@@ -168,10 +174,9 @@ CT_INLINE void write_row(ct_sweep_args *args, site *row, sweep how, int64_t widt
         args->stream ? ct_min((int64_t)(-(uintptr_t)row->out % CT_CACHE_LINE / sizeof(elem)), width) : 0;
     const int64_t tail = args->stream ? width - ((width - head) & (line - 1)) : width;
     for (int64_t at = 0, end; at < width; at = end) {
-        end = at < head ? head : at < tail ? ct_min(at + 2 * SUM_BLOCK, tail) : width;
+        end = at < head ? head : at < tail ? tail : width;
         row->streams = args->stream && at >= head && at < tail;
-        keep_pace(args, end - at);
-        run_batches(row, how, at, end);
+        run_batches(row, how, at, end - at);
     }
 }
 
@@ -188,13 +193,11 @@ CT_INLINE void write_rows(ct_sweep_args *args, sweep how, bool by_rows) {
     if (LANES > 1 && by_rows && width <= SUM_BLOCK) { // too short to be cut up, or to prefetch along
         for (; row.row < rows; row.row++) {
             start_row(&row);
-            if (row.row % 4 == 0)
-                keep_pace(args, 4 * width);
             run_batches(&row, how, 0, width);
         }
         return;
     }
-    for (row.prefetches = true; row.row < rows; row.row++) {
+    for (row.prefetches = ALONG_ROW; row.row < rows; row.row++) {
         start_row(&row);
         write_row(args, &row, how, width);
     }
@@ -228,41 +231,52 @@ CT_INLINE int abreast(sweep how) {
     return LANES == 1 ? BATCH : LANE_VECTORS > 1 && how.totals > 2 ? LANE_VECTORS / 2 : LANE_VECTORS;
 }
 
-// One band of the lanes that start at `at`.
-CT_INLINE void tally_band(const site *row, sweep how, tally t[], int64_t at, int64_t end) {
-    const int count = how.kind == PEAK ? BATCH : abreast(how);
-    for (; at + count * LANES <= end; at += ct_max(SUM_LANES, count * LANES))
-        visit_at(row, count, how, t, abreast(how), at, LANES);
+// One band of the lanes from `lane` on, in the block of `size` elements at `row->at`.
+CT_INLINE void tally_band(const site *row, sweep how, tally t[], int64_t lane, int64_t size) {
+    const int count = how.kind == WIDE_SUMS ? abreast(how) : BATCH;
+    int64_t at = lane;
+    for (; at + count * LANES <= size; at += ct_max(SUM_LANES, count * LANES)) {
+        keep_pace(row->args, how, count * LANES);
+        visit_at(row, count, how, t, abreast(how), row->at + at, LANES);
+    }
     EACH(v, count) {
-        if (at + v * LANES < end)
-            visit_tail(row, how, &t[v % abreast(how)], at + v * LANES,
-                       LANES == 1 ? 1 : ct_min(LANES, end - at - v * LANES));
+        if (at + v * LANES < size)
+            visit_tail(row, how, &t[v % abreast(how)], row->at + at + v * LANES,
+                       LANES == 1 ? 1 : ct_min(LANES, size - at - v * LANES));
+    }
+}
+
+CT_INLINE void tally_block(site *row, sweep how, wide_vec lanes[][LANE_VECTORS], vec *peak, int64_t size) {
+    if (how.batch)
+        run_batches(row, how, row->at, size);
+    UNROLLED_4
+    for (int group = 0; group < LANE_VECTORS; group += abreast(how)) {
+        tally t[BATCH];
+        EACH(v, abreast(how))
+            t[v] = empty_tally(how);
+        tally_band(row, how, t, group * LANES, size);
+        EACH(v, abreast(how)) {
+            *peak = v_max(t[v].narrow[0], *peak);
+            EACH(k, how.totals)
+                add_wide(&lanes[k][group + v], band_total(&t[v], how, k));
+        }
     }
 }
 
 CT_INLINE void tally_row(ct_sweep_args *args, site *row, sweep how) {
-    wide_vec lanes[CT_LINE_TOTALS][LANE_VECTORS] = {0};
-    vec peak = empty_tally(how).narrow[0];
-    for (int64_t first = 0; first < args->length; first += SUM_BLOCK) {
-        const int64_t end = ct_min(first + SUM_BLOCK, args->length);
-        keep_pace(args, end - first);
-        relay passed;
-        row->at = first, row->relay = passed.values;
-        if (how.batch)
-            run_batches(row, how, first, end);
-        UNROLLED_4
-        for (int group = 0; group < LANE_VECTORS; group += abreast(how)) {
-            tally t[BATCH];
-            EACH(v, abreast(how))
-                t[v] = empty_tally(how);
-            tally_band(row, how, t, first + group * LANES, end);
-            EACH(v, abreast(how)) {
-                peak = v_max(t[v].narrow[0], peak);
-                EACH(k, how.totals)
-                    add_wide(&lanes[k][group + v], band_total(&t[v], how, k));
-            }
-        }
+    wide_vec lanes[CT_LINE_TOTALS][LANE_VECTORS];
+    EACH(k, how.totals) {
+        UNROLLED
+        for (int v = 0; v < LANE_VECTORS; v++)
+            lanes[k][v] = (wide_vec){0};
     }
+    vec peak = empty_tally(how).narrow[0];
+    relay passed;
+    row->at = 0, row->relay = passed.values;
+    for (; LANES > 1 && row->at + SUM_BLOCK <= args->length; row->at += SUM_BLOCK) // whole blocks need no tests
+        tally_block(row, how, lanes, &peak, SUM_BLOCK);
+    for (; row->at < args->length; row->at += SUM_BLOCK)
+        tally_block(row, how, lanes, &peak, ct_min(SUM_BLOCK, args->length - row->at));
     EACH(k, how.totals) {
         args->totals[k * args->pitch + row->row] =
             how.kind == PEAK ? v_lane(v_fold(peak, v_max), 0) : fold_lanes(lanes[k]);
@@ -275,15 +289,16 @@ CT_INLINE void sweep_rows(const ct_sweep_args *shared, sweep how) {
         write_rows(&args, how, true);
         return;
     }
-    for (site row = {&args, true, .prefetches = true}; row.row < args.count; row.row++) {
+    for (site row = {&args, true, .prefetches = ALONG_ROW}; row.row < args.count; row.row++) {
         start_row(&row);
+        args.fetched = row.row * args.x.step;
         tally_row(&args, &row, how);
     }
 }
 
 // Columns
 
-// Up to 8 rows, `spacing` apart, that go to one lane's totals.
+// Some rows, `spacing` apart, that go to one lane's totals.
 typedef struct {
     int64_t first, spacing, end;
     double *totals;
@@ -294,7 +309,7 @@ CT_INLINE void tally_columns(ct_sweep_args *args, sweep how, const band *b, int 
     site s[BATCH];
     tally t[BATCH];
     relay passed;
-    place(s, &(site){args, false, .prefetches = true, .relay = passed.values}, count, at, n);
+    place(s, &(site){args, false, .prefetches = ALONG_BAND, .relay = passed.values}, count, at, n);
     EACH(v, count) {
         t[v] = empty_tally(how);
         if (how.kind == PEAK && !b->is_first)
@@ -307,12 +322,12 @@ CT_INLINE void tally_columns(ct_sweep_args *args, sweep how, const band *b, int 
     }
     int64_t i = 0;
     for (int64_t row = b->first; row < b->end; row += b->spacing, i += count) {
+        keep_pace(args, how, count * n);
         EACH(v, count) {
             enter_row(&s[v], row), s[v].slot = (i + v) * LANES;
             how.formula(&s[v], &t[v]);
         }
     }
-    keep_pace(args, i * n);
     EACH(v, count) {
         EACH(k, how.totals) {
             double *total = b->totals + k * args->pitch + s[v].at;
@@ -340,10 +355,11 @@ CT_INLINE void sweep_columns(const ct_sweep_args *shared, sweep how) {
     }
     const int64_t lanes = how.kind == PEAK ? 1 : args.lanes, size = how.totals * args.pitch;
     double *lane_totals = lanes == 1 ? args.totals : args.lane_totals;
-    for (int64_t first = 0; first < args.length; first += lanes * SUM_TREE) {
+    const bool has_spare_bits = how.kind == PEAK || (ELEM_IS(f32) && how.kind == WIDE_SUMS);
+    const int64_t rows = has_spare_bits && args.lanes == 1 ? CT_SHORT_RUN : lanes * SUM_TREE;
+    for (int64_t first = 0; first < args.length; first += rows) {
         for (int64_t lane = 0; lane < lanes; lane++) {
-            band b = {first + lane, lanes, ct_min(first + lanes * SUM_TREE, args.length), lane_totals + lane * size,
-                      !first};
+            band b = {first + lane, lanes, ct_min(first + rows, args.length), lane_totals + lane * size, !first};
             tally_all_columns(&args, how, &b);
         }
     }
