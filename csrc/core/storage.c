@@ -1,4 +1,8 @@
+#define _DEFAULT_SOURCE // for MAP_NORESERVE
 #include "core/storage.h"
+
+#include <string.h>
+#include <sys/mman.h>
 
 #include "core/memory.h"
 
@@ -23,6 +27,25 @@ ct_storage *ct_storage_wrap(char *data, int64_t bytes, bool read_only, void *own
     ct_storage *storage = ct_alloc(HEADER);
     if (storage)
         *storage = (ct_storage){data, bytes, .references = 1, .read_only = read_only, owner, release_owner};
+    return storage;
+}
+
+static void unmap(void *storage) { munmap(((ct_storage *)storage)->data, ((ct_storage *)storage)->bytes); }
+
+ct_storage *ct_storage_reserve(int64_t bytes) {
+    ct_storage *storage;
+    if (bytes <= 1 << 16) {
+        if ((storage = ct_storage_new(bytes)))
+            memset(storage->data, 0, bytes);
+        return storage;
+    }
+    char *data = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (data == MAP_FAILED)
+        return NULL;
+    if ((storage = ct_storage_wrap(data, bytes, false, NULL, unmap)))
+        storage->owner = storage;
+    else
+        munmap(data, bytes);
     return storage;
 }
 

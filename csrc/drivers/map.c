@@ -224,7 +224,7 @@ static ct_status run(const ct_kernels *kernels, ct_map_kernel kernel, int cost, 
     return ct_parallel(ct_loop_tiles(&job.loop), tile * cost, run_tiles, &job);
 }
 
-static ct_map_kernel find_kernel(const ct_kernels *kernels, ct_op op, ct_dtype dtype) {
+ct_map_kernel ct_find_map_kernel(const ct_kernels *kernels, ct_op op, ct_dtype dtype) {
     ct_map_kernel exact = kernels->pointwise[ct_kernel_dtype(dtype)]->op[op];
     if (exact || ct_kind_of(dtype) != CT_KIND_FLOAT)
         return exact;
@@ -234,14 +234,14 @@ static ct_map_kernel find_kernel(const ct_kernels *kernels, ct_op op, ct_dtype d
 }
 
 void ct_map_flat(ct_op op, ct_dtype dtype, ct_map_args *args) {
-    run_flat(find_kernel(ct_current_kernels(), op, dtype), args);
+    run_flat(ct_find_map_kernel(ct_current_kernels(), op, dtype), args);
 }
 
 ct_status ct_map(ct_op op, ct_dtype dtype, const ct_view *out, const ct_view *const in[]) {
     const ct_op_info *info = &ct_ops[op];
     const ct_kernels *kernels = ct_current_kernels();
     dtype = ct_compute_dtype(dtype);
-    ct_map_kernel kernel = find_kernel(kernels, op, dtype);
+    ct_map_kernel kernel = ct_find_map_kernel(kernels, op, dtype);
     if (!kernel)
         return CT_UNSUPPORTED;
     const ct_view *operands[CT_MAX_OPERANDS] = {out};

@@ -145,7 +145,6 @@ static ct_status redo_scaled(ct_pass pass, ct_dims dims) {
     ct_view again;
     ct_status status = ct_temporary_new(&again, out->dtype, &out->shape, out);
     pass.out = &again;
-    pass.shrinks = true;
     pass.divisor *= CT_SHRINK;
     if (status == CT_OK)
         status = reduce_dims(&pass, dims);
@@ -175,5 +174,23 @@ ct_status ct_reduce(const ct_reduction *r) {
         pass.dtype = CT_I32;
     if (!ct_try_small_pass(&pass, r->dims, count))
         CT_TRY(reduce_dims(&pass, r->dims));
+    pass.shrinks = true;
     return overflowed && count > 1 ? redo_scaled(pass, r->dims) : CT_OK;
+}
+
+static bool is_redone(const ct_reduction *r, const ct_split_sum *split) {
+    return split->is_second_try && r->op <= CT_MEAN && ct_kind_of(r->dtype) == CT_KIND_FLOAT;
+}
+
+ct_status ct_reduce_part(const ct_reduction *r, const ct_split_sum *split) {
+    ct_pass pass = {r->op, ct_compute_dtype(r->dtype), .x = r->x, .overflowed = split->overflowed};
+    pass.shrinks = is_redone(r, split);
+    pass = into_partials(&pass, r->out);
+    return reduce_dims(&pass, r->dims);
+}
+
+ct_status ct_reduce_parts(const ct_reduction *r, int64_t count, const ct_split_sum *split) {
+    ct_pass pass = {r->op, r->x->dtype, .x = r->x, .out = r->out, .overflowed = split->overflowed};
+    pass.divisor = r->op == CT_MEAN ? (double)count : 1;
+    return is_redone(r, split) ? redo_scaled(pass, r->dims) : reduce_dims(&pass, r->dims);
 }

@@ -1,6 +1,8 @@
 // Reductions over any dims of any layout, and their fusion with a product, which is what undoes a broadcast.
 #pragma once
 
+#include <stdatomic.h>
+
 #include "core/view.h"
 
 typedef enum { CT_SUM, CT_MEAN, CT_PROD, CT_MIN, CT_MAX } ct_reduction_op;
@@ -18,3 +20,14 @@ typedef struct {
 
 // `factor` broadcasts to `x`. An extreme needs at least one element to each result.
 ct_status ct_reduce(const ct_reduction *reduction);
+
+// A reduction whose terms arrive a tile at a time. If `overflowed` gets set, the caller does it all once more.
+typedef struct {
+    atomic_bool *overflowed;
+    bool is_second_try; // the terms are scaled down, and only the results that are not finite are replaced
+} ct_split_sum;
+
+// Leaves an unrounded partial result: of the wide dtype for a sum or a mean, and of the compute dtype for an extreme.
+ct_status ct_reduce_part(const ct_reduction *part, const ct_split_sum *split);
+// Reduces partial results that stand for `count` terms. If each is a chunk, the bits are those of ct_reduce.
+ct_status ct_reduce_parts(const ct_reduction *parts, int64_t count, const ct_split_sum *split);

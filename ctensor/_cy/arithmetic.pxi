@@ -225,6 +225,7 @@ def _where_method(Tensor self not None, condition, other):
 attach("where", named(_where_method, "where"))
 
 
+@_operation
 def _weighted(Tensor weight not None, Tensor value not None):
     """Return `weight * value`, but 0 where the weight is 0, even if the value is inf or NaN."""
     return apply2(CHAIN, weight, value)

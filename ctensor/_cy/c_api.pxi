@@ -64,6 +64,7 @@ cdef extern from "core/storage.h":
         void *owner
     ct_storage *ct_storage_new(int64_t bytes)
     ct_storage *ct_storage_wrap(char *data, int64_t bytes, bint read_only, void *owner, void (*release)(void *))
+    ct_storage *ct_storage_reserve(int64_t bytes)
     ct_storage *ct_storage_twin(ct_storage *storage)
     ct_storage *ct_storage_retain(ct_storage *storage)
     void ct_storage_release(ct_storage *storage)
@@ -133,7 +134,7 @@ cdef extern from "drivers/map.h":
         CT_VALUE, CT_PREDICATE, CT_SELECT
     ctypedef struct ct_op_info:
         const char *name
-        int inputs
+        int inputs, cost
         ct_op_kind kind
     ctypedef struct ct_tile:
         char *data

@@ -14,6 +14,8 @@ cdef Tensor filled(Tensor out, number, str op="fill"):
     cdef int64_t element
     cdef ct_view scalar
     store_exactly(&element, out.v.dtype, number, op)
+    if is_tracing() and out.storage.references == 1:
+        return note(out, "fill", (), (load_number(&element, out.v.dtype),))
     scalar_view(&scalar, &element, out.v.dtype)
     copy_elements(&out.v, &scalar, op)
     return out
@@ -26,6 +28,8 @@ cdef Tensor zeros_for(Tensor x):
 cdef Tensor raw_copy(Tensor x, ct_dtype dtype, const ct_view *model, str op):
     """Copy without recording."""
     cdef Tensor out = new_tensor(&x.v.shape, dtype, op, x, model)
+    if is_tracing():
+        return note(out, "copy", (x,))
     copy_elements(&out.v, &x.v, op)
     return out
 
@@ -117,6 +121,8 @@ cdef int record_alias(Tensor out, Tensor x) except -1:
     out.labels = x.labels
     if is_tracked(x):
         record(out, "alias", pass_through, (x,))
+    if is_tracing():
+        note(out, "alias", (x,))
     return 0
 
 

@@ -173,6 +173,7 @@ def _backward(tensors, grad_tensors=None, retain_graph=None, create_graph=False,
     `grad_tensors` weights the outputs, and may be left out for scalars. The pass frees the graph unless
     `retain_graph`; with `create_graph` it is itself recorded, for higher derivatives.
     """
+    end_trace("it calls `backward`")
     cdef tuple receivers = None if inputs is None else tensor_tuple(inputs)
     cdef list goals = None if inputs is None else nodes_of(receivers, "input", "backward")
     cdef dict table = run_backward(tensor_tuple(tensors), grad_tensors, goals, retain_graph, create_graph, "backward")
@@ -202,6 +203,8 @@ def _grad(
     """
     if materialize_grads and allow_unused is False:
         raise ValueError("grad: materialize_grads=True contradicts allow_unused=False")
+    if not is_tracing():  # inside an op, it is the tracer itself that differentiates
+        end_trace("it calls `autograd.grad`")
     cdef tuple tensors = tensor_tuple(inputs)
     cdef list goals = nodes_of(tensors, "input", "grad")
     cdef dict table = run_backward(tensor_tuple(outputs), grad_outputs, goals, retain_graph, create_graph, "grad")

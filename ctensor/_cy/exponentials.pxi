@@ -221,6 +221,7 @@ cdef dict ACTIVATIONS = {
 }
 
 
+@_operation
 def _activation(str name not None, input, first=0, second=0, *, inplace=False):
     """Run an activation of `nn.functional` on a floating tensor, with as many numbers as it takes."""
     require_floats(parse_tensor(input, name), input, name)

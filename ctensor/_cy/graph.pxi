@@ -71,7 +71,7 @@ cdef class Node:
 
     def name(self):
         """Return the name of the backward step, such as "MulBackward0"."""
-        if self.rule == function_rule or self.rule == output_rule:
+        if self.rule == function_rule or self.rule == output_rule or self.rule == fused_rule:
             return f"{self.op}Backward"
         return f"{self.op.title().replace('_', '')}Backward0" if self.rule else "AccumulateGrad"
 

@@ -29,6 +29,12 @@ cdef inline int basic_dims(tuple items) except -2:
     return consumed
 
 
+cdef Tensor constant_index(data, str op):
+    if not is_tracing():
+        return tensor_from_data(data, NO_DTYPE, op)
+    return (<object>thread_tracer).constant_index(data)
+
+
 cdef Tensor index_tensor(item, str op):
     """Return an advanced index as int32, int64 or bool."""
     cdef Tensor index
@@ -39,7 +45,7 @@ cdef Tensor index_tensor(item, str op):
     elif isinstance(item, ndarray) and item.dtype.kind == "u":  # too large an index must not wrap round to a valid one
         index = tensor_from_array(np.minimum(item.astype(np.uint64), np.uint64(INT64_MAX)).astype(np.int64), op)
     elif isinstance(item, (type(True), np.bool_)) or (hasattr(item, "__len__") and hasattr(item, "__getitem__")):
-        index = tensor_from_data(item, NO_DTYPE, op)
+        index = constant_index(item, op)
     else:
         raise IndexError(f"{op}: expected ints, slices, None, `...`, index tensors or masks, not {type(item).__name__}")
     if index.v.dtype == CT_U8:
@@ -75,7 +81,7 @@ cdef Selection parse_key(Tensor x, tuple key, str op):
     slice or None stands between those, and otherwise come first.
     """
     cdef list items = [
-        index_tensor(item, op) if not is_basic_item(item) else index_of(item) if PyIndex_Check(item) else item
+        index_tensor(item, op) if not is_basic_item(item) else int_index(item) if PyIndex_Check(item) else item
         for item in key
     ]
     cdef Selection selection = new_selection(x)

@@ -15,7 +15,7 @@ cdef Tensor wrap_foreign(const ct_view *view, bint read_only, owner):
     Py_INCREF(owner)
     ct_view_copy(&out.v, view)
     out.storage = storage
-    return out
+    return note(out, "capture", ()) if is_tracing() else out
 
 
 cdef Tensor share_array(array, str op):
@@ -75,6 +75,7 @@ def numpy(Tensor self not None, *, force=False):
         raise RuntimeError("numpy: the tensor requires grad, which an array cannot carry; use tensor.detach().numpy()")
     if self.v.dtype not in TO_NUMPY:
         raise TypeError(f"numpy: NumPy has no {dtype_name(self.v.dtype)}; use tensor.float().numpy()")
+    before_reading("numpy")
     cdef ArrayOwner owner = ArrayOwner.__new__(ArrayOwner)
     owner.tensor = blank(None)
     share(owner.tensor, self)
@@ -116,6 +117,7 @@ cdef object nested_list(const ct_view *view, int dim, const char *data):
 @_method
 def tolist(Tensor self not None):
     """Return the elements as nested lists of Python numbers."""
+    before_reading("tolist")
     cdef Tensor x = alias(self)
     return nested_list(&x.v, 0, x.v.data)
 

@@ -215,6 +215,7 @@ def unbind(Tensor input not None, dim=0, *, axis=None):
     return cut(input, d, [1] * input.v.shape.size[d], True)
 
 
+@_operation
 def _padded(Tensor x not None, tuple before, tuple after, value):
     """Return `x` with borders of `value`, whose widths are given for every dim."""
     cdef Window window = Window.__new__(Window)

@@ -33,6 +33,8 @@ cdef ct_line_call line_call(ct_line_op kind, Tensor x, ct_dims dims, ct_dtype dt
 
 
 cdef int run_lines(const ct_line_call *call, str op) except -1:
+    if is_tracing():
+        return 0
     cdef Unlocked state = unlock(ct_numel(&call.x.shape))
     return relock(state, ct_run_lines(call), op)
 
@@ -43,7 +45,7 @@ cdef Tensor mapped_lines(ct_line_op kind, Tensor x, ct_dims dims, str op, Tensor
     cdef ct_line_call call = line_call(kind, x, dims, x.v.dtype)
     call.g, call.out = view_or_null(g), &out.v
     run_lines(&call, op)
-    return out
+    return note_along(out, op, (x,) if g is None else (x, g), dims, None, kind) if is_tracing() else out
 
 
 cdef Tensor reduced_lines(ct_line_op kind, Tensor x, ct_dims dims, bint keepdim, ct_dtype dtype, double empty, str op):
@@ -52,6 +54,11 @@ cdef Tensor reduced_lines(ct_line_op kind, Tensor x, ct_dims dims, bint keepdim,
     cdef ct_line_call call = line_call(kind, x, dims, dtype)
     call.result = &out.v
     run_lines(&call, op)
+    if is_tracing() and kind in (CT_NORM_1, CT_NORM_2):
+        note_collapse(out, "norm_1" if kind == CT_NORM_1 else "norm_2", x, dims, None, kind)
+    elif is_tracing():
+        keywords = KEEPDIM if kind == CT_LOGSUMEXP else (*KEEPDIM, ("dtype", DTYPES[dtype]))
+        note_collapse(out, op, x, dims, (keywords, None), kind)
     return drop_reduced(out if numel_of(x) else filled(out, empty), dims, keepdim)
 
 
@@ -109,6 +116,8 @@ cdef tuple spread_and_mean(ct_line_op kind, Tensor x, ct_dims dims, bint keepdim
         warn(f"{op}: degrees of freedom is <= 0; the correction should be less than the number of values")
     call.result, call.second_result = &out.v, view_or_null(mean)
     run_lines(&call, op)
+    if is_tracing() and not with_mean:
+        note_collapse(out, op, x, dims, ((*KEEPDIM, ("correction", correction)), None), kind, correction)
     for result in (out, mean)[:1 + with_mean]:
         drop_reduced(result if numel_of(x) else filled(result, NAN), dims, keepdim)
     if is_tracked(x):
@@ -149,6 +158,7 @@ define_spread("std_mean", CT_STD, "the standard deviation and the mean")
 # Norms
 
 
+@_operation
 def _norm(Tensor x not None, bint euclidean, dim, keepdim, str op):
     """Return the 2-norm or the 1-norm."""
     cdef ct_dims dims = parse_dims(parse_floats(x, op), dim, op)

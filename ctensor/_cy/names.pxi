@@ -106,7 +106,7 @@ cdef Tensor renamed(Tensor x, tuple names):
     cdef Tensor out = with_names(view_of(x), names)
     if is_tracked(x):
         record(out, "rename", pass_through, (x,))
-    return out
+    return note(out, "alias", (x,)) if is_tracing() else out
 
 
 cdef inline Tensor unnamed(Tensor x):
@@ -124,6 +124,7 @@ cdef int set_names(Tensor x, names, str op) except -1:
     return 0
 
 
+@_operation
 def _renamed(Tensor x not None, names, str op):
     """Return a view with the given names, or with none."""
     return renamed(x, parse_names(names, x.v.shape.ndim, op))

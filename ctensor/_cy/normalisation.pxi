@@ -15,6 +15,9 @@ cdef Tensor normalise(Normalisation how, Tensor x, Tensor weight=None, Tensor bi
     cdef ct_line_call call = line_call(CT_LAYER_NORM if how.centres else CT_RMS_NORM, x, how.dims, x.v.dtype, how.eps)
     call.out, call.weight, call.bias = &out.v, view_or_null(weight), view_or_null(bias)
     run_lines(&call, how.op)
+    if is_tracing():
+        operands = tuple([operand for operand in (x, weight, bias) if operand is not None])
+        note_along(out, how.op, operands, how.dims, (how, weight is not None, bias is not None))
     if is_tracked(x) or is_tracked(weight) or is_tracked(bias):
         kept = (x if is_tracked(x) or is_tracked(weight) else None, weight if is_tracked(x) else None)
         record(out, how.op, normalise_rule, (x, weight, bias), kept, how)
@@ -124,6 +127,7 @@ def rms_norm(input, normalized_shape, weight=None, eps=None):
     return parse_and_normalise("rms_norm", input, normalized_shape, weight, None, eps)
 
 
+@_operation
 def _standardised(input, dim, eps, str op):
     """Return `layer_norm` without parameters, over any dims."""
     cdef Tensor x = parse_floats(input, op)

@@ -1,4 +1,5 @@
-# The door that every public function and method is called through. It serves `out=` for those that do not.
+# The door that every public function and method is called through. It serves `out=` for those that do not,
+# and hands the call to the tracer if there is one.
 
 cdef extern from "Python.h":
     PyObject *raw_vectorcall "PyObject_Vectorcall"(PyObject *f, PyObject **args, size_t count, PyObject *keywords)
@@ -50,7 +51,7 @@ cdef class Operation:
 
 
 cdef PyObject *call_operation(PyObject *self, PyObject **args, size_t count, PyObject *keywords) except NULL:
-    if keywords == NULL or "out" not in <tuple>keywords:
+    if not tracing_threads and (keywords == NULL or "out" not in <tuple>keywords):
         returned = raw_vectorcall(<PyObject *>(<Operation>self).function, args, count, keywords)
         if returned == NULL:
             raise_as(<Operation>self)
@@ -59,7 +60,7 @@ cdef PyObject *call_operation(PyObject *self, PyObject **args, size_t count, PyO
     result = call_in_full(
         <Operation>self,
         tuple([<object>args[i] for i in range(positional)]),
-        {(<tuple>keywords)[i]: <object>args[positional + i] for i in range(len(<tuple>keywords))},
+        {name: <object>args[positional + i] for i, name in enumerate(<tuple>keywords if keywords else ())},
     )
     Py_INCREF(result)
     return <PyObject *>result
@@ -84,6 +85,8 @@ cdef object blamed_on(Operation operation, error):
 
 
 cdef object call_in_full(Operation operation, tuple args, dict kwargs):
+    if is_between_ops():
+        return trace_call(operation, args, kwargs)
     try:
         return call_with_out(operation, args, kwargs)
     except TypeError as error:

@@ -20,7 +20,8 @@ cdef dict OP_CODES = {ct_ops[code].name.decode(): code for code in range(<int>CT
 
 @cython.final
 cdef class Pointwise:
-    cdef str name, in_place_name
+    cdef readonly str name
+    cdef str in_place_name
     cdef ct_op code
     cdef ct_op bool_code  # arithmetic on bool means logic
     cdef Domain domain
@@ -117,11 +118,11 @@ ctypedef struct Call:
     int64_t elements[CT_MAX_INPUTS]
 
 
-cdef int prepare(Call *call, Pointwise op, PyObject **operands) except -1:
+cdef int prepare(Call *call, Pointwise op, PyObject **operands, ct_dtype dtype=CT_DTYPE_COUNT) except -1:
     """Work out the result's dtype and shape. It allocates nothing and reads no element."""
     cdef int i
     cdef bint matches = True
-    call.dtype = operand_dtype(op, operands)
+    call.dtype = operand_dtype(op, operands) if dtype == NO_DTYPE else dtype
     # As in PyTorch, a number is compared in the tensor's own dtype, but enters arithmetic in the compute dtype.
     cdef ct_dtype number_dtype = call.dtype if op.kind == CT_PREDICATE else ct_compute_dtype(call.dtype)
     call.shape.ndim = 0
@@ -196,16 +197,25 @@ cdef inline Tensor apply_flat(Pointwise op, PyObject **operands):
 
 cdef Tensor apply(Pointwise op, PyObject **operands):
     """Run `op` on tensors and Python numbers."""
-    cdef Tensor out = apply_flat(op, operands) if op.keeps_floats else None
+    cdef Tensor out = apply_flat(op, operands) if op.keeps_floats and not tracing_threads else None
     return apply_general(op, operands) if out is None else out
 
 
-cdef Tensor apply_general(Pointwise op, PyObject **operands):
+cdef int note_pointwise(Tensor out, Pointwise op, Call *call, PyObject **operands) except -1:
+    cdef tuple given = tuple([<object>operands[i] for i in range(op.inputs)])
+    if op.domain == DIVISION and not is_float(call.dtype):
+        if not is_number(given[1]) or given[1] == 0 or not holds(call.dtype, given[1]):
+            keep_whole()  # it must see every divisor
+    note(out, "map", given, (op, DTYPES[call.dtype]))
+    return 0
+
+
+cdef Tensor apply_general(Pointwise op, PyObject **operands, ct_dtype dtype=CT_DTYPE_COUNT):
     cdef Call call
     cdef Tensor origin = None
     cdef bint tracked = False
     cdef int i
-    prepare(&call, op, operands)
+    prepare(&call, op, operands, dtype)
     for i in range(op.inputs):
         if isinstance(<object>operands[i], Tensor):
             tracked = tracked or is_tracked(<object>operands[i])
@@ -217,7 +227,10 @@ cdef Tensor apply_general(Pointwise op, PyObject **operands):
     ct_shape_copy(&out.v.shape, &call.shape)
     ct_set_strides_like(&out.v, op.inputs, call.views)
     allocate(out, op.name)
-    run_pointwise(op, &call, &out.v, True)
+    if is_tracing():
+        note_pointwise(out, op, &call, operands)
+    else:
+        run_pointwise(op, &call, &out.v, True)
     if tracked and is_float(out.v.dtype):
         record_pointwise(out, op, operands)
     return out
@@ -243,8 +256,14 @@ cdef inline Tensor apply1(Pointwise op, x):
 
 cdef object operate(Pointwise op, a, b):
     """Serve a binary operator."""
+    if is_between_ops():
+        return trace_call(_operate, (op, a, b))
     a, b = try_operand(a), try_operand(b)
     return NotImplemented if a is None or b is None else apply2(op, a, b)
+
+
+def _operate(Pointwise op not None, a, b, bint in_place=False):
+    return operate_in_place(op, a, b) if in_place else operate(op, a, b)
 
 
 cdef Pointwise unary(Pointwise op, str doc, str other_names=""):

@@ -78,8 +78,12 @@ cdef Tensor matrix_product(Tensor a, Tensor b, Tensor bias, str op):
     if bias is not None:
         as_matrices(&addend, bias, a_is_vector, b_is_vector)
     cdef int64_t depth = left.shape.size[left.shape.ndim - 1]
-    cdef Unlocked state = unlock(min(numel_of(out), 1 << 30) * (1 + min(depth, 1 << 30) // 8))
-    relock(state, ct_product(&result, &left, &right, NULL if bias is None else &addend), op)
+    cdef Unlocked state
+    if is_tracing():
+        note(out, "matmul", (a, b) if bias is None else (a, b, bias))
+    else:
+        state = unlock(min(numel_of(out), 1 << 30) * (1 + min(depth, 1 << 30) // 8))
+        relock(state, ct_product(&result, &left, &right, NULL if bias is None else &addend), op)
     if is_tracked(a) or is_tracked(b) or is_tracked(bias):
         kept = (a if is_tracked(b) else None, b if is_tracked(a) else None)
         details = (a_is_vector, b_is_vector, is_column_major(a), is_column_major(b))
@@ -148,10 +152,13 @@ cdef object product_rule(Node node, g, list wanted):
 
 
 cdef object matmul_operator(a, b):
+    if is_between_ops():
+        return trace_call(matmul_of, (a, b))
     a, b = try_operand(a), try_operand(b)
     return matrix_product(a, b, None, "matmul") if isinstance(a, Tensor) and isinstance(b, Tensor) else NotImplemented
 
 
+@_operation
 def _matrix_product(Tensor a not None, Tensor b not None, Tensor bias, str op not None):
     return matrix_product(a, b, bias, op)
 

@@ -36,6 +36,7 @@ cdef class Generator:
         seed = PyNumber_Index(seed)
         if not -INT64_MAX - 1 <= seed <= UINT64_MAX:
             raise ValueError("manual_seed: the seed overflows 64 bits")
+        end_trace("it seeds a generator")
         self.stream = ct_stream(seed & UINT64_MAX, 0)
         return self
 
@@ -49,12 +50,14 @@ cdef class Generator:
 
     def get_state(self):
         """Return the seed and the position, as 16 uint8."""
+        end_trace("it reads the state of a generator")
         cdef Tensor state = new_vector(sizeof(ct_stream), CT_U8, "get_state")
         (<ct_stream *>state.v.data)[0] = self.stream
         return state
 
     def set_state(self, new_state):
         """Go on from what `get_state` returned, and return the generator."""
+        end_trace("it sets the state of a generator")
         cdef Tensor state = parse_tensor(new_state, "set_state")
         if state.v.dtype != CT_U8:
             raise TypeError(f"set_state: a generator's state is uint8, not {dtype_name(state.v.dtype)}")
@@ -89,8 +92,10 @@ cdef Generator parse_generator(generator, str op):
 
 cdef ct_stream take_blocks(Generator generator, uint64_t count) except *:
     """Reserve the next blocks of a stream. Every draw comes through here, and the GIL keeps two from overlapping."""
+    keep_whole()
     cdef ct_stream start = generator.stream
-    generator.stream.block += count
+    if trace_stage != _REHEARSING:
+        generator.stream.block += count
     return start
 
 

@@ -22,6 +22,7 @@ cdef inline void take_view(Tensor x, const ct_view *view) noexcept:
 
 cdef int rebind(Tensor x, Tensor source, str op) except -1:
     """Make `x` stand for the elements of `source`. Autograd notices only a change of shape or dtype."""
+    end_trace(f"`{op}` gives a tensor other memory")
     cdef bint alike = x.v.dtype == source.v.dtype and ct_same_shape(&x.v.shape, &source.v.shape)
     cdef bint needs_new_leaf = node_of(x) is not None and not alike
     if alike and ct_same_elements(&x.v, &source.v) and x.storage.read_only == source.storage.read_only:

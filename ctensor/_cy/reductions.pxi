@@ -19,10 +19,14 @@ cdef inline Tensor drop_reduced(Tensor out, ct_dims dims, bint keepdim):
         if out.labels is not None:
             with_names(out, names_without(out, dims))
         ct_view_squeeze(&out.v, dims)
+        if is_tracing():
+            note(out, "drop_dims", (), (dims,))
     return out
 
 
 cdef int run_reduction(ct_reduction reduction, str op) except -1:
+    if is_tracing():
+        return 0
     cdef Unlocked state = unlock(ct_numel(&reduction.x.shape))
     return relock(state, ct_reduce(&reduction), op)
 
@@ -36,6 +40,8 @@ cdef int check_has_extreme(Tensor x, ct_dims dims, error, str op) except -1:
 cdef Tensor reduced(ct_reduction_op kind, Tensor x, ct_dims dims, bint keepdim, ct_dtype dtype, str op):
     cdef Tensor out = new_reduced(x, dims, dtype, op)
     run_reduction(ct_reduction(kind, dtype, dims, &x.v, NULL, &out.v, NULL), op)
+    if is_tracing():
+        note(out, "reduce", (x,), (op, kind, dims))
     drop_reduced(out, dims, keepdim)
     if is_tracked(x) and is_float(dtype):
         if kind == CT_SUM or kind == CT_MEAN:
@@ -188,6 +194,8 @@ define_extreme("all", CT_MIN, True, "Tell whether every element along `dim`, by 
 
 # Extremes with their positions
 
+cdef tuple KEEPDIM = (("keepdim", True),)
+
 
 cdef tuple locate(ct_reduction_op kind, Tensor x, dim, bint keepdim, bint with_values, str op):
     cdef ct_dims dims = ct_dim_bit(parse_dim(x, dim, op)) & ct_all_dims(x.v.shape.ndim)
@@ -196,6 +204,10 @@ cdef tuple locate(ct_reduction_op kind, Tensor x, dim, bint keepdim, bint with_v
     cdef Tensor values = new_reduced(x, dims, x.v.dtype, op) if with_values else None
     cdef const ct_view *out = &values.v if with_values else NULL
     run_reduction(ct_reduction(kind, x.v.dtype, dims, &x.v, NULL, out, &positions.v), op)
+    if is_tracing() and dims:
+        note_collapse(positions, op, x, dims, (KEEPDIM, 1 if with_values else None))
+        if with_values:
+            note_collapse(values, op, x, dims, (KEEPDIM, 0))
     drop_reduced(positions, dims, keepdim)
     if with_values:
         drop_reduced(values, dims, keepdim)

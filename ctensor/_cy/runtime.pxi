@@ -6,9 +6,9 @@ import threading
 cdef enum:
     UNLOCK_FROM = 1 << 15  # elements; below this, handing the GIL over costs more than the op
 
-ctypedef struct Unlocked:
-    PyThreadState *thread
-    ct_poll previous_poll
+# 0 if the GIL was kept. Otherwise the thread's state, with the low bit set if an outer kernel was polling for signals.
+# It is an integer because only then can `unlock` report an error without the GIL.
+ctypedef Py_ssize_t Unlocked
 
 
 cdef c_bool signal_raised() noexcept:
@@ -46,24 +46,25 @@ cdef int keep_until_idle(value) except -1:
     return 0
 
 
-cdef inline Unlocked unlock(int64_t elements, bint interruptible=True) noexcept:
+cdef inline Unlocked unlock(int64_t elements, bint interruptible=True) except -1:
     """Release the GIL for a large op. Only C calls may follow, up to `relock`. A write must not be interruptible."""
     global running_kernels
-    cdef Unlocked state = Unlocked(NULL, NULL)
-    if elements >= UNLOCK_FROM:
-        running_kernels += 1
-        interruptible = interruptible and PyThread_get_thread_ident() == main_thread
-        state.previous_poll = ct_set_poll(&signal_raised if interruptible else <ct_poll>NULL)
-        state.thread = PyEval_SaveThread()
-    return state
+    if tracing_threads:
+        keep_whole()
+    if elements < UNLOCK_FROM:
+        return 0
+    running_kernels += 1
+    interruptible = interruptible and PyThread_get_thread_ident() == main_thread
+    cdef bint was_polling = ct_set_poll(&signal_raised if interruptible else <ct_poll>NULL) != NULL
+    return <Unlocked>PyEval_SaveThread() | was_polling
 
 
 cdef inline int relock(Unlocked state, ct_status status, str op) except -1:
     """Take the GIL back, and raise if the op failed."""
     global running_kernels
-    if state.thread:
-        PyEval_RestoreThread(state.thread)
-        ct_set_poll(state.previous_poll)
+    if state:
+        PyEval_RestoreThread(<PyThreadState *>(state & ~1))
+        ct_set_poll(&signal_raised if state & 1 else <ct_poll>NULL)
         running_kernels -= 1
         if not running_kernels and status != CT_CANCELLED:
             del kept_for_kernels[:]

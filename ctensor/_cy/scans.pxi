@@ -33,6 +33,8 @@ cdef class Scan:
         return new_scan(kind, self.dim, not self.reverse, self.op)
 
     cdef int run(self, ct_dtype dtype, Tensor a, Tensor b, Tensor out, Tensor second_out) except -1:
+        if is_tracing():
+            return 0
         cdef ct_scan_call call = ct_scan_call(self.kind, dtype, self.dim, self.reverse, &a.v, NULL, &out.v, NULL)
         if b is not None:
             call.b = &b.v
@@ -40,6 +42,11 @@ cdef class Scan:
             call.second_out = &second_out.v
         cdef Unlocked state = unlock(numel_of(out))
         return relock(state, ct_scan(&call), self.op)
+
+    cdef int trace(self, Tensor out, Tensor x, part=None, tuple keywords=()) except -1:
+        if is_tracing() and x.v.shape.ndim:
+            note_along(out, self.op, (x,), ct_dim_bit(self.dim), ((("reverse", self.reverse), *keywords), part))
+        return 0
 
 
 cdef Scan new_scan(ct_scan_op kind, int dim, bint reverse, str op):
@@ -59,6 +66,7 @@ cdef Tensor scanned(Scan scan, Tensor x, ct_dtype dtype):
     """Return cumsum, cumprod or logcumsumexp."""
     cdef Tensor out = new_tensor(&x.v.shape, dtype, scan.op, x)
     scan.run(dtype, x, None, out, None)
+    scan.trace(out, x, None, () if scan.kind == CT_LOGCUMSUMEXP else (("dtype", DTYPES[dtype]),))
     if is_tracked(x):
         record(out, scan.op, scan_rule, (x,), () if scan.kind == CT_CUMSUM else (x,), scan)
     return out
@@ -177,6 +185,8 @@ cdef define_running_extreme(str name, ct_scan_op kind, str what):
         cdef Tensor values = new_tensor(&x.v.shape, x.v.dtype, name, x)
         cdef Tensor positions = new_tensor(&x.v.shape, CT_I64, name, x)
         scan.run(x.v.dtype, x, None, values, positions)
+        scan.trace(values, x, 0)
+        scan.trace(positions, x, 1)
         if is_tracked(x):
             record(values, name, leaders_rule, (x,), (positions,), scan)
         return tuple_new(ValuesAndIndices, (values, positions))

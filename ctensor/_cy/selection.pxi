@@ -34,6 +34,7 @@ cdef class Selection:
     cdef ct_selection picked  # its `follows` tells which dim of the table each dim of the picked array stands for
     cdef Tensor positions     # keeps those of `picked` alive; see Note [Own positions]
     cdef list indices         # as given to `set_positions`, until they have been gathered by
+    cdef bint wraps
     cdef int place, spans     # the indices stand for `spans` dims of the picked array, from `place` on
 
 
@@ -71,7 +72,11 @@ cdef int set_positions(Selection selection, list indices, int dims_after, bint w
     cdef ct_dims dims
     cdef Unlocked state
     check_shape(&selection.picked.shape, op)
-    selection.indices, shape.ndim = indices, 0
+    selection.indices, selection.wraps, shape.ndim = indices, wraps, 0
+    if is_tracing():  # the graph checks the indices when it runs
+        for _, dims in indices:
+            selection.picked.indexed |= dims
+        return 0
     for index, _ in indices:
         drop_repeats(&view, index)
         ct_broadcast_shape(&shape, &view.shape)
@@ -112,6 +117,8 @@ cdef object range_error(Selection selection, Tensor index, ct_dims dims, str op)
 
 cdef Tensor true_positions(Tensor x, str op):
     """Return the row-major positions of the non-zero elements."""
+    if not op.startswith("index_put"):
+        end_trace(f"the shape of the result of `{op}` depends on which elements are non-zero")
     cdef Tensor mask = alias(x) if x.v.dtype == CT_BOOL and ct_is_contiguous(&x.v) else raw_copy(x, CT_BOOL, NULL, op)
     cdef ct_census census
     cdef ct_shape shape
@@ -158,10 +165,21 @@ cdef list picked_names(Tensor table, Selection selection):
     return names
 
 
+cdef note_gather(Tensor out, Tensor table, Selection selection, str op):
+    follows = [selection.picked.follows[d] for d in range(out.v.shape.ndim)]
+    operands = (table, *[index for index, _ in selection.indices])
+    dims = [bit.bit_length() - 1 for _, bit in selection.indices]
+    picked = range(selection.place, selection.place + selection.spans)
+    note(out, "gather", operands, (op, as_ranges(&selection.window), dims, selection.wraps, follows, picked))
+
+
 cdef Tensor gathered(Tensor table, Selection selection, str op):
     cdef Tensor out = new_tensor(&selection.picked.shape, table.v.dtype, op, table)
     with_names(out, picked_names(table, selection))
-    transfer(CT_GATHER, table, selection, out, op)
+    if is_tracing() and op in ("index", "index_select") and table.v.shape.ndim:
+        note_gather(out, table, selection, op)
+    else:
+        transfer(CT_GATHER, table, selection, out, op)
     selection.indices = None
     if is_tracked(table):
         record(out, op, gather_rule, (table,), (), selection)
@@ -198,7 +216,7 @@ cdef Tensor scalar_tensor(number, ct_dtype dtype, str op):
     shape.ndim = 0
     cdef Tensor out = new_tensor(&shape, dtype, op)
     store_exactly(out.v.data, dtype, number, op)
-    return out
+    return note(out, "fill", (), (load_number(out.v.data, dtype),)) if is_tracing() else out
 
 
 cdef Tensor scattered(ct_transfer how, Tensor table, Selection selection, Tensor source, str op):

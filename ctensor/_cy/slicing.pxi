@@ -22,6 +22,19 @@ cdef inline void restrict(ct_view *view, const Ranges *ranges) noexcept:
     ct_view_slice(view, &ranges.lengths, ranges.start, ranges.step)
 
 
+cdef tuple as_ranges(const Ranges *ranges):
+    steps = [ranges.step[d] if ranges.lengths.size[d] > 1 else 1 for d in range(ranges.lengths.ndim)]
+    return tuple([
+        range(ranges.start[d], ranges.start[d] + step * ranges.lengths.size[d], step) for d, step in enumerate(steps)
+    ])
+
+
+cdef object int_index(item):
+    if isinstance(item, Tensor):
+        keep_whole()  # the result's shape does not depend on its value
+    return index_of(item)
+
+
 cdef Tensor sliced(Tensor x, const Ranges *ranges, ct_dims dropped=0, ct_dims inserted=0):
     """Return the ranges of `x`, less its dims in `dropped`, and with new dims at the positions in `inserted`."""
     cdef Tensor out = view_of(x)
@@ -39,7 +52,7 @@ cdef Tensor sliced(Tensor x, const Ranges *ranges, ct_dims dropped=0, ct_dims in
         window = Window.__new__(Window)
         window.ranges = ranges[0]
         record(out, "select" if dropped else "slice", slice_rule, (x,), (), window)
-    return out
+    return note(out, "slice", (x,), (as_ranges(ranges),)) if is_tracing() else out
 
 
 @cython.final
@@ -123,7 +136,7 @@ cdef Tensor basic_index(Tensor x, tuple key, int consumed):
         elif item is Ellipsis:
             dim, kept, skipped = dim + skipped, kept + skipped, 0
         else:
-            select_index(&ranges, dim, item if type(item) is int else index_of(item), "index")
+            select_index(&ranges, dim, item if type(item) is int else int_index(item), "index")
             dropped |= ct_dim_bit(dim)
             dim += 1
     check_ndim(kept + skipped, "index")

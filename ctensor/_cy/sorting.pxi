@@ -156,6 +156,7 @@ define_median("median", CT_MEDIAN, "Any NaN gives NaN.")
 define_median("nanmedian", CT_NANMEDIAN, "NaNs are left out, unless there is nothing else.")
 
 
+@_operation
 def _search(Tensor lines not None, Tensor values not None, bint right, str op):
     """Return where `values` belong in the sorted `lines`, as int64. They are compared in their common dtype."""
     cdef int last = lines.v.shape.ndim - 1

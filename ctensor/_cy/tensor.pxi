@@ -1,5 +1,7 @@
 # The Tensor class: its state, its properties and Python's protocols. The other files attach its methods.
 
+from operator import getitem, matmul as matmul_of, setitem
+
 # What a tensor holds before it is given memory. No count of references ever reaches zero from here.
 cdef ct_storage NO_STORAGE
 NO_STORAGE.references = INT64_MAX // 2
@@ -34,6 +36,7 @@ cdef class Tensor:
         self.v.data, self.v.dtype = NO_STORAGE.data, default_dtype
         self.v.shape.ndim, self.v.shape.size[0], self.v.stride[0] = 1, 0, 1
         if args:
+            end_trace("it calls the constructor of Tensor; `ct.tensor` and the factories can be traced")
             source = legacy_tensor(args, default_dtype)
             share(self, source)
             if source is args[0]:
@@ -54,6 +57,7 @@ cdef class Tensor:
 
     @staticmethod
     def _make_subclass(cls, Tensor data not None, require_grad=False):
+        end_trace("it makes a parameter or a copy of a tensor object")
         cdef Tensor out = instance_of(cls)
         share(out, data)
         out.labels = data.labels
@@ -117,11 +121,15 @@ cdef class Tensor:
     @property
     def T(self):
         """A view with the dims in reverse order."""
+        if is_between_ops():
+            return trace_call(getattr, (self, "T"))
         return permuted(self, tuple(range(self.v.shape.ndim - 1, -1, -1)))
 
     @property
     def mT(self):
         """A view with the last two dims swapped."""
+        if is_between_ops():
+            return trace_call(getattr, (self, "mT"))
         if self.v.shape.ndim == 1:
             raise RuntimeError("mT: expected a matrix or a batch of them, not a 1-d tensor")
         return transposed(self, max(self.v.shape.ndim - 2, 0), max(self.v.shape.ndim - 1, 0))
@@ -135,6 +143,7 @@ cdef class Tensor:
     def requires_grad(self, value):
         if not isinstance(value, type(True)):
             raise RuntimeError("requires_grad must be True or False")
+        end_trace("it sets `requires_grad`")
         set_requires_grad(self, value)
 
     @property
@@ -150,10 +159,12 @@ cdef class Tensor:
     @property
     def grad(self):
         """The gradient that `backward` has accumulated, or None."""
+        end_trace("it reads `.grad`")
         return self.gradient
 
     @grad.setter
     def grad(self, value):
+        end_trace("it sets `.grad`")
         set_gradient(self, value)
 
     @grad.deleter
@@ -163,7 +174,7 @@ cdef class Tensor:
     @property
     def data(self):
         """The same elements, unseen by autograd. Assigning makes this tensor stand for other elements."""
-        return untracked_twin(self)
+        return self.detach() if is_between_ops() else untracked_twin(self)
 
     @data.setter
     def data(self, value):
@@ -194,10 +205,13 @@ cdef class Tensor:
         return found.any().item()
 
     def __getitem__(self, key):
-        return get_item(self, key)
+        return trace_call(getitem, (self, key)) if is_between_ops() else get_item(self, key)
 
     def __setitem__(self, key, value):
-        set_item(self, key, value)
+        if is_between_ops():
+            trace_call(setitem, (self, key, value))
+        else:
+            set_item(self, key, value)
 
     def __delitem__(self, key):
         raise TypeError("the elements of a tensor cannot be deleted")
@@ -214,12 +228,14 @@ cdef class Tensor:
     def __index__(self):
         if is_float(self.v.dtype) or numel_of(self) != 1:
             raise TypeError("only an integer tensor of one element can be an index")
+        end_trace("a tensor's value is used as a size or a position")
         return ct_load_int(self.v.data, self.v.dtype)
 
     def __hash__(self):
         return <uintptr_t><void *>self >> 4
 
     def __repr__(self):
+        end_trace("it prints a tensor")
         from ctensor._printing import format_tensor
         return format_tensor(self)
 
@@ -230,18 +246,18 @@ cdef class Tensor:
         return operate(COMPARISONS[op], self, other)
 
     def __neg__(self):
-        return apply1(NEG, self)
+        return self.neg() if tracing_threads else apply1(NEG, self)
 
     def __pos__(self):
         return self.positive()
 
     def __abs__(self):
-        return apply1(ABS, self)
+        return self.abs() if tracing_threads else apply1(ABS, self)
 
     def __invert__(self):
         if is_float(self.v.dtype):
             raise TypeError(f"~: not defined for {dtype_name(self.v.dtype)}")
-        return apply1(BITWISE_NOT, self)
+        return self.bitwise_not()
 
     def __add__(self, other):
         return operate(ADD, self, other)
@@ -400,13 +416,15 @@ cdef inline Tensor alias(Tensor x):
     cdef Tensor out = blank(x)
     share(out, x)
     out.labels = x.labels
-    return out
+    return note(out, "alias", (x,)) if is_tracing() else out
 
 
 cdef int allocate(Tensor out, str op) except -1:
     """Give memory to a blank tensor whose dtype, shape and dense strides are set."""
     if not ct_shape_fits(&out.v.shape, ct_itemsize(out.v.dtype)):
         raise RuntimeError(f"{op}: the size of a tensor of shape {shape_of(out)} overflows 64 bits")
+    if is_tracing():
+        return reserve(out, op)
     return allocate_bytes(out, numel_of(out) * ct_itemsize(out.v.dtype), op)
 
 
@@ -436,4 +454,5 @@ cdef Tensor new_tensor(const ct_shape *shape, ct_dtype dtype, str op, Tensor ori
 cdef object only_element(Tensor x, str op, error=RuntimeError):
     if numel_of(x) != 1:
         raise error(f"{op}: expected a tensor of one element, not one of shape {shape_of(x)}")
+    before_reading(op)
     return load_number(x.v.data, x.v.dtype)

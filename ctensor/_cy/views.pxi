@@ -31,7 +31,7 @@ cdef Tensor permuted(Tensor x, tuple order):
         with_names(out, [names_of(x)[d] for d in order])
     if is_tracked(x):
         record(out, "permute", permute_rule, (x,), (), order)
-    return out
+    return note(out, "permute", (x,), (order,)) if is_tracing() else out
 
 
 cdef object permute_rule(Node node, g, list wanted):
@@ -46,7 +46,7 @@ cdef Tensor transposed(Tensor x, int a, int b):
         with_names(out, [names_of(x)[b if d == a else a if d == b else d] for d in range(x.v.shape.ndim)])
     if is_tracked(x):
         record(out, "transpose", transpose_rule, (x,), (), (a, b))
-    return out
+    return note(out, "transpose", (x,), (a, b)) if is_tracing() else out
 
 
 cdef object transpose_rule(Node node, g, list wanted):
@@ -107,7 +107,7 @@ cdef Tensor expanded(Tensor x, const ct_shape *shape):
     with_names_of(out, x)
     if is_tracked(x):
         record(out, "expand", pass_through, (x,))
-    return out
+    return note(out, "expand", (x,)) if is_tracing() else out
 
 
 cdef Tensor expand_to_sizes(Tensor x, tuple sizes, str op):
@@ -177,7 +177,7 @@ cdef Tensor reshaped(Tensor x, const ct_shape *shape, str op="reshape", bint may
         with_names(out, names_after_reshape(x, shape))
     if is_tracked(x):
         record(out, op, reshape_rule, (x,))
-    return out
+    return note(out, "reshape", (x,)) if is_tracing() else out
 
 
 cdef object reshape_rule(Node node, g, list wanted):
@@ -326,7 +326,7 @@ cdef Tensor squeezed(Tensor x, ct_dims dims):
         with_names(out, names_without(x, dims))
     if is_tracked(x):
         record(out, "squeeze", reshape_rule, (x,))
-    return out
+    return note(out, "reshape", (x,)) if is_tracing() else out
 
 
 @_public
@@ -351,4 +351,4 @@ def unsqueeze(Tensor input not None, dim=None, *, axis=None):
         with_names(out, (*names_of(input)[:position], None, *names_of(input)[position:]))
     if is_tracked(input):
         record(out, "unsqueeze", reshape_rule, (input,))
-    return out
+    return note(out, "reshape", (input,)) if is_tracing() else out

@@ -25,6 +25,8 @@ cdef int check_writable(Tensor x, str op) except -1:
             f"{op}: {'' if base is x else 'a view of '}a leaf tensor that requires grad cannot be used in an in-place "
             "operation; write under no_grad()"
         )
+    if tracing_threads and trace_stage == _REHEARSING:
+        note(x, "rehearse_write", ())
     return 0
 
 
@@ -74,6 +76,10 @@ cdef int write_elements(Tensor x, source, str op) except -1:
     cdef ct_view scalar
     cdef Tensor values = None
     cdef tuple names = names_after_write(x, source, op)
+    if is_tracing():
+        note(x, "write", (source if isinstance(source, Tensor) else scalar_tensor(source, x.v.dtype, op),))
+        x.labels = names
+        return 0
     if isinstance(source, Tensor):
         values = apart_or_same(x, source)
     else:
@@ -122,7 +128,7 @@ cdef Tensor overwrite(Tensor x, Tensor result, str op, uint64_t newer_than=UINT6
     check_fits(x, &result.v.shape, result.v.dtype, op)
     cdef bint recording = needs_recording(x, result)
     cdef Node value = node_of(result)
-    if recording and value is not None:
+    if recording and value is not None and not is_tracing():
         rescue_saved(x, value, min(newer_than, value._sequence - 1))
     write_elements(x, result, op)
     if recording:
@@ -169,13 +175,16 @@ cdef Tensor apply_into(out, Pointwise op, PyObject **operands):
         return deliver(out, apply(op, operands), op.name)
     check_writable(x, op.in_place_name)
     check_fits(x, &call.shape, CT_BOOL if op.kind == CT_PREDICATE else call.dtype, op.in_place_name)
-    if recording or (call.dtype != x.v.dtype and call.dtype != ct_compute_dtype(call.dtype)):  # that rounds twice
+    cdef bint rounds_twice = call.dtype != x.v.dtype and call.dtype != ct_compute_dtype(call.dtype)
+    if recording or rounds_twice or is_tracing():
         return overwrite(x, apply(op, operands), op.in_place_name, before)
     return apply_directly(op, operands, &call, x)
 
 
 cdef object operate_in_place(Pointwise op, Tensor x, other):
     """Serve an augmented assignment."""
+    if is_between_ops():
+        return trace_call(_operate, (op, x, other, True))
     other = try_operand(other)
     return NotImplemented if other is None else apply_to(IN_PLACE, op, x, other)
 

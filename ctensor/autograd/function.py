@@ -151,6 +151,8 @@ class Function:
     @classmethod
     def apply(cls, *args: Any, **kwargs: Any) -> Any:
         """Run the op, and record it if an input requires a gradient."""
+        if (tracer := _core._active_tracer()) is not None:
+            return tracer.call(cls.apply, args, kwargs, cls.__name__)
         has_setup = cls.setup_context is not Function.setup_context
         if has_setup:
             args = _by_position(cls.forward, args, kwargs)

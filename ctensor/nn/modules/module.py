@@ -78,6 +78,8 @@ class Module:
         )
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if (tracer := _core._active_tracer()) is not None:
+            tracer.on_call(self)
         if self._forward_hooks or self._forward_pre_hooks:
             return call_with_hooks(self, args, kwargs)
         return self.forward(*args, **kwargs)

@@ -1,0 +1,54 @@
+// Runs a list of maps, reductions and line ops tile by tile, so that what passes between them stays in cache.
+// It makes no choices: the caller has laid out the tiles and the scratch memory.
+#pragma once
+
+#include "core/view.h"
+#include "kernels/ops.h"
+
+enum { CT_WHOLE = -1 };
+
+// A task covers `span` indices of each axis, `tile` at a time. Neither may depend on the thread count.
+typedef struct {
+    int64_t size, tile, span;
+} ct_tiled_axis;
+
+typedef enum { CT_IN_MEMORY, CT_IN_SCRATCH, CT_IN_PLACE } ct_home;
+
+typedef struct {
+    ct_home home;
+    int64_t at; // the number of a buffer, a byte offset into the scratch memory, or the element itself
+    ct_dtype dtype;
+    int64_t stride[CT_MAX_DIMS]; // along the step's dims
+} ct_step_operand;
+
+typedef enum {
+    CT_MAP_STEP,          // operands: the result, then the inputs
+    CT_COPY_STEP,         // likewise
+    CT_LINE_STEP,         // likewise; the result has the step's shape
+    CT_LINE_RESULT_STEP,  // likewise; the result has an element for each line
+    CT_REDUCE_STEP,       // likewise; `dims` are whole
+    CT_SPLIT_REDUCE_STEP, // operands: the result, the input, a partial result for each span, and scratch for a tile's
+} ct_step_kind;
+
+typedef struct {
+    ct_step_kind kind;
+    int op; // a ct_op, a ct_line_op or a ct_reduction_op
+    ct_dtype dtype;
+    ct_dims dims;
+    double constant;
+    bool is_last_use;      // no later step reads the result
+    ct_shape shape;        // in the order of memory
+    int axis[CT_MAX_DIMS]; // the tiled axis that each dim is, or CT_WHOLE
+    int operands;
+    ct_step_operand operand[1 + CT_MAX_INPUTS];
+} ct_step;
+
+typedef struct {
+    int axes, steps;
+    ct_tiled_axis axis[CT_MAX_DIMS]; // innermost first
+    ct_step *step;
+    int64_t scratch_bytes, buffer_bytes;
+    int64_t cost; // of one task, in the pool's units
+} ct_fused;
+
+ct_status ct_run_fused(const ct_fused *plan, char *const buffers[]);

@@ -1,0 +1,288 @@
+"""The graph's ops that compute. An op's operands have its result's number of dims, unless its docstring says not."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ctensor import _core
+from ctensor._compile.graph import Op, Shape, Value
+from ctensor._compile.views import with_axes
+from ctensor._core import DType, Tensor
+
+SUM, MEAN, PROD, MIN, MAX = range(5)  # ct_reduction_op
+
+
+def broadcast(shapes: Sequence[Shape]) -> Shape:
+    if shapes.count(shapes[0]) == len(shapes):
+        return shapes[0]
+    return tuple([max(sizes) if min(sizes) else 0 for sizes in zip(*shapes, strict=True)])
+
+
+def collapsed(shape: Shape, dims: Sequence[int]) -> Shape:
+    return tuple([1 if d in dims else size for d, size in enumerate(shape)])
+
+
+def as_bits(dims: Sequence[int]) -> int:
+    return sum(1 << d for d in dims)
+
+
+class Typed(Op):
+    """An op that is told its result's dtype."""
+
+    result: DType
+
+    def dtype(self, inputs: Sequence[Value]) -> DType:
+        return self.result
+
+
+class Map(Typed):
+    """A pointwise op in `computed`. `numbers` has an entry for each operand: its value, or None for the next input."""
+
+    def __init__(self, pointwise: Any, computed: DType, result: DType, numbers: tuple[float | None, ...]) -> None:
+        self.pointwise, self.computed, self.result, self.numbers = pointwise, computed, result, numbers
+
+    def shape(self, inputs: Sequence[Value]) -> Shape:
+        return broadcast([x.shape for x in inputs]) if inputs else ()
+
+    def key(self) -> object:
+        return self.pointwise, self.computed, repr(self.numbers)  # repr tells 0 from 0.0 from -0.0
+
+    def operands(self, inputs: Sequence[Any]) -> list[Any]:
+        remaining = iter(inputs)
+        return [next(remaining) if number is None else number for number in self.numbers]
+
+    def run(self, *tensors: Tensor) -> Tensor:
+        return _core._replay_map(self.pointwise, self.computed, *self.operands(tensors))
+
+    def describe(self, names: Sequence[str]) -> str:
+        return f"{self.pointwise.name}({', '.join(map(str, self.operands(names)))})"
+
+
+class Copy(Typed):
+    def __init__(self, result: DType) -> None:
+        self.result = result
+
+    def run(self, x: Tensor) -> Tensor:
+        return x.to(self.result, copy=True)
+
+
+class Fill(Typed):
+    """A 0-d constant."""
+
+    def __init__(self, number: float, result: DType) -> None:
+        self.number, self.result = number, result
+
+    def shape(self, inputs: Sequence[Value]) -> Shape:
+        return ()
+
+    def key(self) -> object:
+        return repr(self.number), self.result
+
+    def run(self) -> Tensor:
+        return _core.full((), self.number, dtype=self.result)
+
+
+class AlongDims(Typed):
+    """An op that works along `dims`. The other dims are a batch, whose members do not affect each other."""
+
+    name: str
+    dims: tuple[int, ...]
+    collapses = True
+
+    def shape(self, inputs: Sequence[Value]) -> Shape:
+        return collapsed(inputs[0].shape, self.dims) if self.collapses else inputs[0].shape
+
+    def work(self, value: Value) -> int:
+        return max(value.inputs[0].numel, value.numel)
+
+    def describe(self, names: Sequence[str]) -> str:
+        return f"{self.name}({', '.join(names)}, dims={self.dims})"
+
+
+class Reduce(AlongDims):
+    def __init__(self, name: str, kind: int, dims: tuple[int, ...], result: DType) -> None:
+        self.name, self.kind, self.dims, self.result = name, kind, dims, result
+
+    def run(self, x: Tensor) -> Tensor:
+        return _core._replay_reduce(self.kind, as_bits(self.dims), self.result, self.name, x)
+
+
+class Along(AlongDims):
+    """A statistic, a softmax, a scan or a normalisation, whose weight and bias have the reduced dims alone.
+
+    `line` is its ct_line_op and the constant for that, if the op is one call of a line kernel.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        details: Any,
+        dims: tuple[int, ...],
+        collapses: bool,
+        result: DType,
+        line: tuple[int, float] | None,
+    ) -> None:
+        self.name, self.details, self.dims, self.collapses, self.result = name, details, dims, collapses, result
+        self.line = line
+
+    def run(self, *tensors: Tensor) -> Tensor:
+        return _core._replay_along(self.name, self.details, as_bits(self.dims), *tensors)
+
+
+class Matmul(Op):
+    """`a @ b`, plus a bias if there is a third input."""
+
+    def shape(self, inputs: Sequence[Value]) -> Shape:
+        a, b = inputs[:2]
+        return broadcast([(*a.shape[:-1], 1), (*b.shape[:-2], 1, b.shape[-1])])
+
+    def work(self, value: Value) -> int:
+        return value.numel * max(value.inputs[0].shape[-1], 1)
+
+    def run(self, a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
+        # A weight that the batch shares is a plain matrix to the kernel, and so is its bias a vector.
+        shared = b.shape[:-2].numel() == 1
+        if bias is not None and bias.shape[:-1].numel() == 1:
+            bias = bias.view(bias.shape[-1])
+        return _core._matrix_product(a, b.view(b.shape[-2:]) if shared else b, bias, "matmul")
+
+
+class Take(Op):
+    """Picks by a vector of checked indices for each of `dims`. The picks lie along the first; the others become 1."""
+
+    def __init__(self, dims: tuple[int, ...]) -> None:
+        self.dims = dims
+
+    def shape(self, inputs: Sequence[Value]) -> Shape:
+        sizes = list(collapsed(inputs[0].shape, self.dims))
+        sizes[self.dims[0]] = inputs[1].shape[0]
+        return tuple(sizes)
+
+    def run(self, x: Tensor, *indices: Tensor) -> Tensor:
+        if len(indices) == 1:
+            return x.index_select(self.dims[0], indices[0])
+        front = tuple(range(len(indices)))
+        return x.movedim(self.dims, front)[indices][(slice(None), *[None] * (len(front) - 1))].movedim(front, self.dims)
+
+
+def taken(x: Value, indices: dict[int, Value], at: int) -> Value:
+    """Pick by `indices` into dim `at`. An index into a dim of size 1 is all zeros, and is dropped.
+
+    So the result may have size 1 along `at`, and stand for its broadcast.
+    """
+    dims = tuple(sorted(d for d in indices if x.shape[d] != 1))
+    if not dims:
+        return x
+    swap = {at: dims[0], dims[0]: at}
+    return with_axes(Take(dims)(x, *[indices[d] for d in dims]), [swap.get(d, d) for d in range(len(x.shape))])
+
+
+class CheckIndex(Op):
+    """Raises as indexing `dim` of a tensor of `table` would. It stays when a rewrite drops the index."""
+
+    has_effect = True
+
+    def __init__(self, table: Shape, dim: int, wraps: bool, name: str) -> None:
+        self.table, self.dim, self.wraps, self.name = table, dim, wraps, name
+
+    def dtype(self, inputs: Sequence[Value]) -> DType:
+        return _core.int64
+
+    def run(self, index: Tensor) -> Tensor:
+        return _core._checked_index(index, self.table, self.dim, self.wraps, self.name)
+
+    def describe(self, names: Sequence[str]) -> str:
+        return f"check_index({names[0]}, size={self.table[self.dim]})"
+
+
+# Ops that the passes do not look into
+
+
+class Declared(Typed):
+    """An op that is told all about its result."""
+
+    def __init__(self, position: int, sizes: Shape, result: DType, tracked: bool) -> None:
+        self.position, self.sizes, self.result, self.tracked = position, sizes, result, tracked
+
+    def shape(self, inputs: Sequence[Value]) -> Shape:
+        return self.sizes
+
+    def is_tracked(self, inputs: Sequence[Value]) -> bool:
+        return self.tracked
+
+
+class Input(Declared):
+    def work(self, value: Value) -> int:
+        return 0
+
+    def describe(self, names: Sequence[str]) -> str:
+        return f"input {self.position}"
+
+
+class ShapeChanged(Exception):
+    """A result's shape has turned out to depend on the data."""
+
+
+class Call(Op):
+    """Any op, run whole. It gives a list of tensors, from which Pick takes one. Its inputs may have any shapes."""
+
+    has_effect = True
+
+    def __init__(self, name: str, function: Callable[..., list[Tensor]], shapes: list[Shape]) -> None:
+        self.name, self.function, self.shapes = name, function, shapes
+
+    def shape(self, inputs: Sequence[Value]) -> Shape:
+        return (0,)
+
+    def dtype(self, inputs: Sequence[Value]) -> DType:
+        return _core.bool
+
+    def run(self, *tensors: Tensor) -> list[Tensor]:
+        results = self.function(*tensors)
+        if [y.shape for y in results] != self.shapes:
+            raise ShapeChanged(f"the shape of the result of `{self.name}` depends on the data")
+        return results
+
+    def describe(self, names: Sequence[str]) -> str:
+        return f"{self.name}({', '.join(names)})"
+
+
+class Pick(Declared):
+    def run(self, results: list[Tensor]) -> Tensor:
+        return results[self.position]
+
+    def describe(self, names: Sequence[str]) -> str:
+        return f"result {self.position} of {names[0]}"
+
+
+class Layout(Op):
+    """Gives a value the dense `strides` that eager mode would, or with None, any that repeat no element.
+
+    It copies only where the strides differ, or if the result must have memory of its own.
+    """
+
+    def __init__(self, strides: Shape | None, copies: bool = False) -> None:
+        self.strides, self.copies = strides, copies
+
+    def work(self, value: Value) -> int:
+        return 0
+
+    def key(self) -> object:
+        return id(self) if self.copies else self.strides
+
+    def run(self, x: Tensor) -> Tensor:
+        return _core._laid_out(x, self.strides, self.copies)
+
+
+class Dress(Op):
+    """Sets the names and the class. In between, values are plain unnamed tensors."""
+
+    def __init__(self, names: tuple[str | None, ...] | None, cls: type[Tensor]) -> None:
+        self.names, self.cls = names, cls
+
+    def work(self, value: Value) -> int:
+        return 0
+
+    def run(self, x: Tensor) -> Tensor:
+        return _core._renamed(x if type(x) is self.cls else x.as_subclass(self.cls), self.names, "compile")

@@ -1,0 +1,301 @@
+"""What a compiled function's cache follows, what it freezes, and when it runs eagerly."""
+
+import threading
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from helpers.compare import assert_close, assert_same_bits
+from helpers.gradients import leaf, uneven
+
+import ctensor as ct
+from ctensor import _compile, nn
+
+whole = ct.compile(fullgraph=True)
+SCALE = 2
+
+
+def test_a_trace_is_reused_until_something_in_its_key_changes():
+    traces = 0
+
+    @whole
+    def f(x, power=1):
+        nonlocal traces
+        traces += 1
+        return (x + 1) ** power
+
+    x = ct.ones(2, 3)
+    variants = [x, x[:1], x.double(), x.T.contiguous().T, x.rename("A", "B"), x.clone().requires_grad_()]
+    for _ in range(2):
+        for y in variants:
+            result = f(y)
+            assert (result.names, result.dtype, result.requires_grad) == (y.names, y.dtype, y.requires_grad)
+        assert [f(x, power=p)[0, 0].item() for p in (2, 3, 2.0)] == [4, 8, 4]
+        with ct.no_grad():
+            assert not f(variants[-1]).requires_grad
+    assert traces == len(variants) + 4
+
+
+def test_the_cache_is_bounded():
+    f = whole(lambda x, n: x + n)
+    assert [f(ct.zeros(()), n).item() for n in range(100)] == list(range(100))
+    assert sum(map(len, f._traces.values())) == _compile.MOST_TRACES
+
+
+def test_variables_that_the_function_names_are_followed(monkeypatch):
+    offset = ct.zeros(2)
+    f = whole(lambda x: x * SCALE + offset)
+    x = ct.ones(2, dtype=ct.int64)
+    assert f(x).tolist() == [2, 2]
+    monkeypatch.setitem(globals(), "SCALE", 3)
+    assert f(x).tolist() == [3, 3]
+    offset += 1
+    assert f(x).tolist() == [4, 4]
+    offset = ct.full((1,), 7.0)
+    assert f(x).tolist() == [10, 10]
+    halve = whole(lambda x: x / 2)
+    try:
+        assert halve(x).dtype == ct.float32
+        ct.set_default_dtype(ct.float64)
+        assert halve(x).dtype == ct.float64
+    finally:
+        ct.set_default_dtype(ct.float32)
+
+
+def test_a_captured_tensor_gets_its_gradient_even_if_it_was_once_an_argument():
+    held = {"w": leaf([1.0, 2.0])}
+    f = whole(lambda x: (x * held["w"]).exp().log().sum())
+    f(held["w"])
+    f(leaf([3.0, 4.0])).backward()
+    assert_close(held["w"].grad, [3, 4], 1e-6)
+    g = whole(lambda a, b: a - b * 2)
+    x, y = ct.ones(1), ct.zeros(1)
+    assert [g(x, x).item(), g(x, y).item()] == [-1, 1]
+
+
+@dataclass
+class Pair:
+    first: ct.Tensor
+    second: object
+
+
+def test_containers_go_in_and_come_out():
+    f = whole(lambda pair, *, scale: {"a": [pair.first * scale, None], "b": Pair(pair.second[0].max(0), 1.5)})
+    for value in (1.0, 2.0):
+        result = f(Pair(ct.tensor([value]), [ct.tensor([0, value])]), scale=3)
+        assert (result["a"][0].item(), result["b"].first.values.item(), result["b"].second) == (3 * value, value, 1.5)
+
+
+def test_results_share_memory_as_in_eager_mode():
+    f = whole(lambda x: (x + 1, x + 1, x[[0]], x[0], (y := x * 2), y.T, ct.zeros(1, 2)))
+    x = ct.zeros(1, 2)
+    for _ in range(2):
+        a, b, picked, view, y, y_transposed, zeros = f(x)
+        assert len({t.data_ptr() for t in (a, b, picked, y, zeros, x)}) == 6
+        assert (view.data_ptr(), y_transposed.data_ptr(), zeros.tolist()) == (x.data_ptr(), y.data_ptr(), [[0, 0]])
+        zeros += 1
+
+
+def writes(x, index):
+    out = ct.zeros(3, 4)
+    row = out[1]
+    out[:, ::2] = x[:, :2].exp()
+    out.T[1] += x[:, 3]
+    out[index] = x[0]
+    out.relu_()
+    y = x * 1
+    y[y > 1] = 0
+    y.index_add_(0, index, row[None])
+    return out * row + y, x[index[0]].sin()
+
+
+def test_writes_to_what_the_function_has_made():
+    x, f = leaf(uneven((3, 4), "float32")), whole(writes)
+    for index in (ct.tensor([2]), ct.tensor([1])):
+        for ours, theirs in zip(f(x, index), writes(x, index), strict=True):
+            assert_same_bits(ours, theirs)
+            found = [ct.autograd.grad(y.sum(), x, retain_graph=True)[0] for y in (ours, theirs)]
+            assert_close(found[0], found[1].numpy(), 1e-6)
+
+
+def test_a_captured_buffer_is_written_at_every_call():
+    total = ct.zeros(2)
+
+    @whole
+    def f(x):
+        before = x * total
+        with ct.no_grad():
+            total.add_(x)
+        return before + total
+
+    x = leaf([1.0, 2.0])
+    assert [f(x).tolist() for _ in range(2)] == [[1, 2], [3, 8]]
+    f(x).sum().backward()
+    assert (total.tolist(), x.grad.tolist()) == ([3, 6], [2, 4])
+
+
+def test_random_ops_draw_what_eager_mode_would():
+    def f(x):
+        ct.rand(3)
+        return x * ct.randn(4) + ct.empty(4).uniform_()[ct.randperm(4)], ct.multinomial(x.exp(), 2)
+
+    runs = []
+    for function in (f, whole(f)):
+        ct.manual_seed(0)
+        runs.append([[y.tolist() for y in function(ct.ones(4))] for _ in range(3)])
+    assert runs[0] == runs[1]
+
+
+def test_grad_mode_inside_and_custom_functions():
+    class Triple(ct.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            return x * x.sum().item()
+
+        @staticmethod
+        def backward(ctx, g):
+            return 3 * g
+
+    @whole
+    def f(x):
+        with ct.no_grad():
+            constant = x.exp()
+        return Triple.apply(x + 0) + x * constant
+
+    x = leaf([0.0, 1.0])
+    f(x * 2)
+    y = f(x)
+    y.sum().backward()
+    assert_close(y, [0, 1 + np.e], 1e-6)
+    assert_close(x.grad, [4, 3 + np.e], 1e-6)
+
+
+REFUSED = {
+    "`bool` reads": lambda x: x * 2 if (x + 1).sum() > 0 else x,
+    "`item` reads": lambda x: (y := x.exp()) * y[1:].sum().item() + y,
+    "`tolist` reads": lambda x: ct.tensor((x * 2).tolist()),
+    "depends on which elements": lambda x: (x * 2)[x > 0],
+    "`unique` depends": lambda x: (x * 2).unique(),
+    "size or a position": lambda x: x[: (x > 0).sum()],
+    "writes to an argument": lambda x: x[1:].mul_(2) + 1,
+    "prints a tensor": lambda x: x * len(repr(x * 1000)),
+}
+
+
+@pytest.mark.parametrize("cause", REFUSED)
+def test_what_a_trace_cannot_hold_runs_eagerly_with_one_warning(cause):
+    calls, function = [], REFUSED[cause]
+    f = ct.compile(lambda x: (calls.append(1), function(x))[1])
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        for values in ([1.0, -2.0, 3.0], [-5.0, -2.0, 1.0], [1.0, 2.0]):
+            ours, theirs = ct.tensor(values), ct.tensor(values)
+            assert_same_bits(f(ours), function(theirs))
+            assert_same_bits(ours, theirs)
+    assert [cause in str(warning.message) for warning in caught] == [True]
+    assert len(calls) == 3
+    with pytest.raises(RuntimeError, match=cause):
+        whole(function)(ct.ones(3))
+
+
+def test_history_and_views_survive_the_way_back_to_eager_mode():
+    def f(x):
+        y = x.sin()
+        tail = y[1:]
+        tail *= tail.sum().item()
+        (y * y).sum().backward()
+        return x.grad.clone()
+
+    with pytest.warns(UserWarning, match="eagerly"):
+        assert_close(ct.compile(f)(leaf([0.5, 1.0])), f(leaf([0.5, 1.0])).numpy(), 1e-6)
+
+
+def test_a_tensor_that_is_put_away_is_real_and_side_effects_happen_once():
+    kept = []
+    f = whole(lambda x: (kept.append((x + 1).exp()[1:]), x * 2)[1])
+    x = leaf([0.0, -1.0])
+    assert [f(x).tolist(), f(x + 0).tolist()] == [[0, -2]] * 2
+    assert [y.tolist() for y in kept] == [[1]]
+    kept[0].sum().backward()
+    assert x.grad.tolist() == [0, 1]
+
+
+def test_errors_are_those_of_eager_mode():
+    x = ct.ones(2, 3)
+    for function, error in [
+        (lambda x: x + x.T, "do not broadcast"),
+        (lambda x: (x + 1).T.view(-1), "no view"),
+        (lambda x: (x.long() // (x.long() - 1))[:0], "ZeroDivisionError"),
+        (lambda x: x.gather(0, x.long() * 2), "out of range"),
+        (lambda x: x.topk(9), "topk"),
+    ]:
+        with pytest.raises(RuntimeError, match=error):
+            whole(function)(x)
+    assert (x + 1).sum() == 12
+
+
+def test_another_thread_is_not_traced():
+    found = []
+
+    def f(x):
+        worker = threading.Thread(target=lambda: found.append((ct.ones(3) * 2).sum().item()))
+        worker.start()
+        worker.join()
+        return whole(lambda y: y + 1)(x) * 2
+
+    assert (whole(f)(ct.ones(())).item(), found) == (4, [6])
+
+
+def test_a_compiled_module_follows_its_module():
+    def build():
+        ct.manual_seed(0)
+        layers = [nn.Embedding(9, 6), nn.Linear(6, 8), nn.BatchNorm1d(8), nn.GELU(), nn.Dropout(0.3), nn.LayerNorm(8)]
+        return nn.Sequential(*layers, nn.ReLU(inplace=True), nn.Linear(8, 3)).double()
+
+    def history(model, call):
+        tokens, optimizer, seen = ct.arange(12) % 9, ct.optim.SGD(model.parameters(), 0.1), []
+        for step in range(7):
+            call.train(step not in (2, 3))
+            if step == 5:
+                model[1].weight = nn.Parameter(ct.ones_like(model[1].weight).tril())
+            with ct.set_grad_enabled(step != 3):
+                loss = nn.functional.cross_entropy(call(tokens), tokens % 3)
+            if step != 3:
+                optimizer.zero_grad()
+                loss.backward()
+                optimizer.step()
+            seen.append(loss)
+        return [*seen, *model.state_dict().values()]
+
+    expected, model = history(*[build()] * 2), build()
+    for ours, theirs in zip(history(model, whole(model)), expected, strict=True):
+        assert_close(ours, theirs.detach().numpy(), 1e-12)
+
+
+def test_modules_that_a_function_reaches_are_followed():
+    class Holder:
+        __slots__ = ("layer",)
+
+    holder = Holder()
+    holder.layer = nn.Dropout(1.0)
+    f = whole(lambda x: holder.layer(x) + 1)
+    assert f(ct.ones(())) == 1
+    holder.layer.eval()
+    assert f(ct.ones(())) == 2
+
+
+def test_attention_and_the_losses_are_held_whole():
+    attention, x, target = nn.MultiheadAttention(8, 2), leaf(uneven((5, 3, 8), "float32")), ct.tensor([0, 7, -100] * 5)
+
+    def f(x):
+        y = attention(x, x, x)[0] + nn.functional.scaled_dot_product_attention(x, x, x, is_causal=True)
+        return (
+            nn.functional.cross_entropy(y.view(15, 8), target, label_smoothing=0.1)
+            + nn.functional.binary_cross_entropy(y.sigmoid(), x.sigmoid())
+            + nn.functional.huber_loss(nn.functional.normalize(y), x)
+        )
+
+    ours, theirs = whole(f)(x), f(x)
+    assert_close(ours, theirs.item(), 1e-6)
+    assert_close(ct.autograd.grad(ours, x)[0], ct.autograd.grad(theirs, x)[0].numpy(), 1e-6)
