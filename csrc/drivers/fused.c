@@ -13,41 +13,53 @@ enum { NARROW = 24 }; // shorter rows go to ct_map, which flattens them
 typedef struct {
     const ct_fused *plan;
     char *const *buffers;
-    bool streams;
     ct_split_sum sums;
 } fused_job;
 
+// A map on tiles of one size whose rows its kernel takes as they lie. Planning each as ct_map does would cost as much
+// as a cheap kernel.
+typedef struct {
+    ct_map_kernel kernel; // absent for any other step
+    ct_map_args args;
+    int64_t planes, plane_step[OPERANDS];
+} direct_map;
+
 typedef struct {
     const fused_job *job;
-    const ct_kernels *kernels;
     char *scratch;
-    int64_t start[CT_MAX_DIMS];
+    direct_map *maps; // one for each step, right for `size`
+    int64_t start[CT_MAX_DIMS], size[CT_MAX_DIMS];
 } tile;
 
-static bool is_collapsed(const ct_step *step, int operand) {
-    return step->kind >= CT_LINE_RESULT_STEP && operand != INPUT;
+static bool is_collapsed(const ct_step *step, int operand, int dim) {
+    return step->kind >= CT_LINE_RESULT_STEP && operand != INPUT && ct_has_dim(step->dims, dim);
 }
 
-static void view_in_tile(ct_view *view, const ct_step *step, int i, const tile *at) {
+CT_INLINE char *address_in_tile(const ct_step *step, int i, const tile *at) {
     const ct_step_operand *operand = &step->operand[i];
+    if (operand->home != CT_IN_MEMORY)
+        return operand->home == CT_IN_PLACE ? (char *)&operand->at : at->scratch + operand->at;
     int64_t offset = 0;
-    view->dtype = operand->dtype;
-    view->shape.ndim = step->shape.ndim;
     for (int d = 0; d < step->shape.ndim; d++) {
-        bool collapsed = is_collapsed(step, i) && ct_has_dim(step->dims, d);
-        int64_t size = step->shape.size[d];
-        if (step->axis[d] != CT_WHOLE) {
-            const ct_tiled_axis *axis = &at->job->plan->axis[step->axis[d]];
-            int64_t start = at->start[step->axis[d]];
-            size = ct_min(axis->tile, size - start);
-            offset += (collapsed ? start / axis->span : start) * operand->stride[d];
-        }
-        view->shape.size[d] = collapsed ? 1 : size;
-        view->stride[d] = operand->stride[d];
+        int a = step->axis[d];
+        if (a != CT_WHOLE)
+            offset += operand->stride[d] *
+                      (is_collapsed(step, i, d) ? at->start[a] / at->job->plan->axis[a].span : at->start[a]);
     }
-    view->data = operand->home == CT_IN_PLACE     ? (char *)&operand->at
-                 : operand->home == CT_IN_SCRATCH ? at->scratch + operand->at
-                                                  : at->job->buffers[operand->at] + offset * ct_itemsize(view->dtype);
+    return at->job->buffers[operand->at] + offset * ct_itemsize(operand->dtype);
+}
+
+static void view_operands(ct_view views[], const ct_step *step, const tile *at) {
+    for (int i = 0; i < step->operands; i++) {
+        views[i].data = address_in_tile(step, i, at);
+        views[i].dtype = step->operand[i].dtype;
+        views[i].shape.ndim = step->shape.ndim;
+        for (int d = 0; d < step->shape.ndim; d++) {
+            int64_t size = step->axis[d] == CT_WHOLE ? step->shape.size[d] : at->size[step->axis[d]];
+            views[i].shape.size[d] = is_collapsed(step, i, d) ? 1 : size;
+            views[i].stride[d] = step->operand[i].stride[d];
+        }
+    }
 }
 
 static bool all_run_on(const ct_view views[], int count, int inner, int64_t length, int outer) {
@@ -57,45 +69,56 @@ static bool all_run_on(const ct_view views[], int count, int inner, int64_t leng
     return true;
 }
 
-// Planning a tile as ct_map does would cost as much as a cheap kernel. Most are rows that a kernel takes as they lie.
-static bool map_directly(const ct_step *step, const ct_view views[], const tile *at) {
-    const ct_op_info *info = &ct_ops[step->op];
-    const int64_t *size = views[RESULT].shape.size;
+static ct_tile *tile_of(ct_map_args *args, int operand) {
+    return operand == RESULT ? &args->out : &args->in[operand - 1];
+}
+
+static ct_map_kernel plan_direct_map(direct_map *map, const ct_step *step, const tile *at) {
+    ct_view views[OPERANDS];
     int inner = step->shape.ndim - 1, d = inner - 1;
-    if (inner < 0 || views[RESULT].stride[inner] != 1)
-        return false;
-    ct_map_args args = {.rows = 1, .width = size[inner]};
-    while (d >= 0 && (size[d] == 1 || all_run_on(views, step->operands, inner, args.width, d)))
-        args.width *= size[d--];
-    int row_dim = d, outer = -1;
+    if (step->kind != CT_MAP_STEP || inner < 0 || step->operand[RESULT].stride[inner] != 1)
+        return NULL;
+    view_operands(views, step, at);
+    const int64_t *size = views[RESULT].shape.size;
+    ct_map_args *args = &map->args;
+    *args = (ct_map_args){.rows = 1, .width = size[inner], .pace = step->ahead.pace};
+    while (d >= 0 && (size[d] == 1 || all_run_on(views, step->operands, inner, args->width, d)))
+        args->width *= size[d--];
+    int row_dim = d, plane_dim = -1;
     for (; d >= 0; d--) {
-        if (outer < 0 && all_run_on(views, step->operands, row_dim, args.rows, d))
-            args.rows *= size[d];
-        else if (size[d] > 1 && outer >= 0)
-            return false;
+        if (plane_dim < 0 && all_run_on(views, step->operands, row_dim, args->rows, d))
+            args->rows *= size[d];
+        else if (size[d] > 1 && plane_dim >= 0)
+            return NULL;
         else if (size[d] > 1)
-            outer = d;
+            plane_dim = d;
     }
+    map->planes = plane_dim < 0 ? 1 : size[plane_dim];
+    ct_op_kind kind = ct_ops[step->op].kind;
     for (int i = 0; i < step->operands; i++) {
-        bool is_bool = i == RESULT ? info->kind == CT_PREDICATE : i == INPUT && info->kind == CT_SELECT;
-        if (views[i].dtype != (is_bool ? CT_BOOL : ct_compute_dtype(step->dtype)) || (views[i].stride[inner] & ~1))
-            return false;
+        const int64_t *stride = views[i].stride, bytes = ct_itemsize(views[i].dtype);
+        bool is_bool = i == RESULT ? kind == CT_PREDICATE : i == INPUT && kind == CT_SELECT;
+        if (views[i].dtype != (is_bool ? CT_BOOL : ct_compute_dtype(step->dtype)) || (stride[inner] & ~1))
+            return NULL;
+        *tile_of(args, i) = (ct_tile){NULL, row_dim < 0 ? 0 : stride[row_dim] * bytes, stride[inner] == 0};
+        map->plane_step[i] = plane_dim < 0 ? 0 : stride[plane_dim] * bytes;
     }
-    if (args.width < NARROW && args.rows > 1)
-        return false;
-    ct_map_kernel kernel = ct_find_map_kernel(at->kernels, step->op, ct_compute_dtype(step->dtype));
-    for (int64_t k = 0; kernel && k < (outer < 0 ? 1 : size[outer]); k++) {
-        for (int i = 0; i < step->operands; i++) {
-            int64_t bytes = ct_itemsize(views[i].dtype);
-            *(i == RESULT ? &args.out : &args.in[i - 1]) =
-                (ct_tile){views[i].data + (k ? k * views[i].stride[outer] * bytes : 0),
-                          row_dim < 0 ? 0 : views[i].stride[row_dim] * bytes, views[i].stride[inner] == 0};
-        }
-        args.stream = at->job->streams && step->is_last_use &&
-                      ((uintptr_t)args.out.data | (uintptr_t)args.out.step) % CT_CACHE_LINE == 0;
-        kernel(&args);
+    bool is_narrow = args->width < NARROW && args->rows > 1;
+    return is_narrow ? NULL : ct_find_map_kernel(ct_current_kernels(), step->op, ct_compute_dtype(step->dtype));
+}
+
+static void run_direct_map(direct_map *map, const ct_step *step, const tile *at) {
+    ct_map_args *args = &map->args;
+    uintptr_t ahead = (uintptr_t)at->job->buffers[step->ahead.buffer] + step->ahead.offset;
+    for (int a = 0; a < at->job->plan->axes && args->pace; a++)
+        ahead += at->start[a] * step->ahead.stride[a];
+    args->ahead = args->pace ? (const char *)ahead : NULL;
+    for (int64_t plane = 0; plane < map->planes; plane++) {
+        for (int i = 0; i < step->operands; i++)
+            tile_of(args, i)->data = address_in_tile(step, i, at) + plane * map->plane_step[i];
+        args->stream = step->streams && ((uintptr_t)args->out.data | args->out.step) % CT_CACHE_LINE == 0;
+        map->kernel(args);
     }
-    return kernel != NULL;
 }
 
 static ct_status add_to_partials(const ct_step *step, const ct_view views[], const tile *at) {
@@ -112,13 +135,10 @@ static ct_status add_to_partials(const ct_step *step, const ct_view views[], con
 
 static ct_status run_step(const ct_step *step, const tile *at) {
     ct_view views[OPERANDS];
-    for (int i = 0; i < step->operands; i++)
-        view_in_tile(&views[i], step, i, at);
+    view_operands(views, step, at);
     const ct_view *result = &views[RESULT], *x = &views[INPUT], *g = step->operands > 2 ? &views[2] : NULL;
     switch (step->kind) {
     case CT_MAP_STEP:
-        if (map_directly(step, views, at))
-            return CT_OK;
         return ct_map(step->op, step->dtype, result, (const ct_view *[]){x, &views[2], &views[3], &views[4]});
     case CT_COPY_STEP: return ct_copy(result, x);
     case CT_LINE_STEP:
@@ -130,7 +150,26 @@ static ct_status run_step(const ct_step *step, const tile *at) {
     }
 }
 
-static ct_status run_task(tile *at, int64_t task) {
+static ct_status run_tile(tile *at, bool is_first) {
+    const ct_fused *plan = at->job->plan;
+    bool is_resized = is_first;
+    for (int a = 0; a < plan->axes; a++) {
+        int64_t size = ct_min(plan->axis[a].tile, plan->axis[a].size - at->start[a]);
+        is_resized = is_resized || size != at->size[a];
+        at->size[a] = size;
+    }
+    for (int s = 0; s < plan->steps; s++) {
+        if (is_resized)
+            at->maps[s].kernel = plan_direct_map(&at->maps[s], &plan->step[s], at);
+        if (at->maps[s].kernel)
+            run_direct_map(&at->maps[s], &plan->step[s], at);
+        else
+            CT_TRY(run_step(&plan->step[s], at));
+    }
+    return CT_OK;
+}
+
+static ct_status run_task(tile *at, int64_t task, bool is_first) {
     const ct_fused *plan = at->job->plan;
     int64_t first[CT_MAX_DIMS];
     for (int a = 0; a < plan->axes; a++) {
@@ -138,9 +177,8 @@ static ct_status run_task(tile *at, int64_t task) {
         at->start[a] = first[a] = task % spans * plan->axis[a].span;
         task /= spans;
     }
-    for (;;) {
-        for (int s = 0; s < plan->steps; s++)
-            CT_TRY(run_step(&plan->step[s], at));
+    for (;; is_first = false) {
+        CT_TRY(run_tile(at, is_first));
         int a = 0;
         for (; a < plan->axes; a++) {
             at->start[a] += plan->axis[a].tile;
@@ -157,14 +195,14 @@ static ct_status run_tasks(const void *shared, int64_t begin, int64_t end) {
     const fused_job *job = shared;
     tile at;
     at.job = job;
-    at.kernels = ct_current_kernels();
-    at.scratch = ct_alloc(job->plan->scratch_bytes);
+    int64_t bytes = job->plan->scratch_bytes + job->plan->steps * sizeof(direct_map);
+    at.scratch = ct_alloc(bytes);
+    at.maps = at.scratch ? (direct_map *)(at.scratch + job->plan->scratch_bytes) : NULL;
     ct_status status = at.scratch ? CT_OK : CT_NO_MEMORY;
     for (int64_t task = begin; task < end && status == CT_OK; task++)
-        status = run_task(&at, task);
-    ct_free(at.scratch, job->plan->scratch_bytes);
-    if (job->streams)
-        ct_end_streams();
+        status = run_task(&at, task, task == begin);
+    ct_free(at.scratch, bytes);
+    ct_end_streams();
     return status;
 }
 
@@ -199,7 +237,7 @@ static ct_status run_all(const fused_job *job) {
 
 ct_status ct_run_fused(const ct_fused *plan, char *const buffers[]) {
     atomic_bool overflowed = false;
-    fused_job job = {plan, buffers, ct_outgrows_cache(plan->buffer_bytes, 1), {&overflowed, false}};
+    fused_job job = {plan, buffers, {&overflowed, false}};
     CT_TRY(run_all(&job));
     job.sums.is_second_try = true;
     return overflowed ? run_all(&job) : CT_OK;

@@ -30,15 +30,24 @@ typedef enum {
     CT_SPLIT_REDUCE_STEP, // operands: the result, the input, a partial result for each span, and scratch for a tile's
 } ct_step_kind;
 
+// The steps of a tile take turns, so memory would idle while most of them compute. Instead each map prefetches a share
+// of what the next tile reads or writes.
+typedef struct {
+    int buffer;
+    int64_t pace;                        // see ct_map_args; 0 if there is nothing to prefetch
+    int64_t offset, stride[CT_MAX_DIMS]; // in bytes: from the present tile, and along each tiled axis
+} ct_lookahead;
+
 typedef struct {
     ct_step_kind kind;
     int op; // a ct_op, a ct_line_op or a ct_reduction_op
     ct_dtype dtype;
     ct_dims dims;
     double constant;
-    bool is_last_use;      // no later step reads the result
+    bool streams;          // write the result past the cache
     ct_shape shape;        // in the order of memory
     int axis[CT_MAX_DIMS]; // the tiled axis that each dim is, or CT_WHOLE
+    ct_lookahead ahead;
     int operands;
     ct_step_operand operand[1 + CT_MAX_INPUTS];
 } ct_step;
@@ -47,7 +56,7 @@ typedef struct {
     int axes, steps;
     ct_tiled_axis axis[CT_MAX_DIMS]; // innermost first
     ct_step *step;
-    int64_t scratch_bytes, buffer_bytes;
+    int64_t scratch_bytes;
     int64_t cost; // of one task, in the pool's units
 } ct_fused;
 

@@ -42,6 +42,7 @@ static void run_tile(const map_job *job, ct_stage stages[], const ct_cursor *at)
         return;
     }
     ct_map_args args;
+    args.ahead = NULL;
     args.rows = job->flatten ? 1 : rows;
     args.width = job->flatten ? rows * width : width;
     args.out = ct_feed_target(&feeds[0], &stages[0], at->data[0], width);
@@ -177,6 +178,7 @@ static bool is_flat(const ct_view *const operands[], const ct_dtype computed[], 
 static void run_flat(ct_map_kernel kernel, ct_map_args *args) {
     args->rows = 1;
     args->stream = false;
+    args->ahead = NULL;
     args->out.step = 0;
     for (int i = 0; i < CT_MAX_INPUTS; i++)
         args->in[i].step = 0;

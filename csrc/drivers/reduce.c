@@ -186,7 +186,8 @@ ct_status ct_reduce_part(const ct_reduction *r, const ct_split_sum *split) {
     ct_pass pass = {r->op, ct_compute_dtype(r->dtype), .x = r->x, .overflowed = split->overflowed};
     pass.shrinks = is_redone(r, split);
     pass = into_partials(&pass, r->out);
-    return reduce_dims(&pass, r->dims);
+    return ct_try_small_pass(&pass, r->dims, ct_reduced_count(&r->x->shape, r->dims)) ? CT_OK
+                                                                                      : reduce_dims(&pass, r->dims);
 }
 
 ct_status ct_reduce_parts(const ct_reduction *r, int64_t count, const ct_split_sum *split) {

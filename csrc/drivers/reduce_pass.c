@@ -12,7 +12,7 @@ enum { X, FACTOR, OUT, POSITIONS, OPERANDS, INPUTS = 2 };
 enum {
     DIRECT_TILE = 1 << 15,   // elements in a tile that needs no staging
     STAGED_BYTES = 16 << 10, // half of the L1 cache
-    SMALL = 2048,            // elements; up to this, a pass may skip the planning
+    SMALL = 8192,            // elements; up to this, a pass may skip the planning
     FULL_WIDTH = 16,         // this many columns fill a vector on any target
     LONG_STRIP = 1024,       // bytes of each row that the hardware needs to prefetch well
 };
@@ -188,16 +188,25 @@ ct_status ct_run_pass(const ct_pass *pass, int64_t first, int64_t runs, int64_t 
 bool ct_try_small_pass(const ct_pass *pass, ct_dims dims, int64_t length) {
     const ct_view *x = pass->x, *out = pass->out;
     int64_t count = out ? ct_numel(&out->shape) : 0, size = ct_itemsize(pass->dtype);
-    if (pass->factor || pass->positions || length * count > SMALL || x->dtype != pass->dtype ||
-        out->dtype != pass->dtype || !(is_float_sum(pass) || pass->op >= CT_MIN))
+    bool wide_out = pass->keeps_wide && is_float_sum(pass);
+    if (pass->factor || pass->positions || pass->shrinks || length > CT_CHUNK || count > CT_MAX_RESULTS ||
+        length * count > SMALL || x->dtype != pass->dtype || out->dtype != (wide_out ? CT_F64 : pass->dtype) ||
+        !(is_float_sum(pass) || pass->op >= CT_MIN))
         return false;
-    bool by_rows = length > CT_SHORT_RUN && (dims | (dims - 1)) == ct_all_dims(x->shape.ndim); // the last dims
-    bool by_columns = (dims & (dims + 1)) == 0;                                                // the first dims
+    ct_dims kept = 0;
+    for (int d = 0; d < x->shape.ndim; d++) {
+        kept |= x->shape.size[d] != 1 && !ct_has_dim(dims, d) ? ct_dim_bit(d) : 0;
+        dims &= x->shape.size[d] == 1 ? ~ct_dim_bit(d) : ~(ct_dims)0;
+    }
+    bool by_rows = length > CT_SHORT_RUN && kept < (dims & -dims); // the reduced dims are the last
+    bool by_columns = !kept || dims < (kept & -kept);              // or the first
     if (!(by_rows || by_columns) || !ct_is_contiguous(x) || !ct_is_contiguous(out))
         return false;
     const ct_reduce_kernels *family = find_kernels(ct_current_kernels(), pass);
-    ct_tile tile = {x->data, (by_rows ? length : count) * size, false};
-    ct_reduce_args args = {length, count, tile, out->data, .divisor = pass->divisor, .largest = pass->op == CT_MAX};
+    ct_reduce_args args = {length, count, {x->data, (by_rows ? length : count) * size, false}, out->data};
+    args.divisor = pass->divisor;
+    args.wide_out = wide_out;
+    args.largest = pass->op == CT_MAX;
     if ((by_rows ? family->rows : family->columns)(&args))
         *pass->overflowed = true;
     return true;

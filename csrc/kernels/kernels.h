@@ -38,7 +38,11 @@ typedef struct {
     int64_t rows, width;
     ct_tile out, in[CT_MAX_INPUTS]; // `out` may be the same memory as an input
     bool stream;                    // the rows of `out` are aligned, and the op is too big for the cache
+    const char *ahead;              // if present, memory to prefetch in place of `out`, which is in cache
+    int64_t pace;                   // the bytes of that to cover for each CT_PACE_UNIT elements
 } ct_map_args;
+
+enum { CT_PACE_UNIT = 256 };
 
 typedef void (*ct_map_kernel)(const ct_map_args *);
 

@@ -30,6 +30,7 @@ typedef struct {
     const char *in[CT_MAX_INPUTS];
     int64_t advance[CT_MAX_INPUTS]; // all ones, or zero
     bool stream;
+    uintptr_t ahead, pace; // what the next batch prefetches, and how far that moves on with each
 } map_row;
 
 // What is constant in a kernel. It has one of the two formulas.
@@ -59,7 +60,7 @@ CT_INLINE void seek_inputs(const char *in[], const map_row *row, map_op op, int6
     }
 }
 
-CT_INLINE void store_batch(const map_row *row, map_op op, int64_t at) {
+CT_INLINE void store_batch(map_row *row, map_op op, int64_t at) {
     const char *in[CT_MAX_INPUTS];
     elem *out = (elem *)row->out + at;
     vec results[MAX_BATCH];
@@ -67,13 +68,14 @@ CT_INLINE void store_batch(const map_row *row, map_op op, int64_t at) {
     UNROLLED
     for (int k = 0; k < op.batch; k++)
         results[k] = op.value(in, k * LANES, LANES);
+    prefetch_lines((const void *)row->ahead, op.batch * VEC_BYTES);
+    row->ahead += row->pace;
     if (LANES > 1 && __builtin_expect(row->stream, false)) {
         UNROLLED
         for (int k = 0; k < op.batch; k++)
             v_stream(out + k * LANES, results[k]);
         return;
     }
-    prefetch_lines(out, op.batch * VEC_BYTES);
     UNROLLED
     for (int k = 0; k < op.batch; k++)
         v_store(out + k * LANES, results[k]);
@@ -104,7 +106,7 @@ CT_INLINE void store_vector(const map_row *row, map_op op, int64_t at, int64_t n
         v_store_n((elem *)row->out + at, op.value(in, 0, n), n);
 }
 
-CT_INLINE void store_row(const map_row *row, map_op op, int64_t width) {
+CT_INLINE void store_row(map_row *row, map_op op, int64_t width) {
     int64_t at = 0;
 #if VEC_BYTES
     for (; op.kind == CT_PREDICATE && at + 64 <= width; at += 64)
@@ -123,6 +125,13 @@ CT_INLINE void map_tile(const ct_map_args *shared, map_op op) {
     vec copies[CT_MAX_INPUTS][MAX_BATCH];
     for (int64_t r = 0; r < rows; r++) {
         map_row row = {.out = shared->out.data + r * shared->out.step, .stream = shared->stream};
+        if (shared->ahead) {
+            row.ahead = (uintptr_t)shared->ahead + r * width * shared->pace / CT_PACE_UNIT - MAP_PREFETCH;
+            row.pace = op.batch * LANES * shared->pace / CT_PACE_UNIT;
+        } else { // a line that is streamed must not be fetched
+            row.ahead = row.stream ? (uintptr_t)copies - MAP_PREFETCH : (uintptr_t)row.out;
+            row.pace = row.stream ? 0 : op.batch * VEC_BYTES;
+        }
         UNROLLED
         for (int i = 0; i < op.inputs; i++) {
             row.in[i] = shared->in[i].data + r * shared->in[i].step;

@@ -66,8 +66,23 @@
     X(relu_backward, 2, VALUE, 1) \
     X(maximum_backward, 3, VALUE, 1)
 
+// In pointwise.c, for floats: two or three of the cheap ops in one pass, each rounded as usual. A fused kernel uses
+// them.
+#define CT_COMPOUND_OPS(X) \
+    X(mul_add, 3, VALUE, 1) \
+    X(mul_sub, 3, VALUE, 1) \
+    X(mul_sub_from, 3, VALUE, 1) \
+    X(add_mul, 3, VALUE, 1) \
+    X(sub_mul, 3, VALUE, 1) \
+    X(sub_square, 2, VALUE, 1) \
+    X(chain_add, 3, VALUE, 1) \
+    X(add_products, 4, VALUE, 1) \
+    X(sub_products, 4, VALUE, 1)
+
 #define CT_OPS(X) \
-    CT_NUMBER_OPS(X) CT_INTEGER_OPS(X) CT_FLOAT_OPS(X) CT_EXPONENTIAL_OPS(X) CT_TRIGONOMETRIC_OPS(X) CT_SPECIAL_OPS(X)
+    CT_NUMBER_OPS(X) \
+    CT_COMPOUND_OPS(X) CT_INTEGER_OPS(X) CT_FLOAT_OPS(X) CT_EXPONENTIAL_OPS(X) CT_TRIGONOMETRIC_OPS(X) \
+        CT_SPECIAL_OPS(X)
 
 #define CT_OP_ENUMERATOR(name, inputs, kind, cost) CT_OP_##name,
 typedef enum { CT_OPS(CT_OP_ENUMERATOR) CT_OP_COUNT } ct_op;

@@ -96,7 +96,17 @@ CT_INLINE vec op_maximum_backward(vec g, vec own, vec other) {
     return v_select(v_lt(own, other), v_zero(), v_select(v_eq(own, other), g * (elem)0.5, g));
 }
 
-#define OPS(X) CT_NUMBER_OPS(X) CT_FLOAT_OPS(X)
+#define OPS(X) CT_NUMBER_OPS(X) CT_FLOAT_OPS(X) CT_COMPOUND_OPS(X)
+CT_INLINE vec op_mul_add(vec a, vec b, vec c) { return a * b + c; }
+CT_INLINE vec op_mul_sub(vec a, vec b, vec c) { return a * b - c; }
+CT_INLINE vec op_mul_sub_from(vec a, vec b, vec c) { return c - a * b; }
+CT_INLINE vec op_add_mul(vec a, vec b, vec c) { return (a + b) * c; }
+CT_INLINE vec op_sub_mul(vec a, vec b, vec c) { return (a - b) * c; }
+CT_INLINE vec op_sub_square(vec a, vec b) { return (a - b) * (a - b); }
+CT_INLINE vec op_chain_add(vec g, vec factor, vec c) { return op_chain(g, factor) + c; }
+CT_INLINE vec op_add_products(vec a, vec b, vec c, vec d) { return a * b + c * d; }
+CT_INLINE vec op_sub_products(vec a, vec b, vec c, vec d) { return a * b - c * d; }
+
 #else
 
 // Callers reject a zero divisor, but the idle lanes of a tail hold one. Dividing the minimum by -1 would trap too.

@@ -13,7 +13,7 @@ from ctensor import _core, _types
 from ctensor._compile.computations import ShapeChanged
 from ctensor._compile.guards import Guards, is_module
 from ctensor._compile.tracer import CannotCompile, Compiled, Tracer, report
-from ctensor._compile.trees import Structure, flatten, unflatten
+from ctensor._compile.trees import TENSOR, Structure, flatten, unflatten
 from ctensor._core import Tensor, _Stage
 
 P = ParamSpec("P")
@@ -71,7 +71,7 @@ class CompiledFunction(Generic[P, R]):
         if trace.compiled is not None:
             try:
                 results = trace.compiled.run([*tensors, *trace.captured])
-                return unflatten(trace.structure, iter(results))  # type: ignore[no-any-return]
+                return results[0] if trace.structure is TENSOR else unflatten(trace.structure, iter(results))  # type: ignore[return-value]
             except ShapeChanged as change:
                 self._report(str(change))
                 self._keep(key, trace._replace(compiled=None))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ctensor import _core
+from ctensor._compile.compounds import with_compounds
 from ctensor._compile.computations import Input, Layout
 from ctensor._compile.fusion import Kernel, Partition, source_of
 from ctensor._compile.graph import Graph, Shape, Value, in_order
@@ -14,8 +15,6 @@ from ctensor._compile.rewrites import optimised
 from ctensor._compile.tiling import Tiling
 from ctensor._compile.views import Axes
 from ctensor._core import Node, Tensor
-
-MOST_LAYOUTS = 8  # plans that a kernel keeps
 
 
 def wanted_strides(graph: Graph) -> dict[Value, Shape]:
@@ -31,35 +30,23 @@ def wanted_strides(graph: Graph) -> dict[Value, Shape]:
     return wanted
 
 
-class Fused:
+class Fused(_core._FusedKernel):
     """Runs a kernel of several steps. It saves its inputs alone, and its backward computes the rest again."""
 
     def __init__(self, kernel: Kernel, wanted: dict[Value, Shape], keeps_bits: bool) -> None:
+        super().__init__(tuple(i for i, x in enumerate(kernel.stored) if x.tracked))
         self.kernel, self._wanted, self._keeps_bits = kernel, wanted, keeps_bits
         sources = dict.fromkeys(source_of(x) for step in kernel.steps for x in step.inputs)
         members = set(kernel.steps)
         self.inputs = [x for x in sources if x not in members]
-        self._differentiable = tuple(i for i, x in enumerate(kernel.stored) if x.tracked)
-        self._plans: list[_core._FusedPlan] = []
         self._backwards: dict[object, tuple[Program, list[int]]] = {}
 
-    def __call__(self, *tensors: Tensor) -> list[Tensor]:
-        for plan in self._plans:
-            if (results := plan.run(tensors)) is not None:
-                break
-        else:
-            results = self._new_plan(tensors)
-        if self._differentiable:
-            _core._record_fused(tensors, results, self._differentiable, self._backward)
-        return results
-
-    def _new_plan(self, tensors: tuple[Tensor, ...]) -> list[Tensor]:
+    def _plan(self, tensors: tuple[Tensor, ...]) -> Tiling:
         strides = {x: tensor.stride() for x, tensor in zip(self.inputs, tensors, strict=True)}
-        plan = _core._FusedPlan(Tiling(self.kernel, strides, self._wanted, self._keeps_bits))
-        if (results := plan.run(tensors)) is None:
-            raise RuntimeError("compile: a tensor has changed its shape or dtype while the graph was using it")
-        self._plans = [plan, *self._plans[: MOST_LAYOUTS - 1]]
-        return results
+        kernel = with_compounds(self.kernel)
+        pairs = zip(self.kernel.stored, kernel.stored, strict=True)
+        wanted = {new: self._wanted[old] for old, new in pairs if old in self._wanted}
+        return Tiling(kernel, strides, wanted, self._keeps_bits)
 
     def _backward(self, node: Node, arrived: dict[int, Tensor], wanted: tuple[bool, ...]) -> list[Tensor | None]:
         key = tuple(arrived), wanted
@@ -139,9 +126,4 @@ class Program:
         self._calls.reverse()
 
     def run(self, inputs: Sequence[Tensor | None]) -> list[Tensor]:
-        slots: list[Any] = [*inputs, *self._blanks]
-        for function, read, write, finished in self._calls:
-            slots[write] = function(*[slots[i] for i in read])
-            for i in finished:
-                slots[i] = None
-        return [slots[i] for i in self._outputs]
+        return _core._run_calls(self._calls, [*inputs, *self._blanks], self._outputs)

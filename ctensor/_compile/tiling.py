@@ -16,6 +16,7 @@ TILE_BYTES = 8 << 10  # of one value; a few of them fit the L1 cache
 CHUNK = 2048  # CT_CHUNK: a sum along one dim keeps its bits if it is split just there
 SHORTEST_ROW = 64  # elements along the fastest axis, which whole axes may not crowd out
 MOST_PARTIALS = 1 << 19  # elements, for each reduction whose tiles may be added in any order
+PACE_UNIT = 256  # CT_PACE_UNIT
 WHOLE = -1
 IN_MEMORY, IN_SCRATCH, IN_PLACE = range(3)  # ct_home
 MAP_STEP, COPY_STEP, LINE_STEP, LINE_RESULT_STEP, REDUCE_STEP, SPLIT_REDUCE_STEP = range(6)  # ct_step_kind
@@ -37,10 +38,11 @@ class Step(NamedTuple):
     dtype: DType
     dims: int
     constant: float
-    is_last_use: bool
+    streams: bool
     shape: list[int]
     axes: list[int]
     operands: list[Place]
+    ahead: tuple[int, int, int, Sequence[int]] = (0, 0, 0, ())  # a ct_lookahead
 
 
 def ceil_div(a: int, b: int) -> int:
@@ -74,7 +76,7 @@ class Scratch:
 
 
 class Tiling:
-    """The plan of one kernel, for inputs with the given strides. `_core._FusedPlan` reads its public attributes.
+    """The plan of one kernel, for inputs with the given strides. The extension reads its public attributes.
 
     If `keeps_bits`, a sum along one dim has the bits of eager mode. `wanted` holds the strides that results must have.
     """
@@ -101,12 +103,13 @@ class Tiling:
             for i, (x, buffer) in enumerate(zip([*inputs, *kernel.stored], buffers, strict=True))
         }
         self._scratch = Scratch()
-        self.cost = 0
+        self._streams = _core._outgrows_cache(sum(prod(shape) * dtype.itemsize for shape, _, dtype in buffers))
+        self._costs: list[int] = []
         self.steps = [self._encode(step) for step in kernel.steps]
         self.axes = [(self._size[a], self._tile[a], self._span[a]) for a in self._tiled]
         self.scratch_bytes = self._scratch.size
-        self.buffer_bytes = sum(prod(shape) * dtype.itemsize for shape, _, dtype in buffers)
-        self.cost = min(self.cost * prod(ceil_div(self._span[a], self._tile[a]) for a in self._tiled), 1 << 60)
+        self._look_ahead()
+        self.cost = min(sum(self._costs) * prod(ceil_div(self._span[a], self._tile[a]) for a in self._tiled), 1 << 60)
 
     def _name_axes(self, inputs: dict[Value, Shape]) -> None:
         sets = Sets()
@@ -197,6 +200,37 @@ class Tiling:
         )
         return (x.shape, self._dense(x, x.shape), x.dtype) if lags and 8 * x.numel <= self.elements else None
 
+    def _is_streamed(self, x: Value) -> bool:
+        return self._streams and self._places[x].home == IN_MEMORY and x not in self._last_user
+
+    def _run_of(self, x: Value) -> tuple[int, list[int]] | None:
+        """Return the bytes of a tile of `x` and its strides along the tiled axes, if each tile follows the last."""
+        place, size = self._places[x], x.dtype.itemsize
+        along = {a: stride * size for a, stride, n in zip(self._axes[x], place.strides, x.shape, strict=True) if n > 1}
+        if place.home != IN_MEMORY or self._is_streamed(x) or 8 * x.numel <= self.elements or not self._tiled:
+            return None
+        for a in sorted(along, key=along.__getitem__):
+            if along[a] == size:
+                size *= self._tile[a]
+            if a == self._tiled[0]:
+                return (size, [along.get(a, 0) for a in self._tiled]) if size == along[a] * self._tile[a] else None
+        return None
+
+    def _look_ahead(self) -> None:
+        """Share the next tile of each large buffer out among some of the maps, by the time that they take."""
+        runs = [(place, run) for x, place in self._places.items() if (run := self._run_of(x))]
+        carriers: list[list[int]] = [[] for _ in runs]
+        maps = [i for i, step in enumerate(self.steps) if step.kind == MAP_STEP and runs]
+        for i in sorted(maps, key=lambda i: -self._costs[i]):
+            min(carriers, key=lambda steps: sum(self._costs[k] for k in steps)).append(i)
+        for (place, (size, strides)), steps in zip(runs, carriers, strict=True):
+            done = 0
+            for i in sorted(steps):
+                share = size * self._costs[i] // sum(self._costs[k] for k in steps)
+                elements = prod(self._tile[a] for a in self._axes[self._kernel.steps[i]])
+                ahead = int(place.at), PACE_UNIT * share // elements, size + done, strides
+                self.steps[i], done = self.steps[i]._replace(ahead=ahead), done + share
+
     def _in_scratch(self, step: Value, dtype: DType, reusable: Sequence[Place] = ()) -> Place:
         sizes = [1 if n == 1 else self._tile[a] for a, n in zip(self._axes[step], step.shape, strict=True)]
         strides = [0 if n == 1 else stride for n, stride in zip(step.shape, self._dense(step, sizes), strict=True)]
@@ -233,7 +267,7 @@ class Tiling:
         elif isinstance(op, Reduce):
             kind, code = SPLIT_REDUCE_STEP if self._split_axes(step) else REDUCE_STEP, op.kind
             operands += self._partial_places(step, op) if kind == SPLIT_REDUCE_STEP else []
-        self.cost += cost * prod(self._tile[a] for a in axes)
+        self._costs.append(cost * prod(self._tile[a] for a in axes))
         for at in {place.at for place in ending} - ({result.at} if result.home == IN_SCRATCH else set()):
             self._scratch.give_back(at)
 
@@ -244,7 +278,7 @@ class Tiling:
             dtype,
             as_bits([order.index(d) for d in reduced_dims(step)]),
             constant,
-            result.home == IN_MEMORY and step not in self._last_user,
+            self._is_streamed(step),
             [shape[d] for d in order],
             [self._tiled.index(axes[d]) if axes[d] in self._tiled else WHOLE for d in order],
             [place._replace(strides=[place.strides[d] for d in order]) for place in (result, *operands)],

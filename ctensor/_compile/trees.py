@@ -9,14 +9,14 @@ from ctensor._core import Tensor
 
 Structure = tuple[Any, ...]  # a kind, and what that kind needs; hashable if the constants are
 
-_TENSOR: Structure = ("tensor",)
+TENSOR: Structure = ("tensor",)
 
 
 def flatten(tree: Any, tensors: list[Tensor], constants: list[Any] | None = None) -> Structure:
     """Append the tensors in `tree` to `tensors`, and its other leaves to `constants`."""
     if isinstance(tree, Tensor):
         tensors.append(tree)
-        return _TENSOR
+        return TENSOR
     if isinstance(tree, tuple | list):
         return "sequence", type(tree), tuple([flatten(item, tensors, constants) for item in tree])
     if isinstance(tree, slice):

@@ -12,32 +12,40 @@ cdef extern from "drivers/fused.h":
         int64_t at
         ct_dtype dtype
         int64_t stride[CT_MAX_DIMS]
+    ctypedef struct ct_lookahead:
+        int buffer
+        int64_t pace, offset
+        int64_t stride[CT_MAX_DIMS]
     ctypedef struct ct_step:
         ct_step_kind kind
         int op
         ct_dtype dtype
         ct_dims dims
         double constant
-        bint is_last_use
+        bint streams
         ct_shape shape
         int axis[CT_MAX_DIMS]
+        ct_lookahead ahead
         int operands
         ct_step_operand operand[1 + CT_MAX_INPUTS]
     ctypedef struct ct_fused:
         int axes, steps
         ct_tiled_axis axis[CT_MAX_DIMS]
         ct_step *step
-        int64_t scratch_bytes, buffer_bytes, cost
+        int64_t scratch_bytes, cost
     ct_status ct_run_fused(const ct_fused *plan, char **buffers)
 
 
 cdef int read_step(ct_step *step, given) except -1:
     cdef ct_step_operand *operand
     step.kind, step.op, step.dtype = given.kind, given.op, (<DType?>given.dtype).code
-    step.dims, step.constant, step.is_last_use = given.dims, given.constant, given.is_last_use
+    step.dims, step.constant, step.streams = given.dims, given.constant, given.streams
     parse_shape(&step.shape, tuple(given.shape), "compile")
     for d in range(step.shape.ndim):
         step.axis[d] = given.axes[d]
+    step.ahead.buffer, step.ahead.pace, step.ahead.offset = given.ahead[:3]
+    for a, stride in enumerate(given.ahead[3]):
+        step.ahead.stride[<int>a] = stride
     step.operands = len(given.operands)
     for i, (home, at, dtype, strides) in enumerate(given.operands):
         operand = &step.operand[<int>i]
@@ -86,7 +94,7 @@ cdef class _FusedPlan:
         self.made = [layout_model(buffer) for buffer in (*layout.results, *layout.partials)]
         self.results, self.elements = len(layout.results), min(layout.elements, INT64_MAX)
         self.plan.axes, self.plan.steps, self.plan.cost = len(layout.axes), len(layout.steps), layout.cost
-        self.plan.scratch_bytes, self.plan.buffer_bytes = layout.scratch_bytes, min(layout.buffer_bytes, INT64_MAX)
+        self.plan.scratch_bytes = layout.scratch_bytes
         for a in range(self.plan.axes):
             self.plan.axis[a].size, self.plan.axis[a].tile, self.plan.axis[a].span = layout.axes[a]
         self.plan.step = <ct_step *>PyMem_Malloc(self.plan.steps * sizeof(ct_step))
@@ -98,15 +106,22 @@ cdef class _FusedPlan:
     def __dealloc__(self):
         PyMem_Free(self.plan.step)
 
-    def run(self, tuple inputs not None):
-        """Return the results, or None if the plan was made for other layouts."""
+    cdef bint fits(self, tuple inputs) except -1:
         cdef Tensor x, model
-        cdef list held = []
-        for x, model, copy in zip(inputs, self.expected, self.restaged):
+        for i in range(len(self.expected)):
+            x, model = <Tensor?>inputs[i], <Tensor>self.expected[i]
             if x.v.dtype != model.v.dtype or not ct_same_strides(&x.v, &model.v):
-                return None
-            held.append(x if copy is None else raw_copy(x, x.v.dtype, &(<Tensor>copy).v, "compile"))
-        held.extend([allocated_like(model) for model in self.made])
+                return False
+        return True
+
+    cdef list run(self, tuple inputs):
+        cdef list held = list(inputs)
+        cdef Py_ssize_t count = len(self.expected), i
+        for i in range(count):
+            if self.restaged[i] is not None:
+                held[i] = raw_copy(held[i], (<Tensor>held[i]).v.dtype, &(<Tensor>self.restaged[i]).v, "compile")
+        for model in self.made:
+            held.append(allocated_like(model))
         cdef Unlocked state
         cdef char **buffers = <char **>PyMem_Malloc(len(held) * sizeof(char *))
         if not buffers:
@@ -118,7 +133,57 @@ cdef class _FusedPlan:
             relock(state, ct_run_fused(&self.plan, buffers), "compile")
         finally:
             PyMem_Free(buffers)
-        return held[len(inputs):len(inputs) + self.results]
+        return held[count:count + self.results]
+
+
+cdef class _FusedKernel:
+    """Keeps a plan for each layout of the inputs. A subclass has `_plan(inputs)` and `_backward`.
+
+    `_backward(node, gradients, wanted)` is like a custom function's, and loads the inputs that it needs.
+    """
+
+    cdef list plans
+    cdef tuple differentiable
+
+    def __init__(self, tuple differentiable not None):
+        self.plans, self.differentiable = [], differentiable
+
+    def __call__(self, *inputs):
+        cdef _FusedPlan plan
+        cdef Node call
+        for plan in self.plans:
+            if plan.fits(inputs):
+                break
+        else:
+            plan = _FusedPlan(self._plan(inputs))
+            if not plan.fits(inputs):
+                raise RuntimeError("compile: a tensor has changed its shape or dtype while the graph was using it")
+            self.plans = [plan, *self.plans[:7]]
+        cdef list results = plan.run(inputs)
+        for x in inputs if self.differentiable else ():
+            if is_tracked(x):
+                call = record(blank(None), "Fused", fused_rule, inputs, inputs, self)
+                for i in self.differentiable:
+                    link(results[i], "Fused", output_rule, [call], i)
+                break
+        return results
+
+
+cdef object fused_rule(Node node, g, list wanted):
+    return tuple(node.details._backward(node, g, tuple([pending is not None for pending in wanted])))
+
+
+def _outgrows_cache(size):
+    return ct_outgrows_cache(min(size, INT64_MAX), 1)
+
+
+def _kernel_name(Pointwise op not None):
+    return ct_ops[<int>op.code].name.decode()
+
+
+def _compound(str kernel not None):
+    """Return an op of CT_COMPOUND_OPS. It has no gradient: that comes from the ops that it stands for."""
+    return pointwise(kernel, FLOATS)
 
 
 def _describe_map(Pointwise op not None, DType dtype not None):
@@ -129,18 +194,3 @@ def _describe_map(Pointwise op not None, DType dtype not None):
 
 cpdef DType _compute_dtype(DType dtype):
     return DTYPES[ct_compute_dtype(dtype.code)]
-
-
-cdef object fused_rule(Node node, g, list wanted):
-    return tuple(node.details(node, g, tuple([pending is not None for pending in wanted])))
-
-
-def _record_fused(tuple inputs not None, list results not None, tuple differentiable not None, backward):
-    """Record a kernel like a custom function. `backward(node, gradients, wanted)` loads the inputs that it needs."""
-    cdef Node call
-    for x in inputs:
-        if is_tracked(x):
-            call = record(blank(None), "Fused", fused_rule, inputs, inputs, backward)
-            for i in differentiable:
-                link(<Tensor?>results[i], "Fused", output_rule, [call], i)
-            return

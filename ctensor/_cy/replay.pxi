@@ -53,3 +53,13 @@ def _checked_index(Tensor index not None, tuple shape not None, int dim, bint wr
 
 def _assign(Tensor x not None, Tensor value not None):
     return assign(x, value, "copy_")
+
+
+def _run_calls(list calls not None, list slots not None, list outputs not None):
+    """Make each call: a function, the slots that it reads, the slot or slice that it writes, and the slots to clear."""
+    cdef list read, finished
+    for function, read, written, finished in calls:
+        slots[written] = function(*[slots[i] for i in read])
+        for i in finished:
+            slots[i] = None
+    return [slots[i] for i in outputs]

@@ -146,12 +146,15 @@ cpdef tuple _signature(Tensor x):
 def _call_key(tuple tensors not None):
     """Return the modes, the signatures, and which tensors are one object; or None unless all are tensors."""
     cdef list key = [default_dtype << 2 | grad_disabled << 1 | in_inference]
-    cdef dict seen = {}
-    for x in tensors:
-        if not isinstance(x, Tensor):
+    cdef dict seen = {} if len(tensors) > 8 else None
+    cdef Py_ssize_t i, first
+    for i in range(len(tensors)):
+        if not isinstance(tensors[i], Tensor):
             return None
-        key.append(seen.get(id(x)) or _signature(x))
-        seen.setdefault(id(x), len(key))
+        first = 0 if seen is None else seen.setdefault(id(tensors[i]), i)
+        while tensors[first] is not tensors[i]:
+            first += 1
+        key.append(_signature(<Tensor>tensors[i]) if first == i else first)
     return tuple(key)
 
 

@@ -1,0 +1,82 @@
+"""Joins cheap neighbouring steps of a kernel into one pass. Each op is still rounded, so the bits stay the same."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from ctensor import _core
+from ctensor._compile.computations import Map
+from ctensor._compile.fusion import Kernel, source_of
+from ctensor._compile.graph import Value, in_order
+
+# (the outer kernel, the kernels of its operands, or None for one that is taken as it is): the compound kernel, which
+# takes the operands of the inner kernels first. Earlier rows win.
+COMPOUNDS = {
+    ("add", "mul", "mul"): "add_products",
+    ("sub", "mul", "mul"): "sub_products",
+    ("add", "mul", None): "mul_add",
+    ("add", None, "mul"): "mul_add",
+    ("sub", "mul", None): "mul_sub",
+    ("sub", None, "mul"): "mul_sub_from",
+    ("mul", "add", None): "add_mul",
+    ("mul", None, "add"): "add_mul",
+    ("mul", "sub", None): "sub_mul",
+    ("mul", None, "sub"): "sub_mul",
+    ("add", "chain", None): "chain_add",
+    ("add", None, "chain"): "chain_add",
+    ("square", "sub"): "sub_square",
+}
+OPS = {kernel: _core._compound(kernel) for kernel in COMPOUNDS.values()}
+
+
+def kernel_of(step: Value) -> str | None:
+    is_plain = (
+        isinstance(step.op, Map) and step.op.computed is step.dtype and step.dtype in (_core.float32, _core.float64)
+    )
+    return _core._kernel_name(step.op.pointwise) if is_plain else None  # type: ignore[attr-defined]
+
+
+def operands_of(step: Value) -> list[Value | float]:
+    assert isinstance(step.op, Map)
+    return step.op.operands(step.inputs)
+
+
+def compound(step: Value, private: set[Value]) -> tuple[Value, list[Value]] | None:
+    """Return a compound for `step` and the steps that it takes in. Those must be `private`: used just once."""
+    if (outer := kernel_of(step)) is None:
+        return None
+    operands = operands_of(step)
+    kernels = [
+        kernel_of(x)
+        if isinstance(x, Value) and x in private and (x.shape, x.dtype) == (step.shape, step.dtype)
+        else None
+        for x in operands
+    ]
+    for (name, *inner), kernel in COMPOUNDS.items() if any(kernels) else ():
+        if name == outer and all(wanted in (None, found) for wanted, found in zip(inner, kernels, strict=True)):
+            taken = [x for x, wanted in zip(operands, inner, strict=True) if wanted and isinstance(x, Value)]
+            joined = [y for x in taken for y in operands_of(x)] + [x for x in operands if x not in taken]
+            numbers = tuple([None if isinstance(x, Value) else x for x in joined])
+            return Map(OPS[kernel], step.dtype, step.dtype, numbers)(
+                *[x for x in joined if isinstance(x, Value)]
+            ), taken
+    return None
+
+
+def with_compounds(kernel: Kernel) -> Kernel:
+    members = set(kernel.steps)
+    uses = Counter([*kernel.stored, *[source_of(x) for step in kernel.steps for x in step.inputs]])
+    new: dict[Value, Value] = {}
+    steps: dict[Value, None] = {}
+    private: set[Value] = set()
+    for old in in_order(kernel.steps, lambda x: x.inputs if source_of(x) in members else ()):
+        value = old.with_inputs(tuple([new.get(x, x) for x in old.inputs]))
+        if old in members:
+            value, taken = compound(value, private) or (value, [])
+            for step in taken:
+                del steps[step]
+            steps[value] = None
+            if uses[old] == 1 and old not in kernel.stored:
+                private.add(value)
+        new[old] = value if source_of(old) in members else old
+    return Kernel(list(steps), [new[x] for x in kernel.stored])
