@@ -12,7 +12,7 @@ from ctensor._compile.fusion import Kernel, Sets, domain, source_dims, source_of
 from ctensor._compile.graph import Shape, Value
 from ctensor._core import DType
 
-TILE_BYTES = 8 << 10  # of one value; a few of them fit the L1 cache
+TILE_BYTES = 16 << 10  # of one value; smaller tiles lose more to their calls than they gain from the L1 cache
 CHUNK = 2048  # CT_CHUNK: a sum along one dim keeps its bits if it is split just there
 SHORTEST_ROW = 64  # elements along the fastest axis, which whole axes may not crowd out
 MOST_PARTIALS = 1 << 19  # elements, for each reduction whose tiles may be added in any order
