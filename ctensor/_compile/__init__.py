@@ -4,15 +4,21 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Callable
+import weakref
+from collections.abc import Callable, Sequence
 from enum import Enum
+from operator import is_not
 from types import MethodType
 from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar, overload
+
+import numpy as np
 
 from ctensor import _core, _types
 from ctensor._compile.computations import ShapeChanged
 from ctensor._compile.guards import Guards, is_module
-from ctensor._compile.tracer import CannotCompile, Compiled, Tracer, report
+from ctensor._compile.notes import SHARED_WRITE
+from ctensor._compile.results import Compiled
+from ctensor._compile.tracer import CannotCompile, Tracer, report
 from ctensor._compile.trees import TENSOR, Structure, flatten, unflatten
 from ctensor._core import Tensor, _Stage
 
@@ -20,7 +26,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 MOST_TRACES = 64  # that one compiled function keeps
-_PLAIN_RESULTS = (type(None), int, float, complex, str, bytes, range, type, Enum, _core.DType, _types.device)
+_PLAIN_RESULTS = (type(None), int, float, complex, str, bytes, range, type, Enum, np.number, _core.DType, _types.device)
 
 
 class Trace(NamedTuple):
@@ -28,6 +34,12 @@ class Trace(NamedTuple):
     compiled: Compiled | None  # None if the function runs eagerly
     captured: list[Tensor]
     structure: Structure
+    # The arguments that the function may also have captured, by position. The graph cannot tell the two uses apart,
+    # so it is right for these very tensors alone.
+    pinned: Sequence[tuple[int, weakref.ref[Tensor]]] = ()
+
+    def has_met(self, x: Tensor) -> bool:
+        return any(x is y for y in self.captured) or any(x is pin() for _, pin in self.pinned)
 
 
 class CompiledFunction(Generic[P, R]):
@@ -64,13 +76,17 @@ class CompiledFunction(Generic[P, R]):
             self._report(f"an argument is no tensor and cannot be compared with later ones ({error})")
             return self._function(*args, **kwargs)
         for trace in traces:
-            if trace.guards.hold():
+            if trace.guards.hold() and (not trace.pinned or all(tensors[i] is pin() for i, pin in trace.pinned)):
                 break
         else:
             return self._first_call(key, args, kwargs)  # type: ignore[no-any-return]
         if trace.compiled is not None:
+            inputs = [*tensors, *trace.captured]
+            if trace.compiled.written and trace.compiled.writes_to_shared_memory(inputs):
+                self._report(SHARED_WRITE)
+                return self._function(*args, **kwargs)
             try:
-                results = trace.compiled.run([*tensors, *trace.captured])
+                results = trace.compiled.run(inputs)
                 return results[0] if trace.structure is TENSOR else unflatten(trace.structure, iter(results))  # type: ignore[return-value]
             except ShapeChanged as change:
                 self._report(str(change))
@@ -96,19 +112,26 @@ class CompiledFunction(Generic[P, R]):
         structure = flatten((args, kwargs), given, constants)
         for watched in (self._function, *constants):
             guards.watch(watched)
-        # An argument that the function might also capture needs an identity of its own.
-        twins = {id(x): x.as_subclass(type(x)) for x in given if id(x) in guards.reachable}
-        if twins:
-            given = [twins.get(id(x), x) for x in given]
-            args, kwargs = unflatten(structure, iter(given))
-        tracer = Tracer(given, on_refusal, guards.watch)
+        tracer, modes = Tracer(given, on_refusal, guards.watch), _core._call_key(())
         try:
-            return tracer, guards, [tracer.at_stage(_Stage._BETWEEN_OPS, self._function, *args, **kwargs)]
+            held = [tracer.at_stage(_Stage._BETWEEN_OPS, self._function, *args, **kwargs)]
         except Exception as error:
             if on_refusal is not None and not isinstance(error, CannotCompile):
                 with contextlib.suppress(MemoryError):
                     tracer.settle()
             raise
+        after: list[Tensor] = []
+        if tracer.is_active and (flatten((args, kwargs), after) != structure or any(map(is_not, after, given))):
+            tracer.give_up("it changes a list, a dict or a dataclass that is an argument")
+        if tracer.is_active and _core._call_key(()) != modes:
+            tracer.give_up("it leaves grad mode changed")
+        return tracer, guards, held
+
+    def _pins(self, key: object, arguments: list[Tensor], guards: Guards) -> list[tuple[int, weakref.ref[Tensor]]]:
+        """A tensor that the function could reach is cleared by an earlier trace that has done without it."""
+        earlier = [trace for trace in self._traces.get(key, ()) if trace.compiled and trace.guards.hold()]
+        suspects = [(i, x) for i, x in enumerate(arguments) if id(x) in guards.reachable]
+        return [(i, weakref.ref(x)) for i, x in suspects if all(trace.has_met(x) for trace in earlier)]
 
     def _first_call(self, key: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         try:
@@ -118,19 +141,19 @@ class CompiledFunction(Generic[P, R]):
             for constant in constants:
                 if tracer.is_active and not isinstance(constant, _PLAIN_RESULTS):
                     tracer.give_up(f"it returns a {type(constant).__name__}, which the graph cannot make")
-            values = [tracer.result_of(y) for y in outputs] if tracer.is_active else []
+            results = tracer.results(outputs if tracer.is_active else [])
             captured = tracer.inputs[tracer.arguments :]
             guards.finish(captured)
             if not tracer.is_active:
                 self._keep(key, Trace(guards, None, [], structure))
                 return held[0]
-            owners = [tracer.owner_of(y) for y in outputs]
-            compiled = tracer.compiled(values, owners)
-            self._keep(key, Trace(guards, compiled, captured, structure))
+            compiled = tracer.compiled(results)
+            pinned = self._pins(key, tracer.inputs[: tracer.arguments], guards)
+            self._keep(key, Trace(guards, compiled, captured, structure, pinned))
             # A tensor that the function has put away somewhere must become real too.
             del held[:], outputs[:]
-            results = tracer.settle(values, owners) if tracer.live_memories() else compiled.run(tracer.inputs)
-            return unflatten(structure, iter(results))
+            tensors = tracer.settle(results) if tracer.live_memories() else compiled.run(tracer.inputs)
+            return unflatten(structure, iter(tensors))
         except ShapeChanged as change:
             self._report(str(change))
             self._keep(key, Trace(Guards(), None, [], ()))
@@ -154,7 +177,7 @@ class CompiledFunction(Generic[P, R]):
         tracer, _, held = self._trace(args, kwargs, None)
         outputs: list[Tensor] = []
         flatten(held[0], outputs)
-        return tracer.compiled([tracer.result_of(y) for y in outputs], [tracer.owner_of(y) for y in outputs])
+        return tracer.compiled(tracer.results(outputs))
 
 
 @overload

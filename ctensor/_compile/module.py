@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 from ctensor._compile import CompiledFunction
 from ctensor.nn import Module
 
-_OWN = ("_orig_mod", "_compiled", "training")
+_OWN = ("_orig_mod", "_compiled")
 
 
 class CompiledModule(Module):
@@ -15,7 +16,27 @@ class CompiledModule(Module):
 
     def __init__(self, module: Module, compiled: CompiledFunction[..., Any]) -> None:
         super().__init__()
-        self._orig_mod, self._compiled, self.training = module, compiled, module.training
+        self._orig_mod, self._compiled = module, compiled
+
+    @property
+    def training(self) -> bool:  # type: ignore[override]
+        return self._orig_mod.training
+
+    @training.setter
+    def training(self, mode: bool) -> None:
+        self._orig_mod.training = mode
+
+    def __bool__(self) -> bool:
+        return bool(self._orig_mod)
+
+    def __len__(self) -> int:
+        return len(self._orig_mod)  # type: ignore[arg-type]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._orig_mod)  # type: ignore[call-overload, no-any-return]
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._orig_mod[key]  # type: ignore[index]
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         return self._compiled(*args, **kwargs)

@@ -12,6 +12,8 @@ from ctensor._compile.graph import Shape, Value
 from ctensor._compile.views import Detach, expanded, reshaped, sliced, with_axes, with_rank
 from ctensor._core import DType, Tensor, _NotTraceable
 
+SHARED_WRITE = "it writes to a tensor that shares its memory with another"
+
 
 class Geometry(NamedTuple):
     storage: int
@@ -77,7 +79,7 @@ class Notes:
         value = Dress(None, Tensor)(given) if x.has_names() or type(x) is not Tensor else given
         memory = Memory(geometry, value, given)
         if (other := self.real_memories.setdefault(geometry.storage, memory)) is not memory:
-            memory.refusal = other.refusal = "it writes to a tensor that shares its memory with another"
+            memory.refusal = other.refusal = SHARED_WRITE
         self.enter(x, value, memory)
 
     def enter(self, x: Tensor, value: Value, memory: Memory | None = None) -> None:
@@ -137,6 +139,7 @@ class Notes:
 
     def capture(self, out: Tensor, operands: tuple[()]) -> None:
         self.add_input(out)
+        self.entries[id(out)].memory.refusal = "it writes to a NumPy array"  # which may be a new one at each call
 
     def fill(self, out: Tensor, operands: tuple[()], number: float) -> None:
         self.enter(out, expanded(Fill(number, out.dtype)(), tuple(out.shape)))

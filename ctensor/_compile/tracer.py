@@ -11,9 +11,10 @@ from ctensor._compile.computations import Call, Copy, Dress, Input, Layout, Pick
 from ctensor._compile.graph import Graph, Value
 from ctensor._compile.notes import Entry, Geometry, Memory, Notes
 from ctensor._compile.program import Program
+from ctensor._compile.results import Compiled, Result, Window, must_share, window_of, with_own_memory
 from ctensor._compile.rewrites import optimised
 from ctensor._compile.trees import Structure, flatten, unflatten
-from ctensor._compile.views import Detach, behind_views, expanded
+from ctensor._compile.views import Detach, expanded
 from ctensor._core import Tensor, _NotTraceable, _Stage
 
 DATA_DEPENDENT = {"unique", "unique_consecutive", "bincount", "masked_select", "nonzero", "argwhere"}
@@ -32,13 +33,6 @@ def report(name: str, reason: str, fullgraph: bool) -> None:
     if fullgraph:
         raise CannotCompile(f"compile: {name} cannot be held in one graph: {reason}")
     warnings.warn(f"compile: {name} runs eagerly: {reason}", stacklevel=2)
-
-
-def window_of(root: Tensor, memory: Geometry, part: Geometry) -> Tensor:
-    """Return the view of `root`, which is laid out like `memory`, that lies where `part` does."""
-    if part == memory:
-        return root
-    return root.as_strided(part.shape, part.strides, root.storage_offset() + part.offset - memory.offset)
 
 
 def target_of(name: str, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -284,17 +278,26 @@ class Tracer(Notes):
 
     # Finishing
 
-    def result_of(self, x: Tensor) -> Value:
-        """Return the value for a tensor that the function returns."""
-        self._meet(x)
-        if id(x) in self.given:
-            return self.given[id(x)]
-        value = self.value_of(x)
-        return self.dressed(x, Detach()(value) if value.tracked and not x.requires_grad else value)
+    def results(self, outputs: list[Tensor]) -> list[Result]:
+        """Say how to make each tensor that the function returns."""
+        parts: dict[Memory, list[Geometry]] = {}
+        for x in {id(x): x for x in self._meet(outputs)}.values():
+            parts.setdefault(self.entries[id(x)].memory, []).append(self.entries[id(x)].geometry)
+        shared = {m for m in parts if m in self.written or (not m.given and must_share(m.root, parts[m]))}
+        made = {id(x): self._result_of(x, shared) for x in outputs}
+        return [made[id(x)] for x in outputs]
 
-    def owner_of(self, x: Tensor) -> Memory | None:
-        memory = self.entries[id(x)].memory
-        return None if memory.given else memory
+    def _result_of(self, x: Tensor, shared: set[Memory]) -> Result:
+        _, part, _, memory, _ = self.entries[id(x)]
+        owner = None if memory.given else memory
+        if memory in shared and part.dtype == memory.root.dtype:
+            names = x.names if x.has_names() else None
+            window = Window(memory.root, part, x.requires_grad, Dress(names, type(x)))
+            return Result(memory.given or Layout(memory.root.strides)(memory.value), owner, window)
+        if id(x) in self.given:
+            return Result(self.given[id(x)], None)
+        value = self.value_of(x)
+        return Result(self.dressed(x, Detach()(value) if value.tracked and not x.requires_grad else value), owner)
 
     def live_memories(self) -> dict[Memory, list[Tensor]]:
         """Return the tensors that the trace has made and that something still holds, by their memory."""
@@ -304,25 +307,23 @@ class Tracer(Notes):
                 live.setdefault(entry.memory, []).append(x)
         return live
 
-    def compiled(self, outputs: Sequence[Value], owners: Sequence[Memory | None]) -> Compiled:
-        """`owners` has the memory of each output, or None for one that is real."""
-        traced = Graph([*outputs, *[memory.value for memory in self.written]], self.effects)
+    def compiled(self, results: Sequence[Result]) -> Compiled:
+        traced = Graph([*[y.value for y in results], *[memory.value for memory in self.written]], self.effects)
         graph = optimised(traced)
-        graph = Graph(
-            [*with_own_memory(graph.outputs[: len(owners)], owners), *graph.outputs[len(owners) :]], graph.effects
-        )
+        outputs = with_own_memory(graph.outputs[: len(results)], [y.owner for y in results])
+        graph = Graph([*outputs, *graph.outputs[len(results) :]], graph.effects)
         written = [memory.given.op.position for memory in self.written]  # type: ignore[union-attr]
-        return Compiled(traced, Program(graph), written)
+        return Compiled(traced, Program(graph), written, [y.window for y in results])
 
-    def settle(self, outputs: Sequence[Value] = (), owners: Sequence[Memory | None] = ()) -> list[Tensor]:
+    def settle(self, outputs: Sequence[Result] = ()) -> list[Tensor]:
         """Stop tracing, and run the graph so far: the tensors that are still held become real. Return the outputs."""
         if not self.is_active:
             return []
         self.is_active = False
         _core._swap_tracer(None, _Stage._NOT_TRACING)
         live = self.live_memories()
-        roots = [Layout(m.root.strides if m.root.is_dense else None)(m.value) for m in live]
-        results = self.compiled([*outputs, *roots], [*owners, *live]).run(self.inputs)
+        roots = [Result(Layout(m.root.strides if m.root.is_dense else None)(m.value), m) for m in live]
+        results = self.compiled([*outputs, *roots]).run(self.inputs)
         previous = _core._swap_grad_enabled(True)
         try:
             for (memory, tensors), root in zip(live.items(), results[len(outputs) :], strict=True):
@@ -343,40 +344,3 @@ class Tracer(Notes):
             raise CannotCompile(reason)
         self.settle()
         self._on_refusal(reason)
-
-
-def with_own_memory(outputs: Sequence[Value], owners: Sequence[Memory | None]) -> list[Value]:
-    """Rewrites can make two results one, or a result a view of an input. Copy where eager mode would not share."""
-    claimed: dict[Value, Memory | None] = {}
-    separate = []
-    for output, owner in zip(outputs, owners, strict=True):
-        source = behind_views(output)
-        while isinstance(source.op, Layout | Dress):
-            source = behind_views(source.inputs[0])
-        is_input = isinstance(source.op, Input)
-        if owner is not None and (is_input or claimed.setdefault(source, owner) is not owner):
-            output = Layout(None, copies=True)(output)
-        separate.append(output)
-    return separate
-
-
-class Compiled:
-    """A program, and the captured tensors that it writes to. Their new contents follow its outputs."""
-
-    def __init__(self, traced: Graph, program: Program, written: list[int]) -> None:
-        self.traced, self.program, self.written = traced, program, written
-        self._records = any(value.tracked and value.inputs for value in program.graph.values)
-
-    def run(self, inputs: Sequence[Tensor]) -> list[Tensor]:
-        if not self.written and (not self._records or _core.is_grad_enabled()):
-            return self.program.run(inputs)
-        # The program reads copies of what it writes to, so that the write makes nothing that it saves stale.
-        previous = _core._swap_grad_enabled(True)
-        try:
-            results = self.program.run([x.clone() if i in self.written else x for i, x in enumerate(inputs)])
-            count = len(results) - len(self.written)
-            for i, contents in zip(self.written, results[count:], strict=True):
-                inputs[i].copy_(contents)
-        finally:
-            _core._swap_grad_enabled(previous)
-        return results[:count]
