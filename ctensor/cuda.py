@@ -1,4 +1,4 @@
-"""Just enough of `torch.cuda` for scripts that ask before they choose a device."""
+"""Just enough of `torch.cuda` for scripts that ask before they choose a device, or seed every device."""
 
 
 def is_available() -> bool:
@@ -9,3 +9,11 @@ def is_available() -> bool:
 def device_count() -> int:
     """Return 0: ctensor computes on the CPU."""
     return 0
+
+
+def manual_seed(seed: int) -> None:
+    """Seed the current GPU, of which there is none. `ct.manual_seed` seeds the CPU."""
+
+
+def manual_seed_all(seed: int) -> None:
+    """Seed every GPU, of which there are none. `ct.manual_seed` seeds the CPU."""

@@ -1,12 +1,14 @@
 """Index lifting and the other rewrites: the plans, by the elements that each op computes, and the values."""
 
+import random
+
 import pytest
 from helpers.compare import assert_close, assert_same_bits
 from helpers.gradients import uneven
 
 import ctensor as ct
 from ctensor._compile import rewrites
-from ctensor._compile.computations import Input, Map, Take
+from ctensor._compile.computations import SUM, Input, Map, Matmul, Reduce, Take
 from ctensor._compile.graph import Graph
 from ctensor._compile.views import Axes, Detach, Expand, Reshape, Slice
 
@@ -46,6 +48,9 @@ PLANS = [
     ("ct.nn.functional.linear(x, y, y[:, 0])[1, :, :2]", [(3, 5, 4), (8, 4)], [("matmul", (1, 5, 2))]),
     ("x.exp().T[ROWS, ROWS]", [(5, 4)], [("take", (2, 1)), ("exp", (2, 1))]),
     ("x.exp().view(4, 6, 2)[1, :, 1]", [(24, 2)], [("exp", (6, 1))]),
+    ("x.exp().flatten()[7]", [(5, 3)], [("exp", (1, 1))]),
+    ("x.exp().flatten(1)[:, 13:4:-2]", [(2, 6, 4)], [("exp", (2, 3, 4))]),
+    ("x.exp().view(5, 2, 3)[ROWS]", [(5, 6)], [("take", (2, 6)), ("exp", (2, 6))]),
     ("(z := x.exp())[0] + z[2]", [(5, 3)], [("exp", (1, 3)), ("exp", (1, 3)), ("add", (3,))]),
     ("(x.exp() + x.exp(), x.sin())[0]", [(2,)], [("exp", (2,)), ("add", (2,))]),
     # Not lifted, since that would be more work.
@@ -81,6 +86,18 @@ def test_a_dropped_index_is_still_checked():
     assert compiled(x, ct.tensor([0, -1])) is x
     with pytest.raises(IndexError):
         compiled(x, ct.tensor([0, -2]))
+
+
+def test_indices_after_any_reshape():
+    draw, shapes = random.Random(0), [(24,), (4, 6), (6, 4), (2, 12), (2, 3, 4), (4, 1, 3, 2), (2, 2, 6)]
+    for _ in range(200):
+        (x,), shape = tensors(draw.choice(shapes)), draw.choice(shapes)
+        key = [slice(draw.randrange(n), draw.randint(-n, n) or None, draw.choice([1, 1, 2, -1, -3])) for n in shape]
+        if draw.random() < 0.4:
+            dim = draw.randrange(len(shape))
+            key[dim] = [draw.randrange(shape[dim]) for _ in range(draw.randint(0, 3))]
+        compiled = ct.compile(lambda x, shape, key: x.exp().view(shape)[key], fullgraph=True)
+        assert_same_bits(compiled(x, shape, tuple(key)), x.exp().view(shape)[tuple(key)], (x.shape, shape, key))
 
 
 def test_one_row_of_a_trillion_elements():
@@ -125,9 +142,21 @@ ROW = Slice([range(1, 2), range(6)])
         (rewrites.index_through_detach, ROW(Detach()(X)), [(Detach, (1, 6)), (Slice, (1, 6))]),
         (rewrites.index_through_axes, ROW(Axes([1, 0])(given(6, 4))), [(Axes, (1, 6)), (Slice, (6, 1))]),
         (rewrites.slice_through_reshape, ROW(Reshape((4, 6))(given(24))), [(Axes, (1, 6)), (Slice, (6,))]),
+        (
+            rewrites.slice_through_merged_dims,
+            Slice([range(7, 15)])(Reshape((24,))(X)),
+            [(Slice, (8,)), (Reshape, (12,)), (Slice, (2, 6))],
+        ),
+        (rewrites.take_through_reshape, Take((0,))(Reshape((4, 2, 3))(X), INDEX), [(Reshape, (3, 2, 3)), (Take, (3, 6))]),
         (rewrites.broadcast_after_axes, Axes([1, 0])(WIDE), [(Expand, (6, 4)), (Axes, (6, 1))]),
         (rewrites.broadcast_after_pointwise, negated(WIDE), [(Expand, (4, 6)), (Map, (1, 6))]),
         (rewrites.lift_through_pointwise, ROW(negated(X)), [(Map, (1, 6)), (Slice, (1, 6))]),
+        (
+            rewrites.lift_through_batch_dims,
+            Slice([range(1, 2), range(1)])(Reduce("sum", SUM, (1,), X.dtype)(X)),
+            [(Reduce, (1, 1)), (Slice, (1, 6))],
+        ),
+        (rewrites.lift_through_matmul, ROW(Matmul()(X, given(6, 6))), [(Matmul, (1, 6)), (Slice, (1, 6))]),
         (rewrites.lift_through_take, ROW(Take((0,))(X, INDEX)), [(Take, (1, 6))]),
     ],
 )

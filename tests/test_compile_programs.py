@@ -208,3 +208,30 @@ def test_a_deep_graph():
 
     x = ct.ones(3, 3, requires_grad=True)
     assert_same_bits(ct.compile(deep, fullgraph=True)(x), deep(x))
+
+
+@pytest.mark.parametrize("name", ["min", "max"])
+@pytest.mark.parametrize("dim", [0, 1])
+def test_nearest_neighbours_hold_no_pairs_in_memory(name, dim, target):
+    def nearest(x, y):
+        distances = (x[:, None] - y[None]).square().sum(-1)
+        values, indices = getattr(distances, name)(dim)
+        return (values + 1).sqrt(), indices, getattr(distances.half(), f"arg{name}")(dim)
+
+    inputs = [ct.from_numpy(uneven((n, 3), "float32", n)).mul(4).round().requires_grad_() for n in (500, 401)]
+    compiled = ct.compile(nearest, fullgraph=True)
+    ours, theirs = compiled(*inputs), nearest(*inputs)
+    for actual, expected in zip(ours, theirs, strict=True):
+        assert_same_bits(actual, expected)
+    assert_same_gradients(ours, theirs, inputs, 1e-5, name, 2)
+    for _, _, stored in compiled._plan(*inputs).program.schedule:
+        assert all(x.numel <= 1500 for x in (stored if isinstance(stored, list) else [stored]))
+
+
+@pytest.mark.parametrize("name", ["min", "max"])
+def test_a_fused_extreme_treats_zeros_and_nan_as_eager_mode_does(name, target):
+    x = ct.tensor([[0.0, -0.0, 0.0], [-0.0, 0.0, -0.0], [1, np.nan, np.nan], [np.inf] * 3]).repeat(1, 11)
+    for dim in (0, 1):
+        ours = ct.compile(lambda x, dim: getattr(-x, name)(dim), fullgraph=True)(x, dim)
+        for actual, expected in zip(ours, getattr(-x, name)(dim), strict=True):
+            assert_same_bits(actual, expected)

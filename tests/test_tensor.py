@@ -120,6 +120,10 @@ def test_the_cpu_is_the_only_device():
     x = ct.ones(2)
     device = ct.device("cuda" if ct.cuda.is_available() else "cpu")
     assert ct.cuda.is_available() is False
+    state = ct.get_rng_state()
+    ct.cuda.manual_seed(1)
+    ct.cuda.manual_seed_all(1)
+    assert ct.equal(ct.get_rng_state(), state)
     assert (x.device, x.device.type, str(device)) == (device, "cpu", "cpu")
     assert all(y is x for y in (x.cpu(), x.to("cpu"), x.to(device)))
     for name in ("cuda", "cuda:0", "mps", "nonsense"):

@@ -83,6 +83,22 @@ class Fill(Typed):
         return _core.full((), self.number, dtype=self.result)
 
 
+class Positions(Op):
+    """The vector of the numbers below `count`."""
+
+    def __init__(self, count: int) -> None:
+        self.count = count
+
+    def shape(self, inputs: Sequence[Value]) -> Shape:
+        return (self.count,)
+
+    def dtype(self, inputs: Sequence[Value]) -> DType:
+        return _core.int64
+
+    def run(self) -> Tensor:
+        return _core.arange(self.count)
+
+
 class AlongDims(Typed):
     """An op that works along `dims`. The other dims are a batch, whose members do not affect each other."""
 
@@ -128,6 +144,20 @@ class Along(AlongDims):
 
     def run(self, *tensors: Tensor) -> Tensor:
         return _core._replay_along(self.name, self.details, as_bits(self.dims), *tensors)
+
+
+class Locate(AlongDims):
+    """The first extreme along one dim, which alone gets the gradient; or its position."""
+
+    def __init__(self, name: str, gives_position: bool, dims: tuple[int, ...], result: DType) -> None:
+        self.name, self.gives_position, self.dims, self.result = name, gives_position, dims, result
+        self.kind = MIN if name.endswith("min") else MAX
+
+    def found(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        return (x.min if self.kind == MIN else x.max)(self.dims[0], keepdim=True)
+
+    def run(self, x: Tensor) -> Tensor:
+        return self.found(x)[self.gives_position]
 
 
 class Matmul(Op):

@@ -10,7 +10,7 @@ from collections import defaultdict
 from math import prod
 from typing import NamedTuple
 
-from ctensor._compile.computations import Along, AlongDims, Copy, Map, Reduce
+from ctensor._compile.computations import Along, AlongDims, Copy, Locate, Map, Reduce
 from ctensor._compile.graph import Graph, Shape, Value
 from ctensor._compile.views import Axes, Detach, Expand
 
@@ -31,7 +31,7 @@ def domain(value: Value) -> Shape:
 
 def is_step(value: Value) -> bool:
     op = value.op
-    can_fuse = isinstance(op, Map | Copy | Reduce) or (isinstance(op, Along) and op.line is not None)
+    can_fuse = isinstance(op, Map | Copy | Reduce | Locate) or (isinstance(op, Along) and op.line is not None)
     return can_fuse and 0 not in domain(value)
 
 

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ctensor import _core
-from ctensor._compile.computations import Along, CheckIndex, Copy, Dress, Fill, Input, Map, Matmul, Reduce, Take
-from ctensor._compile.graph import Shape, Value
+from ctensor._compile.computations import Along, CheckIndex, Copy, Dress, Fill, Input, Locate, Map, Matmul, Reduce, Take
+from ctensor._compile.graph import Op, Shape, Value
 from ctensor._compile.views import Detach, expanded, reshaped, sliced, with_axes, with_rank
 from ctensor._core import DType, Tensor, _NotTraceable
 
@@ -167,7 +167,9 @@ class Notes:
         constant: float,
     ) -> None:
         kernel = None if line < 0 else (line, constant)
-        op = Along(name, details, listed(dims), collapses, out.dtype, kernel)
+        op: Op = Along(name, details, listed(dims), collapses, out.dtype, kernel)
+        if name in ("min", "max", "argmin", "argmax"):
+            op = Locate(name, details[1] != 0, listed(dims), out.dtype)
         self.enter(out, op(*[self.operand(x) for x in operands]))
 
     def matmul(self, out: Tensor, operands: tuple[Tensor, ...]) -> None:

@@ -7,13 +7,13 @@ from typing import Any
 
 from ctensor import _core
 from ctensor._compile.compounds import with_compounds
-from ctensor._compile.computations import Input, Layout
+from ctensor._compile.computations import Input, Layout, Locate, Positions
 from ctensor._compile.fusion import Kernel, Partition, source_of
 from ctensor._compile.graph import Graph, Shape, Value, in_order
 from ctensor._compile.notes import Notes
 from ctensor._compile.rewrites import optimised
 from ctensor._compile.tiling import Tiling
-from ctensor._compile.views import Axes
+from ctensor._compile.views import Axes, with_axes
 from ctensor._core import Node, Tensor
 
 
@@ -28,6 +28,17 @@ def wanted_strides(graph: Graph) -> dict[Value, Shape]:
                 x, strides = x.inputs[0], tuple(along.get(d, 1) for d in range(len(x.inputs[0].shape)))
             wanted[x] = strides
     return wanted
+
+
+def retraced(value: Value, operands: list[Tensor], notes: Notes) -> Tensor:
+    """Run a step of a kernel in a way whose gradient `notes` can follow."""
+    if not isinstance(op := value.op, Locate) or not value.tracked:
+        return value.op.run(*operands)  # type: ignore[no-any-return]
+    (x,), (dim,) = operands, op.dims
+    along = with_axes(Positions(x.shape[dim])(), [0 if d == dim else None for d in range(x.ndim)])
+    positions = _core._stand_in(along.shape, along.dtype)
+    notes.enter(positions, along)
+    return x.where(positions == op.found(x)[1], 0).sum(dim, keepdim=True)
 
 
 class Fused(_core._FusedKernel):
@@ -69,7 +80,7 @@ class Fused(_core._FusedKernel):
         try:
             for value in in_order(results, lambda x: () if x in tensors else x.inputs):
                 if value not in tensors:
-                    tensors[value] = value.op.run(*[tensors[x] for x in value.inputs])
+                    tensors[value] = retraced(value, [tensors[x] for x in value.inputs], notes)
             goals = [tensors[self.inputs[i]] for i in positions]
             found = _core._grad([tensors[y] for y in results], goals, seeds, create_graph=True, allow_unused=True)
             outputs = {i: notes.operand(g) for i, g in zip(positions, found, strict=True) if g is not None}

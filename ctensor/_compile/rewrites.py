@@ -117,6 +117,39 @@ def slice_through_reshape(value: Value) -> Value | None:
     return sliced(reshaped(settled(sliced(x, inner)), tuple(sizes)), outer)
 
 
+def slice_through_merged_dims(value: Value) -> Value | None:
+    """Where a reshape has merged dims, the first of them is narrowed to the part that the slice reaches."""
+    if not isinstance(value.op, Slice) or not isinstance(value.inputs[0].op, Reshape) or not value.numel:
+        return None
+    whole, x = value.inputs[0], value.inputs[0].inputs[0]
+    starts = {prod(x.shape[:d]): d for d in range(len(x.shape))}
+    for d in indexed_dims(value):
+        source, indices = starts.get(prod(whole.shape[:d])), value.op.ranges[d]
+        if source is None or whole.shape[d] % x.shape[source]:
+            continue
+        run = whole.shape[d] // x.shape[source]
+        first, last = sorted((indices[0] // run, indices[-1] // run))
+        if last + 1 - first < x.shape[source]:
+            inner, outer, sizes = [range(size) for size in x.shape], list(value.op.ranges), list(whole.shape)
+            inner[source], sizes[d] = range(first, last + 1), (last + 1 - first) * run
+            outer[d] = range(indices.start - first * run, indices.stop - first * run, indices.step)
+            return sliced(reshaped(settled(sliced(x, inner)), tuple(sizes)), outer)
+    return None
+
+
+def take_through_reshape(value: Value) -> Value | None:
+    """Picks pass along dims that are kept."""
+    if not isinstance(value.op, Take) or not isinstance(value.inputs[0].op, Reshape) or not value.inputs[0].numel:
+        return None
+    whole, x = value.inputs[0], value.inputs[0].inputs[0]
+    kept = {(prod(x.shape[:d]), size): d for d, size in enumerate(x.shape)}
+    places = [(prod(whole.shape[:d]), whole.shape[d]) for d in value.op.dims]
+    if not all(place in kept and place[1] > 1 for place in places):
+        return None
+    inner = Take(tuple([kept[place] for place in places]))(x, *value.inputs[1:])
+    return reshaped(settled(inner), value.shape)
+
+
 def broadcast_after_axes(value: Value) -> Value | None:
     if not isinstance(value.op, Axes) or not isinstance(value.inputs[0].op, Expand):
         return None
@@ -138,6 +171,8 @@ FREE_REWRITES: list[Rewrite] = [
     index_through_detach,
     index_through_axes,
     slice_through_reshape,
+    slice_through_merged_dims,
+    take_through_reshape,
     broadcast_after_axes,
     broadcast_after_pointwise,
 ]

@@ -7,7 +7,7 @@ from math import prod
 from typing import Any, NamedTuple
 
 from ctensor import _core
-from ctensor._compile.computations import MEAN, MIN, PROD, Along, AlongDims, Map, Reduce, as_bits
+from ctensor._compile.computations import MEAN, MIN, PROD, Along, AlongDims, Locate, Map, Reduce, as_bits
 from ctensor._compile.fusion import Kernel, Sets, domain, source_dims, source_of
 from ctensor._compile.graph import Shape, Value
 from ctensor._core import DType
@@ -19,7 +19,7 @@ MOST_PARTIALS = 1 << 19  # elements, for each reduction whose tiles may be added
 PACE_UNIT = 256  # CT_PACE_UNIT
 WHOLE = -1
 IN_MEMORY, IN_SCRATCH, IN_PLACE = range(3)  # ct_home
-MAP_STEP, COPY_STEP, LINE_STEP, LINE_RESULT_STEP, REDUCE_STEP, SPLIT_REDUCE_STEP = range(6)  # ct_step_kind
+MAP_STEP, COPY_STEP, LINE_STEP, LINE_RESULT_STEP, REDUCE_STEP, SPLIT_REDUCE_STEP, LOCATE_STEP = range(7)  # ct_step_kind
 
 Axis = object  # the dims of different values that run together; None for a dim of size 1
 Buffer = tuple[Shape, Sequence[int], DType]
@@ -264,6 +264,8 @@ class Tiling:
             ]
         elif isinstance(op, Along) and op.line is not None:
             kind, (code, constant), cost = LINE_RESULT_STEP if op.collapses else LINE_STEP, op.line, 6
+        elif isinstance(op, Locate):
+            kind, code = LOCATE_STEP if op.gives_position else REDUCE_STEP, op.kind
         elif isinstance(op, Reduce):
             kind, code = SPLIT_REDUCE_STEP if self._split_axes(step) else REDUCE_STEP, op.kind
             operands += self._partial_places(step, op) if kind == SPLIT_REDUCE_STEP else []

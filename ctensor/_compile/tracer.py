@@ -39,7 +39,8 @@ def target_of(name: str, function: Callable[..., Any], args: tuple[Any, ...], kw
     """Return the argument that a call writes to, or None."""
     if function is _core._operate:
         return args[1] if args[3:] else None
-    return args[0] if args and (name == "setitem" or name.endswith("_")) else kwargs.get("out")
+    is_in_place = name == "setitem" or (name.endswith("_") and not name.endswith("__"))
+    return args[0] if args and is_in_place else kwargs.get("out")
 
 
 class Tracer(Notes):

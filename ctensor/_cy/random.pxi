@@ -23,6 +23,7 @@ cdef class Generator:
 
     def __init__(self, device=None):
         check_device(device)
+        end_trace("it makes a generator")
         self.stream = ct_stream(67280421310721, 0)  # PyTorch's default seed
 
     @property

@@ -141,6 +141,17 @@ TO_FLOAT64 = _cast("float64")
 TO_INT32 = _cast("int32")
 TO_FLOAT32 = _cast("float32", "uint8")
 
+
+def _gaussian_sum(lib: Any, x: Any, y: Any) -> Any:
+    return lib.exp(-((x[:, None] - y[None]) ** 2).sum(-1)).sum(1)
+
+
+_COMPILED: dict[str, Any] = {"compiled": True, "dtypes": FLOATS}
+CHAIN = _portable("compile", "chain", lambda lib, x, y: lib.tanh(x * y + 1) * x - y, **_COMPILED)
+SQUARED_ERROR = _portable("compile", "squared_error", lambda x, y, dim: ((x - y) ** 2).sum(dim), **_COMPILED)
+EVERY_EIGHTH = _portable("compile", "every_eighth", lambda lib, x, y: lib.exp(x + y)[::8], **_COMPILED)
+GAUSSIAN_SUM = _portable("compile", "gaussian_sum", _gaussian_sum, **_COMPILED)
+
 # In float32: 64 KiB, which shows the arithmetic; 16 MiB, as most other rows; 256 MiB, which shows the memory.
 SMALL = (16, 1024)
 LARGE = (1024, 4096)
@@ -283,4 +294,9 @@ WORKLOADS = (
     Workload(TO_FLOAT64, "in cache", SMALL),
     Workload(TO_INT32, "in cache", SMALL),
     Workload(TO_FLOAT32, "from uint8", LARGE),
+    Workload(CHAIN, "call overhead", (4, 4)),
+    Workload(CHAIN, "contiguous", LARGE),
+    Workload(SQUARED_ERROR, "long rows", LARGE, 1),
+    Workload(EVERY_EIGHTH, "contiguous", LARGE),
+    Workload(GAUSSIAN_SUM, "all pairs", (1000, 3)),
 )

@@ -51,7 +51,8 @@ class _TorchLike(Library):
         tensors = {name: self._module.from_numpy(array) for name, array in inputs.arrays().items()}
         for name in kernel.grad:
             tensors[name].requires_grad_()
-        return partial(kernel.formula, *inputs.arguments(kernel.formula, self._module, tensors)), tensors
+        formula = ct.compile(kernel.formula, fullgraph=True) if kernel.compiled and self._module is ct else kernel.formula
+        return partial(formula, *inputs.arguments(kernel.formula, self._module, tensors)), tensors
 
     def _call(self, inputs: Inputs) -> Call:
         kernel = inputs.workload.kernel

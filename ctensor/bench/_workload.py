@@ -38,6 +38,7 @@ class Kernel:
     backward_only: bool = False  # with `grad`: leave the forward pass out of the time
     dtypes: tuple[str, ...] = NUMBERS  # the first is the default
     one_dim: bool = False  # `dim` must be a single integer
+    compiled: bool = False  # ctensor runs the formula through `ct.compile`
 
     @property
     def takes_dim(self) -> bool:

@@ -1,0 +1,182 @@
+"""A compiled function and the state around it: each scenario must go as it does in eager mode."""
+
+import collections
+import copy
+import pickle
+import types
+
+import numpy as np
+import pytest
+
+import ctensor as ct
+from ctensor import nn
+
+whole = ct.compile(fullgraph=True)
+GAIN = 2
+
+
+def vector(*values):
+    return ct.tensor(values, dtype=ct.float32)
+
+
+def thrice(f):
+    return [f(vector(1 + i, 2 - 2 * i, 3 * i)).tolist() for i in range(3)]
+
+
+def a_written_buffer_is_returned(compile):
+    total = ct.zeros(3)
+    add, add_and_view = compile(lambda x: total.add_(x)), compile(lambda x: total.add_(x)[1:])
+    seen = thrice(add), thrice(add_and_view), add(vector(1, 1, 1)) is total
+    add_and_view(vector(1, 1, 1)).zero_()
+    return seen, total.tolist()
+
+
+def overlapping_results_share_memory(compile):
+    seen = []
+    for function in (lambda x: ((y := x + 1)[:2], y[1:3]), lambda x: (y := ct.zeros(4), y[1:3].rename("A"))):
+        for a, b in map(compile(function), [ct.ones(9)] * 2):
+            b += 3
+            seen += [a.tolist(), b.names]
+    return seen
+
+
+def state_is_replaced(compile):
+    class Running(nn.Module):
+        def forward(self, x):
+            self.total = x * 1 if self.total is None else self.total + x
+            return self.total * 1
+
+    module, plain, held = Running(), types.SimpleNamespace(total=ct.zeros(3)), [(ct.ones(3), 0)]
+    module.total = None
+    scaled = compile(lambda x: x * held[0][0])
+    seen = thrice(compile(module)), thrice(compile(lambda x: Running.forward(plain, x))), thrice(scaled)
+    held[0] = ct.zeros(3), 0
+    return seen, thrice(scaled)
+
+
+def an_argument_is_also_captured(compile):
+    anchor, library = vector(1, 2, 3), types.ModuleType("library")
+    library.anchor = anchor
+    holder, inner = type("Holder", (), {"anchor": anchor}), compile(lambda x: x - anchor)
+    functions = [lambda x: x - library.anchor, lambda x: x - holder.anchor, lambda x: inner(x) * 1]
+    functions.append(lambda x: x * (2 if x is anchor else 3))
+    return [(f(anchor).tolist(), thrice(f), f(anchor).tolist()) for f in map(compile, functions)]
+
+
+def a_method_names_a_global(compile):
+    class Scaled(nn.Module):
+        def scale(self, x):
+            return x * GAIN
+
+        def forward(self, x):
+            return self.scale(x)
+
+    module, seen = compile(Scaled()), []
+    for globals()["GAIN"] in (3, 2):
+        seen += thrice(module)
+    return seen
+
+
+def equal_constants_differ(compile):
+    by_key, by_number = compile(lambda d: ct.tensor(1) * min(d)), compile(lambda k: 1 / (ct.ones(()) * k))
+    grouped = compile(lambda: collections.defaultdict(list, a=ct.ones(1)))
+    zeros = np.float32(0), np.float32(-0.0)
+    return [by_key({k: 0}).dtype for k in (1, 1.0)], [by_number(k).item() for k in zeros], grouped()["b"]
+
+
+def a_module_is_stood_in_for(compile):
+    ct.manual_seed(0)
+    original = nn.Sequential(nn.Linear(3, 3), nn.Tanh())
+    module = compile(original)
+    seen = [len(module), module[0] is original[0], len(list(module)), bool(compile(nn.Tanh())), thrice(module)]
+    copies = copy.deepcopy(module), pickle.loads(pickle.dumps(module))
+    original.eval()
+    nn.init.zeros_(original[0].weight)
+    return seen, [(m.training, thrice(m)) for m in (module, *copies)]
+
+
+@pytest.mark.parametrize(
+    "scenario",
+    [
+        a_written_buffer_is_returned,
+        overlapping_results_share_memory,
+        state_is_replaced,
+        an_argument_is_also_captured,
+        a_method_names_a_global,
+        equal_constants_differ,
+        a_module_is_stood_in_for,
+    ],
+)
+def test_held_in_one_graph(scenario):
+    assert scenario(whole) == scenario(lambda f: f)
+
+
+def a_list_argument_is_changed(compile):
+    def accumulate(x, cache):
+        cache[0] = cache[0] + x
+        return cache[0] * 2
+
+    f, cache = compile(accumulate), [ct.zeros(3)]
+    return thrice(lambda x: f(x, cache))
+
+
+def a_written_buffer_comes_as_an_argument(compile):
+    total = ct.ones(3)
+    f = compile(lambda x: total.add_(1) * x)
+    return thrice(f), f(total[:]).tolist()
+
+
+def a_captured_argument_gets_its_gradient(compile):
+    w = vector(1, 2, 3).requires_grad_()
+    return compile(lambda x: ((x * w).sum().backward(), x.grad)[1])(w).tolist()
+
+
+def numpy_reads_a_tensor(compile):
+    return thrice(compile(lambda x: ct.as_tensor(np.sin(np.asarray(x * 2)))))
+
+
+def a_new_array_is_written(compile):
+    return thrice(compile(lambda x: ct.from_numpy(np.ones(3, np.float32)).add_(x) * 1))
+
+
+def a_generator_is_made(compile):
+    return thrice(compile(lambda x: x + ct.randn(3, generator=ct.Generator())))
+
+
+def grad_mode_is_left_changed(compile):
+    f, seen = compile(lambda: (ct.set_grad_enabled(False), None)[1]), []
+    for _ in range(2):
+        with ct.enable_grad():
+            seen.append((f(), ct.is_grad_enabled()))
+    return seen
+
+
+@pytest.mark.parametrize(
+    ("scenario", "cause"),
+    [
+        (a_list_argument_is_changed, "changes a list"),
+        (a_written_buffer_comes_as_an_argument, "shares its memory"),
+        (a_captured_argument_gets_its_gradient, "backward"),
+        (numpy_reads_a_tensor, "reads a tensor's value"),
+        (a_new_array_is_written, "NumPy array"),
+        (a_generator_is_made, "generator"),
+        (grad_mode_is_left_changed, "grad mode"),
+    ],
+)
+def test_run_eagerly(scenario, cause):
+    with pytest.warns(UserWarning, match=cause):
+        assert scenario(ct.compile) == scenario(lambda f: f)
+    with pytest.raises(RuntimeError, match=cause):
+        scenario(whole)
+
+
+def test_arguments_that_could_be_captured_are_not_each_traced():
+    batches, traces = [ct.full((2,), float(i)) for i in range(6)], []
+    f = whole(lambda x: (traces.append(1), x * len(batches))[1])
+    assert [f(x)[0].item() for x in batches] == [0, 6, 12, 18, 24, 30]
+    assert len(traces) == 2
+
+
+def test_results_that_do_not_overlap_are_computed_apart():
+    f = whole(lambda x: ((y := x[:, None] * x)[:, 0], y[:, 1]))
+    assert [y[5].item() for y in f(ct.arange(1e6))] == [0, 5]
