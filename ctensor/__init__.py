@@ -136,11 +136,13 @@ from ctensor.random import (
 )
 
 if TYPE_CHECKING:
-    from ctensor import nn as nn, optim as optim, serialization as serialization
+    from ctensor import backends as backends, nn as nn, optim as optim, serialization as serialization
     from ctensor._compile import compile as compile
     from ctensor.serialization import load as load, save as save
 
-_import_lazily(__name__, "nn", "optim", "serialization", load="serialization", save="serialization", compile="_compile")
+_import_lazily(
+    __name__, "backends", "nn", "optim", "serialization", load="serialization", save="serialization", compile="_compile"
+)
 del TYPE_CHECKING
 
 newaxis = None

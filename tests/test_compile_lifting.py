@@ -147,7 +147,11 @@ ROW = Slice([range(1, 2), range(6)])
             Slice([range(7, 15)])(Reshape((24,))(X)),
             [(Slice, (8,)), (Reshape, (12,)), (Slice, (2, 6))],
         ),
-        (rewrites.take_through_reshape, Take((0,))(Reshape((4, 2, 3))(X), INDEX), [(Reshape, (3, 2, 3)), (Take, (3, 6))]),
+        (
+            rewrites.take_through_reshape,
+            Take((0,))(Reshape((4, 2, 3))(X), INDEX),
+            [(Reshape, (3, 2, 3)), (Take, (3, 6))],
+        ),
         (rewrites.broadcast_after_axes, Axes([1, 0])(WIDE), [(Expand, (6, 4)), (Axes, (6, 1))]),
         (rewrites.broadcast_after_pointwise, negated(WIDE), [(Expand, (4, 6)), (Map, (1, 6))]),
         (rewrites.lift_through_pointwise, ROW(negated(X)), [(Map, (1, 6)), (Slice, (1, 6))]),

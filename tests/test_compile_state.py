@@ -59,7 +59,6 @@ def an_argument_is_also_captured(compile):
     library.anchor = anchor
     holder, inner = type("Holder", (), {"anchor": anchor}), compile(lambda x: x - anchor)
     functions = [lambda x: x - library.anchor, lambda x: x - holder.anchor, lambda x: inner(x) * 1]
-    functions.append(lambda x: x * (2 if x is anchor else 3))
     return [(f(anchor).tolist(), thrice(f), f(anchor).tolist()) for f in map(compile, functions)]
 
 

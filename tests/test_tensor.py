@@ -120,6 +120,7 @@ def test_the_cpu_is_the_only_device():
     x = ct.ones(2)
     device = ct.device("cuda" if ct.cuda.is_available() else "cpu")
     assert ct.cuda.is_available() is False
+    assert ct.backends.mps.is_available() is ct.backends.cudnn.is_available() is False
     state = ct.get_rng_state()
     ct.cuda.manual_seed(1)
     ct.cuda.manual_seed_all(1)

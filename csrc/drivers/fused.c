@@ -146,7 +146,8 @@ static ct_status run_step(const ct_step *step, const tile *at) {
     case CT_LINE_RESULT_STEP:
         return ct_run_lines(&(ct_line_call){step->op, step->dtype, step->dims, step->constant, x, .result = result});
     case CT_REDUCE_STEP: return ct_reduce(&(ct_reduction){step->op, step->dtype, step->dims, x, .out = result});
-    case CT_LOCATE_STEP: return ct_reduce(&(ct_reduction){step->op, x->dtype, step->dims, x, .positions = result});
+    case CT_LOCATE_STEP:
+        return ct_reduce(&(ct_reduction){step->op, x->dtype, step->dims, x, NULL, g ? result : NULL, g ? g : result});
     default: return add_to_partials(step, views, at);
     }
 }

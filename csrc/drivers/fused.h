@@ -28,7 +28,7 @@ typedef enum {
     CT_LINE_RESULT_STEP,  // likewise; the result has an element for each line
     CT_REDUCE_STEP,       // likewise; `dims` are whole
     CT_SPLIT_REDUCE_STEP, // operands: the result, the input, a partial result for each span, and scratch for a tile's
-    CT_LOCATE_STEP,       // operands: the position of each line's first extreme, and the input
+    CT_LOCATE_STEP,       // operands: the extremes' positions and the input; or the extremes, the input, the positions
 } ct_step_kind;
 
 // The steps of a tile take turns, so memory would idle while most of them compute. Instead each map prefetches a share

@@ -91,7 +91,9 @@ class Guards:
         if is_module(value):
             return [(part, None, 0) for part in self._watch_module(value)]
         if isinstance(value, ModuleType | type):
-            spaces = [(c.__module__, c) for c in value.__mro__] if isinstance(value, type) else [(value.__name__, value)]
+            spaces = (
+                [(c.__module__, c) for c in value.__mro__] if isinstance(value, type) else [(value.__name__, value)]
+            )
             return [p for name, space in spaces if not is_library(name) for p in self._if_named(vars(space), home)]
         if depth == DEEPEST_CONTAINER:
             return []
@@ -171,5 +173,8 @@ class Guards:
             for key in [*before, *(container.keys() - before.keys() if isinstance(container, dict) else ())]:
                 old = before.get(key)
                 matters = any(id(x) in captured for x in tensors_in(old))
-                if (matters or (old is None and tensors_in(container.get(key)))) and (id(container), key) not in watched:
+                if (matters or (old is None and tensors_in(container.get(key)))) and (
+                    id(container),
+                    key,
+                ) not in watched:
                     self._items.append((container, key, old))

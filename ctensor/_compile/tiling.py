@@ -265,7 +265,10 @@ class Tiling:
         elif isinstance(op, Along) and op.line is not None:
             kind, (code, constant), cost = LINE_RESULT_STEP if op.collapses else LINE_STEP, op.line, 6
         elif isinstance(op, Locate):
-            kind, code = LOCATE_STEP if op.gives_position else REDUCE_STEP, op.kind
+            kind, code = LOCATE_STEP, op.kind
+            if not op.gives_position:  # the first of -0 and +0 is found by its position
+                operands.append(self._in_scratch(step, _core.int64))
+                self._scratch.give_back(operands[-1].at)
         elif isinstance(op, Reduce):
             kind, code = SPLIT_REDUCE_STEP if self._split_axes(step) else REDUCE_STEP, op.kind
             operands += self._partial_places(step, op) if kind == SPLIT_REDUCE_STEP else []

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ctensor import _core
-from ctensor._compile.computations import Call, Copy, Dress, Input, Layout, Pick
+from ctensor._compile.computations import Call, Copy, Dress, Layout, Pick
 from ctensor._compile.graph import Graph, Value
 from ctensor._compile.notes import Entry, Geometry, Memory, Notes
 from ctensor._compile.program import Program

@@ -51,7 +51,9 @@ class _TorchLike(Library):
         tensors = {name: self._module.from_numpy(array) for name, array in inputs.arrays().items()}
         for name in kernel.grad:
             tensors[name].requires_grad_()
-        formula = ct.compile(kernel.formula, fullgraph=True) if kernel.compiled and self._module is ct else kernel.formula
+        formula = (
+            ct.compile(kernel.formula, fullgraph=True) if kernel.compiled and self._module is ct else kernel.formula
+        )
         return partial(formula, *inputs.arguments(kernel.formula, self._module, tensors)), tensors
 
     def _call(self, inputs: Inputs) -> Call:
