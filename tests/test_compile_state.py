@@ -51,7 +51,8 @@ def state_is_replaced(compile):
     scaled = compile(lambda x: x * held[0][0])
     seen = thrice(compile(module)), thrice(compile(lambda x: Running.forward(plain, x))), thrice(scaled)
     held[0] = ct.zeros(3), 0
-    return seen, thrice(scaled)
+    module.total = 0
+    return seen, thrice(scaled), thrice(compile(module))
 
 
 def an_argument_is_also_captured(compile):

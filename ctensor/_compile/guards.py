@@ -13,6 +13,7 @@ from ctensor import _core
 from ctensor._core import Tensor
 
 DEEPEST_CONTAINER = 3
+PLAIN = frozenset([str, int, float, bool])  # long containers of these are common, and hold nothing to watch
 
 Part = tuple[Any, dict[str, Any] | None, int]  # the arguments of `watch`
 
@@ -98,7 +99,8 @@ class Guards:
         if depth == DEEPEST_CONTAINER:
             return []
         if isinstance(value, tuple | list | dict):
-            items = dict(value) if isinstance(value, dict) else dict(enumerate(value))
+            pairs = value.items() if isinstance(value, dict) else enumerate(value)
+            items = {key: item for key, item in pairs if type(item) not in PLAIN}
             if not isinstance(value, tuple):
                 self._containers.append((value if isinstance(value, dict) else ListItems(value), items))
             return [(item, home, depth + 1) for item in items.values()]
@@ -170,7 +172,8 @@ class Guards:
 
         watched = {(id(table), key) for table, key, _ in self._items}
         for container, before in self._containers:
-            for key in [*before, *(container.keys() - before.keys() if isinstance(container, dict) else ())]:
+            now = container.items() if isinstance(container, dict) else ()
+            for key in before | {key: item for key, item in now if type(item) not in PLAIN}:
                 old = before.get(key)
                 matters = any(id(x) in captured for x in tensors_in(old))
                 if (matters or (old is None and tensors_in(container.get(key)))) and (

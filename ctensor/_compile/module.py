@@ -19,7 +19,7 @@ class CompiledModule(Module):
         self._orig_mod, self._compiled = module, compiled
 
     @property
-    def training(self) -> bool:  # type: ignore[override]
+    def training(self) -> bool:
         return self._orig_mod.training
 
     @training.setter
@@ -30,10 +30,10 @@ class CompiledModule(Module):
         return bool(self._orig_mod)
 
     def __len__(self) -> int:
-        return len(self._orig_mod)  # type: ignore[arg-type]
+        return len(self._orig_mod)
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self._orig_mod)  # type: ignore[call-overload, no-any-return]
+        return iter(self._orig_mod)  # type: ignore[no-any-return]
 
     def __getitem__(self, key: Any) -> Any:
         return self._orig_mod[key]  # type: ignore[index]
