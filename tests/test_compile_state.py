@@ -180,3 +180,9 @@ def test_arguments_that_could_be_captured_are_not_each_traced():
 def test_results_that_do_not_overlap_are_computed_apart():
     f = whole(lambda x: ((y := x[:, None] * x)[:, 0], y[:, 1]))
     assert [y[5].item() for y in f(ct.arange(1e6))] == [0, 5]
+
+
+def test_a_view_of_a_parameter_is_a_plain_tensor():
+    w = nn.Parameter(ct.ones(1, 2))
+    f = whole(lambda: (w, w[:], w.T.T, w[[0]], w.detach(), w.expand(3, 2)[:1], w.sort()[0]))
+    assert [type(y) for y in f()] == [nn.Parameter, *[ct.Tensor] * 6]

@@ -172,10 +172,11 @@ class Matmul(Op):
 
     def run(self, a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
         # A weight that the batch shares is a plain matrix to the kernel, and so is its bias a vector.
-        shared = b.shape[:-2].numel() == 1
-        if bias is not None and bias.shape[:-1].numel() == 1:
-            bias = bias.view(bias.shape[-1])
-        return _core._matrix_product(a, b.view(b.shape[-2:]) if shared else b, bias, "matmul")
+        if b.ndim > 2 and b.shape[:-2].numel() == 1:
+            b = b.view(b.shape[-2:])
+        if bias is not None and bias.numel() == (columns := bias.size(-1)) > 0:
+            bias = bias.view(columns)
+        return _core._matrix_product(a, b, bias, "matmul")
 
 
 class Take(Op):

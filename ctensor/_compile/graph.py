@@ -12,7 +12,7 @@ Shape = tuple[int, ...]
 
 
 class Op:
-    """What a value is computed by. Its attributes are its constructor's arguments, and never change."""
+    """What a value is computed by. Its public attributes are its constructor's arguments, and never change."""
 
     has_effect: ClassVar[bool] = False  # it may raise or draw numbers, so it is never dropped, merged or reordered
     is_view: ClassVar[bool] = False
@@ -40,7 +40,7 @@ class Op:
         raise NotImplementedError
 
     def describe(self, names: Sequence[str]) -> str:
-        attributes = [f"{name}={value}" for name, value in vars(self).items()]
+        attributes = [f"{name}={value}" for name, value in vars(self).items() if not name.startswith("_")]
         return f"{type(self).__name__.lower()}({', '.join([*names, *attributes])})"
 
     def __call__(self, *inputs: Value) -> Value:

@@ -76,7 +76,8 @@ class Notes:
         if id(x) in self.given:
             return
         self.given[id(x)] = given
-        value = Dress(None, Tensor)(given) if x.has_names() or type(x) is not Tensor else given
+        spreads_class = type(x) is not Tensor and x._keeps_class  # a Parameter's results are plain anyway
+        value = Dress(None, Tensor)(given) if x.has_names() or spreads_class else given
         memory = Memory(geometry, value, given)
         if (other := self.real_memories.setdefault(geometry.storage, memory)) is not memory:
             memory.refusal = other.refusal = SHARED_WRITE

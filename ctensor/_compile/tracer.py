@@ -86,7 +86,9 @@ class Tracer(Notes):
         _, geometry, _, memory, _ = self.entries[id(x)]
         if (memory.given is None or memory in self.written) and (geometry.is_dense or 0 not in geometry.strides):
             value = Layout(geometry.strides if geometry.is_dense else None)(value)
-        return Dress(x.names, type(x))(value) if x.has_names() or type(x) is not Tensor else value
+        source = self.inputs[memory.given.op.position] if memory.given else x  # type: ignore[attr-defined]
+        is_plain = type(x) is type(source) is Tensor and not x.has_names()
+        return value if is_plain else Dress(x.names, type(x))(value)
 
     # Calls
 
