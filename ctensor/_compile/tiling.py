@@ -12,7 +12,7 @@ from ctensor._compile.fusion import Kernel, Sets, domain, source_dims, source_of
 from ctensor._compile.graph import Shape, Value
 from ctensor._core import DType
 
-TILE_BYTES = 16 << 10  # of one value; smaller tiles lose more to their calls than they gain from the L1 cache
+TILE_BYTES = 16 << 10  # of one value; see `_tile_bytes`
 CHUNK = 2048  # CT_CHUNK: a sum along one dim keeps its bits if it is split just there
 SHORTEST_ROW = 64  # elements along the fastest axis, which whole axes may not crowd out
 MOST_PARTIALS = 1 << 19  # elements, for each reduction whose tiles may be added in any order
@@ -88,6 +88,7 @@ class Tiling:
         self._reads = {step: [(source_of(x), source_dims(x)) for x in step.inputs] for step in kernel.steps}
         self._last_user = {source: step for step, reads in self._reads.items() for source, _ in reads}
         self.elements = max(prod(domain(step)) for step in kernel.steps)
+        self._streams = _core._outgrows_cache(sum(x.numel * x.dtype.itemsize for x in (*inputs, *kernel.stored)))
         self._name_axes(inputs)
         self._order_axes({**inputs, **{x: wanted[x] for x in kernel.stored if x in wanted}})
         self._choose_tiles()
@@ -103,7 +104,6 @@ class Tiling:
             for i, (x, buffer) in enumerate(zip([*inputs, *kernel.stored], buffers, strict=True))
         }
         self._scratch = Scratch()
-        self._streams = _core._outgrows_cache(sum(prod(shape) * dtype.itemsize for shape, _, dtype in buffers))
         self._costs: list[int] = []
         self.steps = [self._encode(step) for step in kernel.steps]
         self.axes = [(self._size[a], self._tile[a], self._span[a]) for a in self._tiled]
@@ -150,6 +150,12 @@ class Tiling:
         is_plain = isinstance(op, Reduce) and op.kind != PROD and (op.kind >= MIN or op.result != _core.bool)
         return is_plain and step not in self._last_user
 
+    def _tile_bytes(self) -> int:
+        """A reduction costs much for each tile. Maps that wait for memory overlap with it better in small tiles."""
+        if any(isinstance(step.op, AlongDims) for step in self._reads):
+            return 2 * TILE_BYTES
+        return TILE_BYTES // 4 if self._streams else TILE_BYTES
+
     def _choose_tiles(self) -> None:
         """An axis can be tiled if every step runs along it once, and none needs all of it at a time."""
         tiled, self._chunked = set(self._size) - {None}, set()
@@ -163,7 +169,7 @@ class Tiling:
         self._tile = {a: min(size, CHUNK) if a in tiled else size for a, size in self._size.items()}
         free = sorted(tiled - self._chunked, key=self._rank.__getitem__)
         fixed = max(prod(self._tile[a] for a in self._axes[step] if a not in free) for step in self._reads)
-        room = TILE_BYTES // max(4, *(step.dtype.itemsize for step in self._reads)) // fixed
+        room = self._tile_bytes() // max(4, *(step.dtype.itemsize for step in self._reads)) // fixed
         for a in free:
             size, most = self._size[a], max(room, SHORTEST_ROW if self._rank[a] == 0 else 1)
             even = ceil_div(size, ceil_div(size, most))

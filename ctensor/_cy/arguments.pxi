@@ -1,5 +1,8 @@
 # Parsing of the arguments that many ops share. Every dim of every op goes through `parse_dim`.
 
+cdef extern from "lean_objects.h":
+    Py_ssize_t small_natural(PyObject *value)
+
 cdef object Size = _types.Size, tuple_new = tuple.__new__
 
 
@@ -19,11 +22,14 @@ cdef object index_of(value):
 
 cdef inline int64_t parse_int(value, str op) except? -1:
     cdef int overflow = 0
+    cdef int64_t result = small_natural(<PyObject *>value)
+    if result >= 0:
+        return result
     if type(value) is not int:
         if value is True or value is False or not PyIndex_Check(value):
             raise TypeError(f"{op}: expected an int, not {type(value).__name__}")
         value = index_of(value)
-    cdef int64_t result = PyLong_AsLongLongAndOverflow(value, &overflow)
+    result = PyLong_AsLongLongAndOverflow(value, &overflow)
     if overflow:
         raise RuntimeError(f"{op}: an int overflows 64 bits")
     return result

@@ -1,5 +1,8 @@
 # Views that select: ints, slices, None and `...`.
 
+cdef extern from "lean_objects.h":
+    bint is_plain_slice(PyObject *item, int64_t size, Py_ssize_t *start, Py_ssize_t *stop, Py_ssize_t *step)
+
 # Evenly spaced indices along every dim of a tensor. An int is a range of length 1.
 ctypedef struct Ranges:
     ct_shape lengths
@@ -99,6 +102,10 @@ cdef inline int select_index(Ranges *ranges, int dim, index, str op) except -1:
 
 cdef inline int select_slice(Ranges *ranges, int dim, item) except -1:
     cdef Py_ssize_t start, stop, step
+    if is_plain_slice(<PyObject *>item, ranges.lengths.size[dim], &start, &stop, &step):
+        ranges.start[dim], ranges.step[dim] = start, step
+        ranges.lengths.size[dim] = stop - start if step == 1 else <uint64_t>(stop - start + step - 1) // <uint64_t>step
+        return 0
     cdef uint64_t before = rebindings
     PySlice_Unpack(item, &start, &stop, &step)
     check_not_rebound(before)

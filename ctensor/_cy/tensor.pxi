@@ -10,7 +10,8 @@ NO_STORAGE.data = <char *>&NO_STORAGE
 
 cdef extern from "lean_objects.h":
     void unset_field(PyObject **field)
-    void make_lean(object specimen, PyObject **dict_field)
+    void make_lean(object specimen, PyObject **dict_field, bint (*drop)(PyObject *) noexcept)
+    bint has_weak_references(PyObject *x)
     object PyObject_GenericGetDict(object instance, void *context)
 
 
@@ -378,8 +379,21 @@ cdef inline PyObject **dict_field(Tensor x) noexcept:
     return <PyObject **>&x.storage + 1
 
 
+cdef bint drop_plain_tensor(PyObject *x) noexcept:
+    """Release the fields of a dying tensor, unless it has any that need care. It must not be given a reference."""
+    cdef PyObject **attributes = <PyObject **>&(<Tensor>x).storage + 1
+    if attributes[0] or (<Tensor>x).gradient is not None or (<Tensor>x).storage.owner or has_weak_references(x):
+        return False
+    ct_storage_release((<Tensor>x).storage)
+    Py_XDECREF(<PyObject *>(<Tensor>x).node)
+    Py_XDECREF(<PyObject *>(<Tensor>x).base)
+    Py_XDECREF(<PyObject *>(<Tensor>x).labels)
+    Py_XDECREF(<PyObject *>(<Tensor>x).gradient)
+    return True
+
+
 cdef Tensor specimen = Tensor.__new__(Tensor)
-make_lean(specimen, dict_field(specimen))
+make_lean(specimen, dict_field(specimen), drop_plain_tensor)
 attach("__dict__", property(lambda self: PyObject_GenericGetDict(self, NULL)))
 export("Tensor", Tensor)
 cdef object CPU = _types.device("cpu")

@@ -202,9 +202,23 @@ cdef int fit_sizes(ct_shape *shape, tuple sizes, int64_t count, Tensor x, str op
     return 0
 
 
-cdef Tensor reshape_to_sizes(Tensor x, tuple sizes, str op, bint may_copy):
+cdef inline bint is_plain_shape(ct_shape *shape, tuple sizes, int64_t count) noexcept:
+    """Read the commonest sizes, small positive ints that hold `count` elements, with no more checks than they need."""
+    cdef int64_t held = 1
+    cdef int d
+    shape.ndim = min(len(sizes), CT_MAX_DIMS)
+    for d in range(shape.ndim):
+        shape.size[d] = small_natural(PyTuple_GET_ITEM(sizes, d))
+        if shape.size[d] <= 0 or held >> 32:
+            return False
+        held *= shape.size[d]
+    return held == count and shape.ndim == len(sizes)
+
+
+cdef inline Tensor reshape_to_sizes(Tensor x, tuple sizes, str op, bint may_copy):
     cdef ct_shape shape
-    fit_sizes(&shape, sizes, numel_of(x), x, op)
+    if not is_plain_shape(&shape, sizes, numel_of(x)):
+        fit_sizes(&shape, sizes, numel_of(x), x, op)
     return reshaped(x, &shape, op, may_copy)
 
 
