@@ -32,7 +32,8 @@ typedef struct {
 } tile;
 
 static bool is_collapsed(const ct_step *step, int operand, int dim) {
-    return step->kind >= CT_LINE_RESULT_STEP && operand != INPUT && ct_has_dim(step->dims, dim);
+    bool is_input = operand == INPUT || (step->terms != CT_PLAIN_TERMS && operand == step->operands - 1);
+    return step->kind >= CT_LINE_RESULT_STEP && !is_input && ct_has_dim(step->dims, dim);
 }
 
 CT_INLINE char *address_in_tile(const ct_step *step, int i, const tile *at) {
@@ -121,14 +122,20 @@ static void run_direct_map(direct_map *map, const ct_step *step, const tile *at)
     }
 }
 
+static ct_reduction reduction_of(const ct_step *step, const ct_view views[], const ct_view *out) {
+    const ct_view *factor = step->terms == CT_PLAIN_TERMS ? NULL : &views[step->operands - 1];
+    return (ct_reduction){step->op, step->dtype, step->dims, &views[INPUT],
+                          factor,   out,         NULL,       step->terms == CT_SQUARED_DIFFERENCES};
+}
+
 static ct_status add_to_partials(const ct_step *step, const ct_view views[], const tile *at) {
     bool starts_span = true;
     for (int d = 0; d < step->shape.ndim; d++)
         if (ct_has_dim(step->dims, d) && step->axis[d] != CT_WHOLE)
             starts_span &= at->start[step->axis[d]] % at->job->plan->axis[step->axis[d]].span == 0;
     const ct_view *partials = &views[PARTIALS], *out = starts_span ? partials : &views[TILE_PARTIAL];
-    CT_TRY(
-        ct_reduce_part(&(ct_reduction){step->op, step->dtype, step->dims, &views[INPUT], .out = out}, &at->job->sums));
+    ct_reduction part = reduction_of(step, views, out);
+    CT_TRY(ct_reduce_part(&part, &at->job->sums));
     ct_op combine = step->op == CT_MIN ? CT_OP_minimum : step->op == CT_MAX ? CT_OP_maximum : CT_OP_add;
     return starts_span ? CT_OK : ct_map(combine, partials->dtype, partials, (const ct_view *[]){partials, out});
 }
@@ -145,9 +152,12 @@ static ct_status run_step(const ct_step *step, const tile *at) {
         return ct_run_lines(&(ct_line_call){step->op, step->dtype, step->dims, step->constant, x, g, result});
     case CT_LINE_RESULT_STEP:
         return ct_run_lines(&(ct_line_call){step->op, step->dtype, step->dims, step->constant, x, .result = result});
-    case CT_REDUCE_STEP: return ct_reduce(&(ct_reduction){step->op, step->dtype, step->dims, x, .out = result});
     case CT_LOCATE_STEP:
         return ct_reduce(&(ct_reduction){step->op, x->dtype, step->dims, x, NULL, g ? result : NULL, g ? g : result});
+    case CT_REDUCE_STEP: {
+        ct_reduction whole = reduction_of(step, views, result);
+        return ct_reduce(&whole);
+    }
     default: return add_to_partials(step, views, at);
     }
 }

@@ -31,6 +31,9 @@ typedef enum {
     CT_LOCATE_STEP,       // operands: the extremes' positions and the input; or the extremes, the input, the positions
 } ct_step_kind;
 
+// What a floating sum adds up. All but the first take one more operand, the last.
+typedef enum { CT_PLAIN_TERMS, CT_CHAINED_TERMS, CT_SQUARED_DIFFERENCES } ct_terms;
+
 // The steps of a tile take turns, so memory would idle while most of them compute. Instead each map prefetches a share
 // of what the next tile reads or writes.
 typedef struct {
@@ -44,6 +47,7 @@ typedef struct {
     int op; // a ct_op, a ct_line_op or a ct_reduction_op
     ct_dtype dtype;
     ct_dims dims;
+    ct_terms terms;
     double constant;
     bool streams;          // write the result past the cache
     ct_shape shape;        // in the order of memory

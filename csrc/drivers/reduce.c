@@ -37,7 +37,7 @@ static ct_pass from_partials(const ct_pass *pass, const ct_view *partials) {
     second.x = partials;
     second.dtype = partials->dtype;
     second.factor = NULL;
-    second.shrinks = false;
+    second.shrinks = second.squares = false;
     return second;
 }
 
@@ -165,6 +165,7 @@ ct_status ct_reduce(const ct_reduction *r) {
         .dtype = ct_compute_dtype(r->dtype),
         .x = r->x,
         .factor = r->factor,
+        .squares = r->squares,
         .out = r->out,
         .positions = r->positions,
         .divisor = r->op == CT_MEAN ? (double)count : 1,
@@ -183,7 +184,8 @@ static bool is_redone(const ct_reduction *r, const ct_split_sum *split) {
 }
 
 ct_status ct_reduce_part(const ct_reduction *r, const ct_split_sum *split) {
-    ct_pass pass = {r->op, ct_compute_dtype(r->dtype), .x = r->x, .overflowed = split->overflowed};
+    ct_pass pass = {r->op, ct_compute_dtype(r->dtype), .x = r->x, .factor = r->factor, .squares = r->squares};
+    pass.overflowed = split->overflowed;
     pass.shrinks = is_redone(r, split);
     pass = into_partials(&pass, r->out);
     return ct_try_small_pass(&pass, r->dims, ct_reduced_count(&r->x->shape, r->dims)) ? CT_OK

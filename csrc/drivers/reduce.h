@@ -16,6 +16,7 @@ typedef struct {
     const ct_view *factor;    // optional, for a floating sum: terms are x times this, by Note [Zero gradient]
     const ct_view *out;       // may be absent if there are positions
     const ct_view *positions; // optional, for an extreme over at most one dim; int64
+    bool squares;             // with a factor: terms are the square of x minus it, instead
 } ct_reduction;
 
 // `factor` broadcasts to `x`. An extreme needs at least one element to each result.

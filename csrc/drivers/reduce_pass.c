@@ -37,10 +37,12 @@ static void shrink(const pass_job *job, ct_reduce_args *args, char *buffer, int6
     ct_tile scaled = {buffer, width * ct_itemsize(dtype), false};
     ct_tile terms = args->factor.data ? scaled : args->x;
     if (args->factor.data)
-        ops[CT_OP_chain](&(ct_map_args){rows, width, terms, {args->x, args->factor}, false});
+        ops[job->pass->squares ? CT_OP_sub_square : CT_OP_chain](
+            &(ct_map_args){rows, width, terms, {args->x, args->factor}, false});
     ops[CT_OP_mul](&(ct_map_args){rows, width, scaled, {terms, {(char *)&scale, 0, true}}, false});
     args->x = scaled;
     args->factor.data = NULL;
+    args->squares = false;
 }
 
 static void run_tile(const pass_job *job, ct_stage stages[], char *shrunk, const ct_cursor *at) {
@@ -53,6 +55,7 @@ static void run_tile(const pass_job *job, ct_stage stages[], char *shrunk, const
         .count = count,
         .x = ct_feed_read(&feeds[X], &stages[X], at->data[X], rows, width),
         .out = ct_feed_target(&feeds[OUT], &stages[OUT], at->data[OUT], count).data,
+        .squares = pass->squares,
         .divisor = pass->divisor,
         .wide_out = job->wide_out,
         .largest = pass->op == CT_MAX,

@@ -16,6 +16,7 @@ typedef struct {
     const ct_view *x, *factor, *out, *positions;
     double divisor;
     bool keeps_wide; // the results are partial: do not round them
+    bool squares;    // see ct_reduction
     bool shrinks;    // multiply each term by CT_SHRINK
     atomic_bool *overflowed;
 } ct_pass;

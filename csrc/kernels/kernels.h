@@ -98,6 +98,7 @@ typedef struct {
     void *out;
 
     ct_tile factor; // sums: if present, sum x times factor by Note [Zero gradient]; only then may either be a splat
+    bool squares;   // sums: instead, sum the square of x minus factor
     double divisor; // sums
     bool wide_out;  // sums: `out` is of the wide dtype, as it always is for the running kernels
 

@@ -1,4 +1,4 @@
-// Floating-point sums, plain or fused with a product, in the order of Note [Sum order].
+// Floating-point sums, plain or fused with a product or a squared difference, in the order of Note [Sum order].
 #include "kernels/sum_order.h"
 
 enum {
@@ -7,7 +7,7 @@ enum {
     FLAT_PREFETCH = 32 << 10 // bytes; blocks up to this size are prefetched one ahead, in address order
 };
 
-// Term i is the vector at data + i * step. The `plain` and `fused` callbacks stand for two builds of every loop.
+// Term i is the vector at data + i * step. Each of the three callbacks stands for a build of every loop.
 typedef struct {
     ct_tile x, factor;
 } operands;
@@ -27,13 +27,19 @@ CT_INLINE vec fused(const void *terms, int64_t i, int64_t n) {
     return v_chain(load_or_splat(o->x, i, n), load_or_splat(o->factor, i, n));
 }
 
+CT_INLINE vec squared(const void *terms, int64_t i, int64_t n) {
+    const operands *o = terms;
+    vec difference = load_or_splat(o->x, i, n) - load_or_splat(o->factor, i, n);
+    return difference * difference;
+}
+
 CT_INLINE ct_tile moved(ct_tile tile, int64_t rows, int64_t columns) {
     tile.data += rows * tile.step + (tile.splat ? 0 : columns * ELEM_SIZE);
     return tile;
 }
 
 CT_INLINE operands move(operands o, term_fn term, int64_t rows, int64_t columns) {
-    if (term == fused)
+    if (term != plain)
         o.factor = moved(o.factor, rows, columns);
     else
         o.x.splat = false; // as the compiler should know
@@ -76,7 +82,9 @@ CT_INLINE bool sum_rows(const ct_reduce_args *args, term_fn term) {
 }
 
 static bool rows(const ct_reduce_args *args) {
-    return args->factor.data ? sum_rows(args, fused) : sum_rows(args, plain);
+    if (!args->factor.data)
+        return sum_rows(args, plain);
+    return args->squares ? sum_rows(args, squared) : sum_rows(args, fused);
 }
 
 // Short columns
@@ -105,6 +113,7 @@ typedef struct {
     operands from;
     int64_t rows;
     double *lanes;
+    bool squares;
     int64_t ahead; // bytes to the block to prefetch, or 0
 } block;
 
@@ -115,7 +124,7 @@ CT_INLINE void add_tree(const block *b, term_fn term, int64_t rows, int64_t at, 
         for (int line = 0; line < ct_max(1, VEC_BYTES * SUM_TREE / CT_CACHE_LINE); line++) {
             int64_t offset = b->ahead + at * SUM_TREE * ELEM_SIZE + line * CT_CACHE_LINE;
             prefetch(b->from.x.data, offset);
-            if (term == fused)
+            if (term != plain)
                 prefetch(b->from.factor.data, offset);
         }
     }
@@ -128,7 +137,9 @@ CT_INLINE void add_tree(const block *b, term_fn term, int64_t rows, int64_t at, 
 // Adds the sums of up to 8 rows to `width` accumulators.
 static void add_block(const block *shared, int64_t width) {
     const block b = *shared;
-    if (b.from.factor.data && b.rows == SUM_TREE)
+    if (b.squares)
+        FOR_EACH_VECTOR(width, add_tree, &b, squared, b.rows);
+    else if (b.from.factor.data && b.rows == SUM_TREE)
         FOR_EACH_VECTOR(width, add_tree, &b, fused, SUM_TREE);
     else if (b.from.factor.data)
         FOR_EACH_VECTOR(width, add_tree, &b, fused, b.rows);
@@ -144,7 +155,7 @@ static bool is_flat(ct_tile tile, int64_t width) {
 
 // Fills lanes[16][width]. Where rows follow each other without a gap, 16 of them are taken as one flat row, so that
 // narrow columns use whole vectors.
-static void sum_lanes(double *lanes, operands from, int64_t length, int64_t width) {
+static void sum_lanes(double *lanes, operands from, bool squares, int64_t length, int64_t width) {
     const bool flat = is_flat(from.x, width) && is_flat(from.factor, width);
     const int64_t block_bytes = SUM_BLOCK * width * ELEM_SIZE;
     const int64_t ahead = flat && block_bytes <= FLAT_PREFETCH ? ct_max(block_bytes, 8192) : 0;
@@ -154,7 +165,7 @@ static void sum_lanes(double *lanes, operands from, int64_t length, int64_t widt
         for (int64_t lane = 0, together; lane < ct_min(SUM_LANES, left); lane += together) {
             together = !flat ? 1 : lane < left % SUM_LANES ? left % SUM_LANES : SUM_LANES - lane;
             block b = {move(from, from.factor.data ? fused : plain, first + lane, 0),
-                       ct_ceil_div(left - lane, SUM_LANES), lanes + lane * width, ahead};
+                       ct_ceil_div(left - lane, SUM_LANES), lanes + lane * width, squares, ahead};
             b.from.x.step *= SUM_LANES;
             b.from.factor.step *= SUM_LANES;
             add_block(&b, together * width);
@@ -170,7 +181,7 @@ static bool sum_long_columns(const ct_reduce_args *args) {
     for (int64_t first = 0; first < args->count; first += even) {
         int64_t width = ct_min(even, args->count - first);
         operands strip = move((operands){args->x, args->factor}, args->factor.data ? fused : plain, 0, first);
-        sum_lanes(lanes, strip, args->length, width);
+        sum_lanes(lanes, strip, args->squares, args->length, width);
         for (int64_t half = SUM_LANES / 2 * width; half >= width; half /= 2)
             for (int64_t at = 0; at < half; at += DLANES) // what this spills over `half` has been read already
                 d_store(lanes + at, d_load(lanes + at) + d_load(lanes + at + half));
@@ -182,7 +193,9 @@ static bool sum_long_columns(const ct_reduce_args *args) {
 static bool columns(const ct_reduce_args *args) {
     if (args->length > CT_SHORT_RUN)
         return sum_long_columns(args);
-    return args->factor.data ? sum_short_columns(args, fused) : sum_short_columns(args, plain);
+    if (!args->factor.data)
+        return sum_short_columns(args, plain);
+    return args->squares ? sum_short_columns(args, squared) : sum_short_columns(args, fused);
 }
 
 CT_EXPORT_KERNELS(sum) = {rows, columns};

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections import Counter
 
 from ctensor import _core
-from ctensor._compile.computations import Map
+from ctensor._compile.computations import MEAN, Map, Reduce
 from ctensor._compile.fusion import Kernel, source_of
 from ctensor._compile.graph import Value, in_order
+from ctensor._compile.views import expanded
 
 # (the outer kernel, the kernels of its operands, or None for one that is taken as it is): the compound kernel, which
 # takes the operands of the inner kernels first. Earlier rows win.
@@ -26,6 +27,7 @@ COMPOUNDS = {
     ("add", None, "chain"): "chain_add",
     ("square", "sub"): "sub_square",
 }
+TERMS = {"chain": 1, "sub_square": 2}  # the ct_terms by which a sum takes in a kernel
 OPS = {kernel: _core._compound(kernel) for kernel in COMPOUNDS.values()}
 
 
@@ -63,6 +65,15 @@ def compound(step: Value, private: set[Value]) -> tuple[Value, list[Value]] | No
     return None
 
 
+def compound_sum(step: Value, private: set[Value]) -> tuple[Value, list[Value]] | None:
+    if not isinstance(op := step.op, Reduce) or op.kind > MEAN or (terms := step.inputs[0]) not in private:
+        return None
+    if (kernel := kernel_of(terms)) not in TERMS or terms.dtype is not step.dtype or len(terms.inputs) != 2:
+        return None
+    joined = Reduce(op.name, op.kind, op.dims, op.result, TERMS[kernel or ""])
+    return joined(*[expanded(x, terms.shape) for x in terms.inputs]), [terms]
+
+
 def with_compounds(kernel: Kernel) -> Kernel:
     members = set(kernel.steps)
     uses = Counter([*kernel.stored, *[source_of(x) for step in kernel.steps for x in step.inputs]])
@@ -72,7 +83,7 @@ def with_compounds(kernel: Kernel) -> Kernel:
     for old in in_order(kernel.steps, lambda x: x.inputs if source_of(x) in members else ()):
         value = old.with_inputs(tuple([new.get(x, x) for x in old.inputs]))
         if old in members:
-            value, taken = compound(value, private) or (value, [])
+            value, taken = compound(value, private) or compound_sum(value, private) or (value, [])
             for step in taken:
                 del steps[step]
             steps[value] = None

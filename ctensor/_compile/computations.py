@@ -117,8 +117,10 @@ class AlongDims(Typed):
 
 
 class Reduce(AlongDims):
-    def __init__(self, name: str, kind: int, dims: tuple[int, ...], result: DType) -> None:
-        self.name, self.kind, self.dims, self.result = name, kind, dims, result
+    """`terms` is a ct_terms. Only a compound has any but plain ones."""
+
+    def __init__(self, name: str, kind: int, dims: tuple[int, ...], result: DType, terms: int = 0) -> None:
+        self.name, self.kind, self.dims, self.result, self.terms = name, kind, dims, result, terms
 
     def run(self, x: Tensor) -> Tensor:
         return _core._replay_reduce(self.kind, as_bits(self.dims), self.result, self.name, x)

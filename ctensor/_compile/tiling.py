@@ -37,6 +37,7 @@ class Step(NamedTuple):
     op: int
     dtype: DType
     dims: int
+    terms: int
     constant: float
     streams: bool
     shape: list[int]
@@ -158,7 +159,7 @@ class Tiling:
 
     def _choose_tiles(self) -> None:
         """An axis can be tiled if every step runs along it once, and none needs all of it at a time."""
-        tiled, self._chunked = set(self._size) - {None}, set()
+        tiled, self._chunked = set(self._size) - {None} if len(self._reads) > 1 else set(), set()
         for step in self._reads:
             axes = self._axes[step]
             along = {axes[d] for d in reduced_dims(step)} - {None}
@@ -277,7 +278,7 @@ class Tiling:
                 self._scratch.give_back(operands[-1].at)
         elif isinstance(op, Reduce):
             kind, code = SPLIT_REDUCE_STEP if self._split_axes(step) else REDUCE_STEP, op.kind
-            operands += self._partial_places(step, op) if kind == SPLIT_REDUCE_STEP else []
+            operands[1:1] = self._partial_places(step, op) if kind == SPLIT_REDUCE_STEP else []
         self._costs.append(cost * prod(self._tile[a] for a in axes))
         for at in {place.at for place in ending} - ({result.at} if result.home == IN_SCRATCH else set()):
             self._scratch.give_back(at)
@@ -288,6 +289,7 @@ class Tiling:
             code,
             dtype,
             as_bits([order.index(d) for d in reduced_dims(step)]),
+            op.terms if isinstance(op, Reduce) else 0,
             constant,
             self._is_streamed(step),
             [shape[d] for d in order],

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ctensor._compile.graph import Op, Shape, Value
-from ctensor._core import Tensor
+from ctensor._core import Tensor, _replay_axes
 
 
 class View(Op):
@@ -17,18 +17,12 @@ class Axes(View):
 
     def __init__(self, order: Sequence[int | None]) -> None:
         self.order = tuple(order)
-        self._kept = tuple([d for d in order if d is not None])
-        self._moves = list(self._kept) != sorted(self._kept)
 
     def shape(self, inputs: Sequence[Value]) -> Shape:
         return tuple([1 if d is None else inputs[0].shape[d] for d in self.order])
 
     def run(self, x: Tensor) -> Tensor:
-        kept, sizes = self._kept, x.shape
-        if len(kept) == len(sizes) == len(self.order):
-            return x.permute(kept)
-        moved = x.permute([*kept, *[d for d in range(len(sizes)) if d not in kept]]) if self._moves else x
-        return moved.view([1 if d is None else sizes[d] for d in self.order])
+        return _replay_axes(x, self.order)
 
 
 class Expand(View):

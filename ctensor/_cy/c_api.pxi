@@ -161,6 +161,7 @@ cdef extern from "drivers/reduce.h":
         const ct_view *factor
         const ct_view *out
         const ct_view *positions
+        bint squares
     ct_status ct_reduce(const ct_reduction *reduction)
 
 cdef extern from "drivers/sequence.h":

@@ -7,6 +7,8 @@ cdef extern from "drivers/fused.h":
         CT_IN_PLACE
     ctypedef enum ct_step_kind:
         pass
+    ctypedef enum ct_terms:
+        pass
     ctypedef struct ct_step_operand:
         ct_home home
         int64_t at
@@ -21,6 +23,7 @@ cdef extern from "drivers/fused.h":
         int op
         ct_dtype dtype
         ct_dims dims
+        ct_terms terms
         double constant
         bint streams
         ct_shape shape
@@ -39,7 +42,7 @@ cdef extern from "drivers/fused.h":
 cdef int read_step(ct_step *step, given) except -1:
     cdef ct_step_operand *operand
     step.kind, step.op, step.dtype = given.kind, given.op, (<DType?>given.dtype).code
-    step.dims, step.constant, step.streams = given.dims, given.constant, given.streams
+    step.dims, step.terms, step.constant, step.streams = given.dims, given.terms, given.constant, given.streams
     parse_shape(&step.shape, tuple(given.shape), "compile")
     for d in range(step.shape.ndim):
         step.axis[d] = given.axes[d]

@@ -39,7 +39,7 @@ cdef int check_has_extreme(Tensor x, ct_dims dims, error, str op) except -1:
 
 cdef Tensor reduced(ct_reduction_op kind, Tensor x, ct_dims dims, bint keepdim, ct_dtype dtype, str op):
     cdef Tensor out = new_reduced(x, dims, dtype, op)
-    run_reduction(ct_reduction(kind, dtype, dims, &x.v, NULL, &out.v, NULL), op)
+    run_reduction(ct_reduction(kind, dtype, dims, &x.v, NULL, &out.v, NULL, False), op)
     if is_tracing():
         note(out, "reduce", (x,), (op, kind, dims))
     drop_reduced(out, dims, keepdim)
@@ -130,7 +130,7 @@ cdef Tensor sum_of_products(Tensor g, factor, const ct_shape *shape):
     cdef ct_dims dims = broadcast_dims(&call.shape, shape)
     ct_collapse_dims(&call.shape, dims)
     cdef Tensor out = new_tensor(&call.shape, call.dtype, "sum_to_size")
-    run_reduction(ct_reduction(CT_SUM, call.dtype, dims, &full, call.views[1], &out.v, NULL), "sum_to_size")
+    run_reduction(ct_reduction(CT_SUM, call.dtype, dims, &full, call.views[1], &out.v, NULL, False), "sum_to_size")
     return drop_reduced(out, ct_all_dims(out.v.shape.ndim - shape.ndim), False)
 
 
@@ -203,7 +203,7 @@ cdef tuple locate(ct_reduction_op kind, Tensor x, dim, bint keepdim, bint with_v
     cdef Tensor positions = new_reduced(x, dims, CT_I64, op)
     cdef Tensor values = new_reduced(x, dims, x.v.dtype, op) if with_values else None
     cdef const ct_view *out = &values.v if with_values else NULL
-    run_reduction(ct_reduction(kind, x.v.dtype, dims, &x.v, NULL, out, &positions.v), op)
+    run_reduction(ct_reduction(kind, x.v.dtype, dims, &x.v, NULL, out, &positions.v, False), op)
     if is_tracing() and dims:
         note_collapse(positions, op, x, dims, (KEEPDIM, 1 if with_values else None))
         if with_values:

@@ -9,6 +9,19 @@ def _replay_map(Pointwise op not None, DType dtype not None, *operands):
     return apply_general(op, pointers, dtype.code)
 
 
+def _replay_axes(Tensor x not None, tuple order not None):
+    """Dim d of the result is dim `order[d]` of `x`, or is new if that is None. The dims left out have size 1."""
+    cdef ct_shape shape
+    cdef list kept = [d for d in order if d is not None]
+    shape.ndim = len(order)
+    for d in range(shape.ndim):
+        shape.size[d] = 1 if order[d] is None else x.v.shape.size[<int>order[d]]
+    if len(kept) > 1 and kept != sorted(kept):
+        x = permuted(x, (*kept, *[d for d in range(x.v.shape.ndim) if d not in kept]))
+    assert ct_numel(&shape) == numel_of(x)
+    return reshaped(x, &shape)
+
+
 def _replay_reduce(int kind, ct_dims dims, DType dtype not None, str op, Tensor x not None):
     return reduced(<ct_reduction_op>kind, x, dims, True, dtype.code, op)
 
