@@ -59,6 +59,6 @@ for _function in (addmm, addmv, baddbmm):
 @_method
 def outer(input: Tensor, vec2: Tensor) -> Tensor:
     """Return the matrix of the products of each element of one vector with each of another."""
-    if _tensor(input, "outer").ndim != 1 or _tensor(vec2, "outer").ndim != 1:
+    if (_tensor(input, "outer").ndim, _tensor(vec2, "outer").ndim) != (1, 1):
         raise RuntimeError(f"outer: expected two vectors, not shapes {tuple(input.shape)} and {tuple(vec2.shape)}")
     return input[:, None] * vec2

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 def masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     """Return a copy with the first elements of `source` put, in row-major order, wherever `mask` holds."""
     op = "masked_scatter"
-    if _tensor(mask, op).dtype != _core.bool or _tensor(source, op).dtype != _tensor(input, op).dtype:
+    input, mask, source = _tensor(input, op), _tensor(mask, op), _tensor(source, op)
+    if mask.dtype != _core.bool or source.dtype != input.dtype:
         raise RuntimeError(f"{op}: expected a bool mask and a source of {input.dtype}")
     input, mask = _core.broadcast_tensors(input, mask)
     count = int(mask.sum())

@@ -31,6 +31,7 @@ static struct {
     atomic_flag locked;
     ct_memory_stats stats;
     uint64_t clock;
+    int64_t until_failure; // see ct_fail_allocation
     struct {
         free_block *first;
         uint64_t last_freed;
@@ -107,7 +108,9 @@ void *ct_alloc(int64_t bytes) {
     int c = size_class(&bytes);
     lock();
     free_block *block = cache.classes[c].first;
-    if (block) {
+    if (cache.until_failure && --cache.until_failure == 0) {
+        block = NULL;
+    } else if (block) {
         cache.classes[c].first = block->next;
         cache.stats.cached -= bytes;
     } else if (!(block = system_alloc(bytes))) {
@@ -145,6 +148,14 @@ void ct_empty_cache(void) {
     lock();
     shrink_cache(0);
     unlock();
+}
+
+int64_t ct_fail_allocation(int64_t nth) {
+    lock();
+    int64_t left = cache.until_failure;
+    cache.until_failure = nth;
+    unlock();
+    return left;
 }
 
 // Beyond this size a result only pushes the inputs out of the cache. Intel's cores each get less of the last level.

@@ -13,6 +13,8 @@ void *ct_alloc(int64_t bytes);
 // `bytes` is what ct_alloc was asked for. `block` may be NULL.
 void ct_free(void *block, int64_t bytes);
 void ct_empty_cache(void);
+// For tests: makes the `nth` allocation from now fail, or none if it is 0. Returns what was left of the last count.
+int64_t ct_fail_allocation(int64_t nth);
 
 // Whether an op on this many elements, with `bytes` of each in all its operands, should write past the cache.
 bool ct_outgrows_cache(int64_t elements, int64_t bytes);

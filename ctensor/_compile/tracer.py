@@ -127,7 +127,9 @@ class Tracer(Notes):
         tensors: list[Tensor] = []
         flatten(tree, tensors)
         for x in tensors:
-            if self.entry_of(x) is None:
+            if self.entry_of(x) is None and id(x) in self.given:
+                self._pending_refusal = "a tensor's shape or memory was replaced while an argument was read"
+            elif self.entry_of(x) is None:
                 self.add_input(x)
                 if self.real_memories[_core._geometry(x)[0]] in self.written:
                     self._pending_refusal = self.entries[id(x)].memory.refusal

@@ -94,6 +94,8 @@ cdef object call_in_full(Operation operation, tuple args, dict kwargs):
 
 
 cdef object call_with_out(Operation operation, tuple args, dict kwargs):
+    if "out" in kwargs and operation.__name__.endswith("_") and not operation.serves_out:
+        raise TypeError(f"{operation.__name__}() got an unexpected keyword argument 'out'")
     out = None if operation.serves_out else kwargs.pop("out", None)
     if out is None:
         return operation.function(*args, **kwargs)

@@ -22,6 +22,13 @@ cdef extern from "Python.h":
     int check_signals "PyErr_CheckSignals"()
     unsigned long PyThread_get_thread_ident()
 
+
+cdef object interruptibly(value):
+    """Return `value`. A loop in C, such as that of `list`, never looks for Ctrl-C by itself."""
+    PyErr_CheckSignals()
+    return value
+
+
 # Only the main thread handles signals. Another that polled would wait for the GIL in vain, and at exit Python would
 # end it there, while workers still use the job on its stack.
 cdef unsigned long main_thread = threading.main_thread().ident
@@ -115,6 +122,10 @@ def memory_stats():
 def reset_memory_peak():
     """Start measuring the peak from the bytes now in use."""
     ct_reset_memory_peak()
+
+
+def _fail_allocation(int64_t nth):
+    return ct_fail_allocation(nth)
 
 
 def _target_names():

@@ -197,7 +197,7 @@ cdef class Tensor:
     def __iter__(self):
         if self.v.shape.ndim == 0:
             raise TypeError("iteration over a 0-d tensor")
-        return map(self.__getitem__, range(self.v.shape.size[0]))
+        return map(self.__getitem__, map(interruptibly, range(self.v.shape.size[0])))
 
     def __contains__(self, value):
         found = operate(EQ, self, value)

@@ -240,8 +240,6 @@ def zero_(Tensor input not None):
 def _in_place(Operation operation not None, str names=None):
     """Attach the in-place form of `operation` to Tensor, under each of `names` with an underscore."""
     def method(Tensor self not None, *args, **kwargs):
-        if "out" in kwargs:
-            raise TypeError(f"{operation.__name__}_() got an unexpected keyword argument 'out'")
         kwargs["out"] = IN_PLACE
         return call_in_full(operation, (self, *args), kwargs)
 
@@ -253,7 +251,6 @@ def _in_place(Operation operation not None, str names=None):
 cdef attach_in_place(method, str names):
     first = names.split()[0]
     method = Operation(named(method, f"{first}_", f"The in-place form of `{first}`."))
-    (<Operation>method).serves_out = True  # by refusing it
     for name in names.split():
         attach(f"{name}_", method)
     return method

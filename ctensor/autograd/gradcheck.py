@@ -63,10 +63,17 @@ def _find_fault(
     func: Callable[..., Any], inputs: tuple[Any, ...], eps: float, atol: float, rtol: float, nondet_tol: float
 ) -> str | None:
     variables = {j: x for j, x in _variables(inputs).items() if x.numel()}
-    outputs = {i: y for i, y in _floating(func(*inputs)).items() if y.numel()}
+    at_centre = _floating(func(*inputs))
+
+    def evaluate() -> dict[int, Tensor]:
+        if (moved := _floating(func(*inputs))).keys() != at_centre.keys():
+            raise RuntimeError("gradcheck: which results are floating tensors changes from call to call")
+        return moved
+
+    outputs = {i: y for i, y in at_centre.items() if y.numel()}
     if any(y.requires_grad for y in outputs.values()):  # then the others are non-differentiable on purpose
         outputs = {i: y for i, y in outputs.items() if y.requires_grad}
-    numeric = {j: _by_differences(lambda: _floating(func(*inputs)), x, eps) for j, x in variables.items()}
+    numeric = {j: _by_differences(evaluate, x, eps) for j, x in variables.items()}
     for i, y in outputs.items() if variables else ():
         first, second = (_by_backward(y, list(variables.values())) for _ in range(2))
         for j, analytic, again in zip(variables, first, second, strict=True):

@@ -11,6 +11,7 @@ from pathlib import Path
 import ctensor as ct
 
 TARGETS = ct.available_targets()
+SANITIZED = "libasan" in os.environ.get("LD_PRELOAD", "")
 CONTROLS = ("DEVECTORIZE", "CTENSOR_TARGET", "CTENSOR_NUM_THREADS", "OMP_NUM_THREADS")
 
 

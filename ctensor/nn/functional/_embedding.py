@@ -29,7 +29,8 @@ def embedding(
     With `max_norm`, the rows that are read are first scaled down to that norm, in `weight` itself.
     """
     op = "embedding"
-    if _tensor(input, op).dtype not in (int64, int32) or _tensor(weight, op).ndim != 2:
+    input, weight = _tensor(input, op), _tensor(weight, op)
+    if input.dtype not in (int64, int32) or weight.ndim != 2:
         raise RuntimeError(
             f"{op}: expected int64 or int32 indices and a matrix, not {input.dtype} and the shape {tuple(weight.shape)}"
         )

@@ -1,0 +1,1 @@
+"""A seeded fuzzer of everything public. In tests/, run `python -m fuzz --help`."""
