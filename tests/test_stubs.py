@@ -91,5 +91,7 @@ def test_a_script_passes_strict_type_checking(tmp_path):
     """
     (tmp_path / "script.py").write_text(textwrap.dedent(script))
     command = [sys.executable, "-m", "mypy", "--strict", tmp_path / "script.py"]
-    process = subprocess.run(command, cwd=Path(_core.__file__).parents[1], capture_output=True, text=True, check=False)
+    root = Path(_core.__file__).parents[1]
+    folder = root if (root / "setup.py").exists() else tmp_path  # mypy finds an installed package by itself
+    process = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
     assert process.returncode == 0, process.stdout + process.stderr
