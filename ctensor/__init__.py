@@ -17,12 +17,14 @@ from typing import TYPE_CHECKING
 from ctensor import (
     _names as _names,
     _pickling as _pickling,
+    _threadpools as _threadpools,
     autograd as autograd,
     cuda as cuda,
     linalg as linalg,
     random as random,
     utils as utils,
 )
+from ctensor._buffers import frombuffer as frombuffer
 from ctensor._closeness import allclose as allclose, equal as equal, isclose as isclose
 from ctensor._contractions import einsum as einsum, inner as inner, tensordot as tensordot
 from ctensor._elementwise import (
@@ -136,12 +138,26 @@ from ctensor.random import (
 )
 
 if TYPE_CHECKING:
-    from ctensor import backends as backends, nn as nn, optim as optim, serialization as serialization
+    from ctensor import (
+        backends as backends,
+        distributed as distributed,
+        nn as nn,
+        optim as optim,
+        serialization as serialization,
+    )
     from ctensor._compile import compile as compile
     from ctensor.serialization import load as load, save as save
 
 _import_lazily(
-    __name__, "backends", "nn", "optim", "serialization", load="serialization", save="serialization", compile="_compile"
+    __name__,
+    "backends",
+    "distributed",
+    "nn",
+    "optim",
+    "serialization",
+    load="serialization",
+    save="serialization",
+    compile="_compile",
 )
 del TYPE_CHECKING
 

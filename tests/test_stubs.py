@@ -17,6 +17,7 @@ CLASSES = {node.name: node for node in STUB.body if isinstance(node, ast.ClassDe
 
 # Stubs leave out what every object has, and Cython's own bookkeeping.
 IMPLICIT = {*dir(object), "__dict__", "__module__", "__weakref__", "__pyx_vtable__", "__setstate__"}
+IMPLICIT |= {"__buffer__"}  # which only Python 3.12 and later show
 
 
 def declared(scope):

@@ -26,7 +26,8 @@ typedef struct {
     int64_t end;
 } share;
 
-typedef struct {
+typedef struct batch {
+    struct batch *outer; // the batch whose task started this one, if any
     ct_task task;
     const void *job;
     int64_t grain;
@@ -50,6 +51,7 @@ static struct {
     pthread_cond_t wake;
 } pool = {.wanted = 1, .mutex = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER};
 
+static _Thread_local batch *thread_batch;
 static _Thread_local ct_poll thread_poll;
 static _Thread_local int64_t poll_due; // it outlasts a job, since an op may be many short ones
 
@@ -73,10 +75,29 @@ static bool poll_if_due(void) {
     bool is_due = poll_due && now >= poll_due;
     if (is_due || !poll_due)
         poll_due = now + POLL_NANOSECONDS;
-    return is_due && thread_poll();
+    if (!is_due)
+        return false;
+    batch *interrupted = thread_batch;
+    thread_batch = NULL; // a signal handler may run jobs of its own
+    bool cancels = thread_poll();
+    thread_batch = interrupted;
+    return cancels;
 }
 
+static ct_status check(batch *b) {
+    for (batch *outer = b->outer; outer && b->status == CT_OK; outer = outer->outer)
+        if (outer->status != CT_OK)
+            b->status = (int)outer->status;
+    if (b->status == CT_OK && thread_poll && poll_if_due())
+        b->status = CT_CANCELLED;
+    return b->status;
+}
+
+ct_status ct_checkpoint(void) { return thread_batch ? check(thread_batch) : CT_OK; }
+
 static void work_on(batch *b, int thread) {
+    batch *previous = thread_batch;
+    thread_batch = b;
     for (int offset = 0; offset < b->threads; offset++) {
         share *s = &b->shares[(thread + offset) % b->threads];
         while (b->status == CT_OK && s->next < s->end) {
@@ -84,12 +105,12 @@ static void work_on(batch *b, int thread) {
             if (begin >= s->end)
                 break;
             ct_status status = b->task(b->job, begin, ct_min(begin + b->grain, s->end));
-            if (status == CT_OK && thread_poll && poll_if_due())
-                status = CT_CANCELLED;
             if (status != CT_OK)
                 b->status = status;
+            check(b);
         }
     }
+    thread_batch = previous;
 }
 
 static void await_generation_after(unsigned seen, bool spin) {
@@ -169,8 +190,11 @@ static void work_with_pool(batch *b, int64_t count) {
     }
     work_on(b, 0);
     pool.open_batch = NULL; // a worker that wakes late finds nothing, so it is not waited for
-    for (unsigned spins = 0; pool.visitors; spins++)
+    for (unsigned spins = 0; pool.visitors; spins++) {
         relax(spins);
+        if (spins % 1024 == 1023) // a worker's last item may be a long one
+            check(b);
+    }
 }
 
 ct_status ct_parallel(int64_t count, int64_t cost, ct_task task, const void *job) {
@@ -182,7 +206,7 @@ ct_status ct_parallel(int64_t count, int64_t cost, ct_task task, const void *job
     if (threads <= 1 && total <= POLL_RANGE)
         return count > 0 ? task(job, 0, count) : CT_OK;
 
-    batch b = {.task = task, .job = job, .grain = ct_ceil_div(POLL_RANGE, cost), .threads = 1};
+    batch b = {.outer = thread_batch, .task = task, .job = job, .grain = ct_ceil_div(POLL_RANGE, cost), .threads = 1};
     if (threads > 1 && !atomic_exchange(&pool.busy, true)) {
         b.threads = threads;
         b.grain = ct_min(b.grain, ct_max(ct_ceil_div(SHARED_RANGE, cost), count / (8 * threads)));

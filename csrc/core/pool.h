@@ -5,7 +5,8 @@
 // depend on the range that it arrives in.
 //
 // Note [Cancelling]: a thread may set a poll function. During its long jobs it is called every few dozen milliseconds,
-// on that thread; once it returns true no further range starts, and ct_parallel returns CT_CANCELLED.
+// on that thread; once it returns true no further range starts, and ct_parallel returns CT_CANCELLED. A task
+// whose single item can be long calls ct_checkpoint every millisecond or so.
 #pragma once
 
 #include "core/base.h"
@@ -18,6 +19,8 @@ typedef bool (*ct_poll)(void);
 // Runs `task` over ranges that cover [0, count), and returns the first failure. `cost` is the work in one item, in
 // units of a float32 addition. If the pool is busy, or the work small, the caller does it all.
 ct_status ct_parallel(int64_t count, int64_t cost, ct_task task, const void *job);
+// Within a task: anything but CT_OK means that the job is over, and the task should return that status.
+ct_status ct_checkpoint(void);
 
 int ct_num_threads(void);
 void ct_set_num_threads(int count);

@@ -189,8 +189,10 @@ static ct_status run_task(tile *at, int64_t task, bool is_first) {
         at->start[a] = first[a] = task % spans * plan->axis[a].span;
         task /= spans;
     }
-    for (;; is_first = false) {
+    for (int64_t tiles = 1;; tiles++, is_first = false) {
         CT_TRY(run_tile(at, is_first));
+        if (tiles % 64 == 0) // see Note [Cancelling]
+            CT_TRY(ct_checkpoint());
         int a = 0;
         for (; a < plan->axes; a++) {
             at->start[a] += plan->axis[a].tile;

@@ -6,11 +6,12 @@
 #include "drivers/feed.h"
 
 enum {
-    FULL_WIDTH = 16,       // this many lines fill a vector on any target
-    FEW_LINES = 6,         // fewer leave so many lanes idle that they are faster as rows
-    SHORT_LINE = 32,       // up to this length, any axis with many lines is better than the nearest one
-    STAGED_TILE = 2048,    // elements
-    DIRECT_ROWS = 1 << 14, // elements in a bundle of rows that need no staging
+    FULL_WIDTH = 16,         // this many lines fill a vector on any target
+    FEW_LINES = 6,           // fewer leave so many lanes idle that they are faster as rows
+    SHORT_LINE = 32,         // up to this length, any axis with many lines is better than the nearest one
+    STAGED_TILE = 2048,      // elements
+    DIRECT_ROWS = 1 << 14,   // elements in a bundle of rows that need no staging
+    LONGEST_PIECE = 1 << 20, // elements; see Note [Cancelling]
 };
 
 // A bundle is some lines that are neighbours along `axis`. One thread scans it from end to end, a piece at a time.
@@ -39,16 +40,21 @@ static void scan_piece(const scan_job *job, ct_stage stages[], const ct_cursor *
             ct_feed_write(&job->feed[i], &stages[i], origin[i], rows, width);
 }
 
-static void scan_bundle(const scan_job *job, ct_stage stages[], const ct_cursor *at) {
+static ct_status scan_bundle(const scan_job *job, ct_stage stages[], const ct_cursor *at) {
     ct_scan_carry carry;
     ct_scan_args args = {.count = ct_cursor_extent(at, &job->loop, job->axis), .carry = &carry};
     args.reverse = job->reverse;
-    for (int64_t done = 0; done < job->line.size; done += args.length) {
+    for (int64_t done = 0, unchecked = 0; done < job->line.size; done += args.length) {
         args.length = ct_min(job->line.tile, job->line.size - done);
         args.first = job->reverse ? job->line.size - done - args.length : done;
         args.fresh = done == 0;
         scan_piece(job, stages, at, &args);
+        if ((unchecked += args.length * args.count) >= LONGEST_PIECE) {
+            CT_TRY(ct_checkpoint());
+            unchecked = 0;
+        }
     }
+    return CT_OK;
 }
 
 static ct_status scan_bundles(const void *shared, int64_t begin, int64_t end) {
@@ -65,7 +71,7 @@ static ct_status scan_bundles(const void *shared, int64_t begin, int64_t end) {
     ct_cursor at;
     ct_cursor_seek(&at, &job->loop, begin);
     for (int64_t bundle = begin; bundle < end && status == CT_OK; bundle++, ct_cursor_next(&at, &job->loop))
-        scan_bundle(job, stages, &at);
+        status = scan_bundle(job, stages, &at);
     for (int i = 0; i < CT_SCAN_OPERANDS; i++)
         if (stages[i].buffer)
             ct_stage_close(&stages[i]);
@@ -99,7 +105,7 @@ static void choose_tile(scan_job *job) {
         count = ct_max(count, ct_min(ct_ceil_div(across->size, ct_num_threads()), direct ? CT_SCAN_LINES : 256));
     count = !job->by_rows || crosses ? ct_round_up(ct_max(count, 1), FULL_WIDTH) : ct_max(count, 1);
     across->tile = ct_min(count, ct_min(across->size, CT_SCAN_LINES));
-    line->tile = direct ? line->size : ct_min(line->size, ct_round_up(STAGED_TILE / across->tile, CT_SCAN_UNIT));
+    line->tile = ct_min(line->size, ct_round_up((direct ? LONGEST_PIECE : STAGED_TILE) / across->tile, CT_SCAN_UNIT));
 }
 
 ct_status ct_scan(const ct_scan_call *call) {

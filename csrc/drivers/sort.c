@@ -13,6 +13,8 @@ enum {
     MANY_LINES = 8,        // fewer would leave too many lanes idle
     CROSSING_LINES = 16,   // lines that are staged together if they lie side by side, to use whole cache lines
     SHARED_LINE = 1 << 16, // from this length, the threads can share one line
+    LONG_LINE = 1 << 22,   // from this length, staging a line at once would delay Ctrl-C
+    PIECE = 4096,          // elements of such a line that are staged at a time
     COST = 32,             // of one element, in ct_parallel's units
 };
 
@@ -66,17 +68,48 @@ static ct_status sort_one_by_one(const sort_job *job, const ct_sorter *sorter, c
     return CT_OK;
 }
 
+// Fills the stage of X, or empties that of a result. See Note [Cancelling].
+static ct_status move_in_pieces(const sort_job *job, int operand, const ct_stage *stage, char *origin, int64_t rows) {
+    const ct_feed *feed = &job->feed[operand];
+    int64_t length = job->length[operand];
+    for (int64_t first = 0; first < length; first += PIECE) {
+        for (int64_t r = 0; r < rows; r++) {
+            char *staged = stage->buffer + (r * length + first) * ct_itemsize(feed->computed);
+            char *stored = origin + r * feed->step + first * feed->stride;
+            ct_stage piece = {staged, feed->stored == feed->computed ? staged : stage->uncast};
+            if (operand == X)
+                ct_feed_stage(feed, &piece, stored, 1, ct_min(PIECE, length - first));
+            else
+                ct_feed_unstage(feed, &piece, stored, 1, ct_min(PIECE, length - first));
+        }
+        CT_TRY(ct_checkpoint());
+    }
+    return CT_OK;
+}
+
+static bool needs_pieces(const sort_job *job, const ct_stage stages[], int operand) {
+    return job->length[operand] >= LONG_LINE && stages[operand].buffer;
+}
+
 static ct_status sort_bundle(const sort_job *job, const ct_sorter *sorter, ct_stage stages[], const ct_cursor *at) {
     int64_t rows = ct_cursor_extent(at, &job->loop, job->axis);
-    ct_tile tile[OPERANDS] = {ct_feed_read(&job->feed[X], &stages[X], at->data[X], rows, job->length[X])};
-    for (int i = VALUES; i < OPERANDS; i++)
+    ct_tile tile[OPERANDS];
+    for (int i = X; i < OPERANDS; i++)
         tile[i] = ct_feed_target(&job->feed[i], &stages[i], at->data[i], job->length[i]);
+    if (needs_pieces(job, stages, X))
+        CT_TRY(move_in_pieces(job, X, &stages[X], at->data[X], rows));
+    else
+        tile[X] = ct_feed_read(&job->feed[X], &stages[X], at->data[X], rows, job->length[X]);
     if (job->length[X] <= CT_SHORT_LINE && rows >= MANY_LINES)
         sort_side_by_side(job, sorter, tile, rows);
     else
         CT_TRY(sort_one_by_one(job, sorter, tile, rows));
-    for (int i = VALUES; i < OPERANDS; i++)
-        ct_feed_write(&job->feed[i], &stages[i], at->data[i], rows, job->length[i]);
+    for (int i = VALUES; i < OPERANDS; i++) {
+        if (needs_pieces(job, stages, i))
+            CT_TRY(move_in_pieces(job, i, &stages[i], at->data[i], rows));
+        else
+            ct_feed_write(&job->feed[i], &stages[i], at->data[i], rows, job->length[i]);
+    }
     return CT_OK;
 }
 
@@ -97,6 +130,11 @@ static ct_status sort_bundles(const void *shared, int64_t begin, int64_t end) {
         ct_stage_close(&stages[i]);
     ct_sorter_close(&sorter);
     return status;
+}
+
+// As a job of one item, which leaves the pool free to share each line.
+static ct_status sort_all_bundles(const void *job, int64_t begin, int64_t end) {
+    return sort_bundles(job, 0, ct_loop_tiles(&((const sort_job *)job)->loop));
 }
 
 // Positions are as wide as keys, so a very long line needs wide keys.
@@ -133,6 +171,6 @@ ct_status ct_sort(const ct_sort_call *call) {
     across->tile = ct_max(1, ct_min(rows, across->size));
     int64_t bundles = ct_loop_tiles(&job.loop);
     if (length >= SHARED_LINE && bundles < ct_num_threads())
-        return sort_bundles(&job, 0, bundles);
+        return ct_parallel(1, length * COST, sort_all_bundles, &job);
     return ct_parallel(bundles, ct_min(across->tile * length, MAX_LENGTH) * COST, sort_bundles, &job);
 }

@@ -11,12 +11,13 @@
 enum {
     MIN_BIN_BITS = 8,
     MAX_BIN_BITS = 12,
-    SMALL_BUCKET = 512, // entries; bins are pooled up to this size at least
-    FAN_OUT = 128,      // about this many buckets keep the streams of writes in cache
-    PART = 1 << 15,     // entries; the least that is worth a thread
-    FILTERED_SHARE = 8, // a threshold pays if at most one rank in this many is wanted
-    STAGGER = 17 * 64,  // bytes between the arrays, so that they do not share cache sets
-    PASS_COST = 4,      // of one entry, in ct_parallel's units
+    SMALL_BUCKET = 512,  // entries; bins are pooled up to this size at least
+    FAN_OUT = 128,       // about this many buckets keep the streams of writes in cache
+    PART = 1 << 15,      // entries; the least that is worth a thread
+    LONG_PART = 1 << 23, // entries; the most between two looks at the cancel flag
+    FILTERED_SHARE = 8,  // a threshold pays if at most one rank in this many is wanted
+    STAGGER = 17 * 64,   // bytes between the arrays, so that they do not share cache sets
+    PASS_COST = 4,       // of one entry, in ct_parallel's units
     SORT_COST = 32,
 };
 
@@ -147,7 +148,7 @@ static ct_status sort_run(const run *r) {
         r->sorter->kernels->sort_few(destination(r), r->from, r->count);
         return CT_OK;
     }
-    split s = {r, .parts = ct_max(1, ct_min(r->count / PART, ct_num_threads()))};
+    split s = {r, .parts = ct_max(ct_ceil_div(r->count, LONG_PART), ct_min(r->count / PART, ct_num_threads()))};
     uint64_t span = r->sorter->kernels->span(r->from, r->count, &s.bins.low);
     if (span == 0) {
         deliver(r, r->from);

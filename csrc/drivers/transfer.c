@@ -12,7 +12,7 @@ enum {
     TILE = 16384,
     OWNED_ROW_BYTES = 64,       // a shorter row takes hardly longer to move than to skip
     SHORTEST_COLUMN_SHARE = 64, // elements; with fewer, threads would keep writing to the same cache lines
-    STRETCH = 1024,             // tiles
+    STRETCH = 64,               // tiles
     BY_POSITION = -1,
 };
 
@@ -69,8 +69,19 @@ CT_INLINE int64_t part_start(int64_t length, int64_t parts, int64_t part) {
     return length / parts * part + ct_min(part, length % parts);
 }
 
+// Runs all tiles in order. See Note [Cancelling].
+static ct_status run_stretches(const plan *p) {
+    for (int64_t begin = 0, tiles = ct_loop_tiles(&p->loop); begin < tiles; begin += STRETCH) {
+        CT_TRY(begin ? ct_checkpoint() : CT_OK);
+        CT_TRY(run_tiles(p, begin, ct_min(begin + STRETCH, tiles)));
+    }
+    return CT_OK;
+}
+
 static ct_status scatter_parts(const void *job, int64_t begin, int64_t end) {
     plan p = *(const plan *)job;
+    if (p.parts == 1)
+        return run_stretches(&p);
     int64_t length = p.shared_axis == BY_POSITION ? p.span : p.loop.axis[p.shared_axis].size;
     int64_t first = part_start(length, p.parts, begin), count = part_start(length, p.parts, end) - first;
     if (p.shared_axis == BY_POSITION) {
@@ -83,26 +94,7 @@ static ct_status scatter_parts(const void *job, int64_t begin, int64_t end) {
         axis->size = count;
         set_tiles(&p.loop);
     }
-    return run_tiles(&p, 0, ct_loop_tiles(&p.loop));
-}
-
-typedef struct {
-    const plan *plan;
-    int64_t begin, end;
-} stretch;
-
-static ct_status run_stretch(const void *job, int64_t begin, int64_t end) {
-    const stretch *s = job;
-    return run_tiles(s->plan, s->begin, s->end);
-}
-
-// Each stretch of tiles is a job of one item, so that they keep their order and can be cancelled in between.
-static ct_status scatter_alone(const plan *p) {
-    for (int64_t begin = 0, tiles = ct_loop_tiles(&p->loop); begin < tiles; begin += STRETCH) {
-        stretch s = {p, begin, ct_min(begin + STRETCH, tiles)};
-        CT_TRY(ct_parallel(1, (s.end - begin) * TILE, run_stretch, &s));
-    }
-    return CT_OK;
+    return run_stretches(&p);
 }
 
 static void consider_sharing(plan *p, int axis, int64_t most_parts) {
@@ -124,9 +116,8 @@ static ct_status scatter(plan *p, int64_t count, int64_t itemsize) {
         consider_sharing(p, BY_POSITION, p->span);
     if (axis[0].stride[TABLE])
         consider_sharing(p, 0, axis[0].size / SHORTEST_COLUMN_SHARE);
-    if (p->parts == 1 || count / p->parts > INT32_MAX) // a part cannot be cancelled, so it must not take long
-        return scatter_alone(p);
-    return ct_parallel(p->parts, count / p->parts * element_cost(p), scatter_parts, p);
+    int64_t cost = ct_min(count / p->parts, INT32_MAX) * element_cost(p);
+    return ct_parallel(p->parts, cost, scatter_parts, p);
 }
 
 // Follows the memory of `picked`, unless that would break Note [Scatter order].

@@ -98,6 +98,30 @@ def __array__(Tensor self not None, dtype=None, copy=None):
 
 
 @_method
+def __array_wrap__(Tensor self not None, array, context=None, return_scalar=False):
+    """Make the result of a NumPy ufunc a tensor, as PyTorch does, if we have its dtype."""
+    if type(array) is ndarray and array.dtype in FROM_NUMPY:
+        return tensor_from_array(array, "__array_wrap__")
+    return array[()] if return_scalar else array
+
+
+cdef extern from *:
+    """
+    #define clear_lender(buffer) Py_CLEAR((buffer)->obj)
+    """
+    void clear_lender(Py_buffer *buffer)
+
+
+cdef int lend_buffer(Tensor x, Py_buffer *buffer, int flags) except -1:
+    """Serve the buffer protocol. The lender is an array, which keeps the memory even if `x` is given another."""
+    clear_lender(buffer)  # Cython has put None there
+    try:
+        return PyObject_GetBuffer(x.numpy(), buffer, flags)
+    except (RuntimeError, TypeError, ValueError) as error:
+        raise BufferError(f"cannot lend the memory of a tensor of shape {shape_of(x)}: {error}") from None
+
+
+@_method
 def item(Tensor self not None):
     """Return the only element as a Python number."""
     return only_element(self, "item")
@@ -129,7 +153,7 @@ cdef object normalised(data, str op, ct_dtype wanted=NO_DTYPE):
     """Return `data` as a Python number, a tensor, a tuple or a list. `wanted` is the dtype that it is to be cast to."""
     if isinstance(data, (Tensor, tuple, list)) or type(data) is float or isinstance(data, int):
         return data
-    if hasattr(data, "__array__"):
+    if hasattr(data, "__array__") or isinstance(data, memoryview):
         array = np.asarray(data)
         if wanted != NO_DTYPE and array.dtype.kind == "u" and array.itemsize > 1:  # we have no such dtype
             array = array.astype(np.float64 if is_float(wanted) else np.int64)

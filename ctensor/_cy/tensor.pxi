@@ -243,6 +243,9 @@ cdef class Tensor:
     def __format__(self, spec):
         return format(self.item(), spec) if self.v.shape.ndim == 0 else object.__format__(self, spec)
 
+    def __getbuffer__(self, Py_buffer *buffer, int flags):
+        lend_buffer(self, buffer, flags)
+
     def __richcmp__(self, other, int op):
         return operate(COMPARISONS[op], self, other)
 

@@ -39,11 +39,11 @@ def in_new_thread(function):
         return pool.submit(function).result()
 
 
-def run_python(code, *options, **variables):
+def run_python(code, *options, launcher=(), **variables):
     """Run `code` in a new interpreter that sees this ctensor, and of its control variables only those given."""
     environment = {name: value for name, value in os.environ.items() if name not in CONTROLS}
     environment |= {"PYTHONPATH": str(Path(ct.__file__).parents[1]), "OPENBLAS_NUM_THREADS": "1", **variables}
-    command = [sys.executable, *options, "-c", textwrap.dedent(code)]
+    command = [*launcher, sys.executable, *options, "-c", textwrap.dedent(code)]
     return subprocess.run(
         command, env=environment, cwd=Path(__file__).parent, capture_output=True, text=True, timeout=120, check=False
     )

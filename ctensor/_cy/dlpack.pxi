@@ -1,0 +1,137 @@
+# Sharing memory with other array libraries, through DLPack.
+
+from cpython.pycapsule cimport PyCapsule_CheckExact, PyCapsule_GetPointer, PyCapsule_IsValid
+
+cdef extern from "dlpack.h":
+    const char *DL_LEGACY
+    const char *DL_VERSIONED
+    enum:
+        DL_MAJOR, DL_CPU, DL_READ_ONLY, DL_IS_COPY, DL_INT, DL_UINT, DL_FLOAT, DL_BFLOAT, DL_BOOL
+    ctypedef struct dl_tensor:
+        char *data
+        int device_type, device_id, ndim, code, bits, lanes
+        int64_t *shape
+        int64_t *strides
+        uint64_t byte_offset
+    ctypedef struct dl_legacy:
+        dl_tensor tensor
+    ctypedef struct dl_versioned:
+        uint32_t major
+        uint64_t flags
+        dl_tensor tensor
+    object dl_new_capsule(dl_tensor tensor, ct_storage *storage, bint versioned, uint64_t flags)
+    object dl_take_over(capsule, bint versioned)
+
+
+cdef int dlpack_code(ct_dtype dtype) noexcept:
+    if is_float(dtype):
+        return DL_BFLOAT if dtype == CT_BF16 else DL_FLOAT
+    return DL_BOOL if dtype == CT_BOOL else DL_UINT if dtype == CT_U8 else DL_INT
+
+
+cdef dict FROM_DLPACK = {
+    (dlpack_code(code), 8 * ct_itemsize(code), 1): code for code in range(<int>CT_DTYPE_COUNT)
+}
+
+
+@_method
+def __dlpack_device__(Tensor self not None):
+    return DL_CPU, 0
+
+
+@_method
+def __dlpack__(Tensor self not None, *, stream=None, max_version=None, dl_device=None, copy=None):
+    """Return a DLPack capsule. Unless `copy` is False, what a consumer could not safely share is copied."""
+    cdef str op = "__dlpack__", obstacle = None
+    cdef bint versioned = max_version is not None and max_version[0] >= DL_MAJOR
+    cdef bint copies = copy is not None and parse_flag(copy, op)
+    if stream is not None and stream != -1:
+        raise BufferError(f"{op}: the CPU has no streams, so stream must be None")
+    if dl_device is not None and tuple(dl_device) != (DL_CPU, 0):
+        raise BufferError(f"{op}: cannot export to device {dl_device}, only to the CPU")
+    if node_of(self) is not None:
+        raise BufferError(f"{op}: the tensor requires grad, which a capsule cannot carry; use tensor.detach()")
+    before_reading(op)
+    cdef Tensor x = blank(None)
+    share(x, self)
+    if x.storage.read_only and not versioned:
+        obstacle = "is read-only, which a legacy capsule cannot say"
+    for d in range(x.v.shape.ndim):
+        if x.v.stride[d] < 0 and x.v.shape.size[d] > 1 and numel_of(x):
+            obstacle = "has a negative stride, on which PyTorch would abort"
+        elif x.v.stride[d] < 0:
+            x.v.stride[d] = 1  # no step is ever taken along it
+    if obstacle is not None and copy is not None and not copies:
+        raise BufferError(f"{op}: copy=False, but the tensor {obstacle}")
+    if copies or obstacle is not None:
+        x, copies = raw_copy(x, x.v.dtype, NULL, op), True
+    cdef dl_tensor described = dl_tensor(
+        x.v.data, DL_CPU, 0, x.v.shape.ndim, dlpack_code(x.v.dtype), 8 * ct_itemsize(x.v.dtype), 1,
+        &x.v.shape.size[0], &x.v.stride[0], 0,  # Cython would copy a bare array into the pointer
+    )
+    cdef uint64_t flags = DL_IS_COPY if copies else DL_READ_ONLY if x.storage.read_only else 0
+    return dl_new_capsule(described, x.storage, versioned, flags)
+
+
+cdef int view_of_dlpack(ct_view *view, const dl_tensor *source, str op) except -1:
+    """Check another library's description of its memory, as far as that can be done."""
+    if source.device_type != DL_CPU:
+        raise BufferError(f"{op}: the memory is on a device of DLPack type {source.device_type}, not on the CPU")
+    cdef tuple kind = (source.code, source.bits, source.lanes)
+    if kind not in FROM_DLPACK:
+        raise BufferError(f"{op}: ctensor has no dtype for DLPack's (code, bits, lanes) of {kind}")
+    check_ndim(source.ndim, op)
+    if source.ndim < 0 or (source.ndim and not source.shape):
+        raise BufferError(f"{op}: the capsule has no shape")
+    parse_shape(&view.shape, tuple([source.shape[d] for d in range(source.ndim)]), op)
+    view.data, view.dtype = source.data + source.byte_offset, FROM_DLPACK[kind]
+    ct_set_contiguous_strides(view)
+    if ct_numel(&view.shape) == 0:
+        view.data = NO_STORAGE.data
+    elif not source.data or <uintptr_t>view.data % ct_itemsize(view.dtype):
+        raise BufferError(f"{op}: the data is missing or not aligned; ct.tensor() copies an unaligned array")
+    elif source.strides:
+        for d in range(source.ndim):
+            view.stride[d] = source.strides[d]
+    reach = sum([abs(<object>view.stride[d]) * max(view.shape.size[d] - 1, 1) for d in range(source.ndim)])
+    if (reach + 1) * ct_itemsize(view.dtype) > INT64_MAX or not ct_shape_fits(&view.shape, ct_itemsize(view.dtype)):
+        raise BufferError(f"{op}: the extent of the tensor of shape {shape_tuple(&view.shape)} overflows 64 bits")
+    return 0
+
+
+cdef Tensor consume_capsule(capsule, bint legacy_is_read_only, str op):
+    """Return a tensor that owns the capsule's memory. A capsule that is refused stays unused."""
+    cdef ct_view view
+    cdef dl_versioned *header
+    if PyCapsule_IsValid(capsule, DL_LEGACY):
+        view_of_dlpack(&view, &(<dl_legacy *>PyCapsule_GetPointer(capsule, DL_LEGACY)).tensor, op)
+        return wrap_foreign(&view, legacy_is_read_only, dl_take_over(capsule, False))
+    if not PyCapsule_IsValid(capsule, DL_VERSIONED):
+        raise RuntimeError(f"{op}: expected an unused DLPack capsule; each can be consumed only once")
+    header = <dl_versioned *>PyCapsule_GetPointer(capsule, DL_VERSIONED)
+    if header.major != DL_MAJOR:
+        raise BufferError(f"{op}: the capsule is of DLPack {header.major}, not {DL_MAJOR}")
+    view_of_dlpack(&view, &header.tensor, op)
+    return wrap_foreign(&view, header.flags & DL_READ_ONLY != 0, dl_take_over(capsule, True))
+
+
+cdef object capsule_from(producer, copy, str op):
+    if not hasattr(producer, "__dlpack__"):
+        raise TypeError(f"{op}: expected a capsule or an object with __dlpack__, not {type(producer).__name__}")
+    try:
+        return producer.__dlpack__(max_version=(DL_MAJOR, 0), copy=copy)
+    except TypeError:  # it predates DLPack 1.0
+        return producer.__dlpack__()
+
+
+@_function
+def from_dlpack(ext_tensor, *, device=None, copy=None):
+    """Return a tensor that shares the memory of another library's array, or of a capsule; with `copy`, a copy."""
+    cdef str op = "from_dlpack"
+    check_device(device)
+    cdef bint copies = copy is not None and parse_flag(copy, op), is_bare = PyCapsule_CheckExact(ext_tensor)
+    end_trace("it takes memory through DLPack")
+    capsule = ext_tensor if is_bare else capsule_from(ext_tensor, None if copy is None or copies else False, op)
+    # JAX hands out immutable memory in legacy capsules. NumPy refuses to, and a bare capsule is its caller's choice.
+    cdef Tensor x = consume_capsule(capsule, not is_bare and not isinstance(ext_tensor, ndarray), op)
+    return raw_copy(x, x.v.dtype, &x.v, op) if copies else x

@@ -1,0 +1,10 @@
+"""DLPack by explicit capsules. `ct.from_dlpack(array)` and `other.from_dlpack(tensor)` need none."""
+
+from typing import Any
+
+from ctensor._core import Tensor, _tensor, from_dlpack as from_dlpack
+
+
+def to_dlpack(tensor: Tensor) -> Any:
+    """Return a legacy DLPack capsule, which can be consumed once."""
+    return _tensor(tensor, "to_dlpack").__dlpack__()

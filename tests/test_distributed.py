@@ -1,0 +1,124 @@
+"""`ct.distributed`, on local ranks."""
+
+import os
+import shutil
+import sysconfig
+from pathlib import Path
+
+import pytest
+from helpers.running import output_of, run_python
+
+import ctensor as ct
+
+EXAMPLE = Path(__file__).parents[1] / "docs" / "examples" / "digits_distributed.py"
+PRELUDE = """
+        import sys, numpy as np, ctensor as ct, ctensor.distributed as dist
+        dist.init_process_group("mpi")
+        rank, size = dist.get_rank(), dist.get_world_size()
+"""
+
+
+@pytest.fixture
+def ranks():
+    """The `launcher` that starts so many processes."""
+    pytest.importorskip("mpi4py")
+    mpiexec = shutil.which("mpiexec", path=os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()]))
+    if not mpiexec:
+        pytest.skip("needs mpiexec")
+    return lambda count: [mpiexec, "-n", str(count)]
+
+
+def test_calls_without_a_group_and_unsupported_arguments_are_refused():
+    dist, x = ct.distributed, ct.ones(2)
+    assert not dist.is_initialized()
+    for call in (dist.get_rank, dist.barrier, dist.destroy_process_group, lambda: dist.all_reduce(x)):
+        with pytest.raises(ValueError, match="init_process_group"):
+            call()
+    with pytest.raises(ValueError, match="nccl"):
+        dist.init_process_group("nccl")
+    with pytest.raises(NotImplementedError):
+        dist.all_reduce(x, async_op=True)
+
+
+def test_mpi_is_needed_only_to_join_a_group():
+    code = """
+        import sys, ctensor as ct
+        sys.modules["mpi4py"] = None
+        print(ct.distributed.is_available())
+        ct.distributed.init_process_group()
+    """
+    process = run_python(code)
+    assert process.stdout.strip() == "False"
+    assert "ctensor[mpi]" in process.stderr.rpartition("ImportError")[2]
+
+
+def test_collectives_on_three_ranks(ranks):
+    code = """
+        import functools, os
+        sys.path.append(os.environ["TESTS"])
+        from helpers.compare import assert_same_bits
+        from helpers.data import DTYPES
+
+        def refused(call, *args):
+            try:
+                call(*args)
+            except (RuntimeError, ValueError) as error:
+                return str(error)
+
+        dist._PIECE, Op = 16, dist.ReduceOp
+        rng = np.random.default_rng(0)
+        for dtype in DTYPES:
+            for shape in [(), (0, 2), (5, 7)]:
+                arrays = rng.uniform(0, 5, (size, *shape)).astype(dtype)
+                for op, f in [(Op.SUM, np.add), (Op.PRODUCT, np.multiply), (Op.MIN, np.minimum), (Op.MAX, np.maximum)]:
+                    x = ct.from_numpy(np.array(arrays[rank], order="F"))
+                    dist.all_reduce(x, op)
+                    assert_same_bits(x, np.array(functools.reduce(f, arrays)))
+                x = ct.from_numpy(np.array(arrays[rank], order="F"))
+                dist.broadcast(x, 1)
+                assert_same_bits(x, np.array(arrays[1]))
+
+        x = ct.tensor([[1e8, -1e8, 1], [1, 1e8, -1e8]])[:, rank]  # only rank order gives this
+        dist.all_reduce(x)
+        assert x.tolist() == [1, 0]
+        x = ct.full((2,), rank, dtype=ct.bfloat16, names=("C",), requires_grad=True)
+        dist.all_reduce(x, Op.AVG)
+        assert (x.tolist(), x.names, x.is_leaf) == ([1, 1], ("C",), True)
+
+        assert "(2,)" in refused(dist.all_reduce, ct.ones(2 + rank))
+        assert "barrier" in (refused(dist.barrier) if rank else refused(dist.broadcast, x, 0))
+        assert refused(dist.broadcast, x, 3) and refused(dist.all_reduce, ct.arange(2), Op.AVG)
+        assert refused(dist.init_process_group)
+        assert "barrier" in refused(ct.compile(lambda x: (dist.barrier(), x + 1)[1], fullgraph=True), x)
+
+        model = ct.nn.ModuleList([ct.nn.Linear(2, 3), ct.nn.Linear(2, 1).double(), ct.nn.Linear(2, 1)])
+        model[0](ct.full((2,), float(rank))).sum().backward()
+        if rank == 1:
+            model[1](ct.full((2,), 6.0).double()).backward()
+        dist.average_gradients(model)
+        assert [layer.weight.grad.tolist() for layer in model[:2]] == [[[1, 1]] * 3, [[2, 2]]]
+        assert model[2].weight.grad is None
+
+        dist.destroy_process_group()
+        sys.stdout.write(f"{rank}/{size}/{dist.is_initialized()} ")
+    """
+    output = output_of(PRELUDE + code, launcher=ranks(3), TESTS=str(Path(__file__).parent))
+    assert sorted(output.split()) == ["0/3/False", "1/3/False", "2/3/False"]
+
+
+@pytest.mark.parametrize(
+    ("failure", "other", "message"),
+    [("1 / 0", "time.sleep(1000)", "ZeroDivisionError"), ("sys.exit()", "dist.barrier()", "rank 1 is at its exit")],
+)
+def test_a_rank_that_fails_ends_the_job(ranks, failure, other, message):
+    process = run_python(f"{PRELUDE}        import time; {failure} if rank else {other}", launcher=ranks(2))
+    assert process.returncode != 0
+    assert message in process.stderr
+
+
+def test_two_ranks_train_to_the_same_bits_as_one_process_that_accumulates(ranks):
+    pytest.importorskip("sklearn")
+    code = f"import runpy, sys; sys.argv[1:] = {{}}; runpy.run_path({str(EXAMPLE)!r}, run_name='__main__')"
+    together = output_of(code.format([]), launcher=ranks(2), CTENSOR_NUM_THREADS="1")
+    assert together == output_of(code.format(["--accumulate", "2"]))
+    assert int(together.split()[2]) >= 0.95 * 449
