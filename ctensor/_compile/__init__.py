@@ -120,6 +120,8 @@ class CompiledFunction(Generic[P, R]):
                 with contextlib.suppress(MemoryError):
                     tracer.settle()
             raise
+        if tracer.refusal is not None:
+            raise tracer.refusal
         after: list[Tensor] = []
         if tracer.is_active and (flatten((args, kwargs), after) != structure or any(map(is_not, after, given))):
             tracer.give_up("it changes a list, a dict or a dataclass that is an argument")

@@ -54,6 +54,7 @@ class Tracer(Notes):
         self.arguments, self._on_refusal, self.on_call = len(arguments), on_refusal, on_call
         self._pending_refusal: str | None = None
         self.is_active = True
+        self.refusal: Exception | None = None  # kept since it may be swallowed, as NumPy does when it asks for a buffer
         self.written: dict[Memory, None] = {}  # those of captured tensors
         for x in arguments:
             self.entries[id(x)].memory.refusal = "it writes to an argument"
@@ -348,4 +349,8 @@ class Tracer(Notes):
         if self._on_refusal is None:
             raise CannotCompile(reason)
         self.settle()
-        self._on_refusal(reason)
+        try:
+            self._on_refusal(reason)
+        except Exception as error:
+            self.refusal = error
+            raise
