@@ -179,7 +179,7 @@ def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -
     op = "bincount"
     if _tensor(input, op).is_floating_point() or input.dtype == _core.bool:
         raise NotImplementedError(f"{op}: expected an integer tensor, not one of {input.dtype}")
-    if input.ndim != 1 or (weights is not None and _tensor(weights, op).shape != input.shape):
+    if (weights is not None and _tensor(weights, op).shape != input.shape) or input.ndim != 1:
         shapes = [tuple(x.shape) for x in (input, weights) if x is not None]
         raise RuntimeError(f"{op}: expected a vector, and weights of its length if any; the shapes are {shapes}")
     if (minlength := _integer(minlength, op)) < 0 or (len(input) and input.min() < 0):

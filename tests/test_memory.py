@@ -6,7 +6,7 @@ import weakref
 
 import pytest
 from helpers.compare import outcome
-from helpers.running import output_of, peak_bytes
+from helpers.running import SANITIZED, output_of, peak_bytes
 
 import ctensor as ct
 
@@ -44,6 +44,7 @@ def test_storage_lives_as_long_as_its_last_view():
     assert stat("in_use") == before
 
 
+@pytest.mark.skipif(SANITIZED, reason="the sanitizer must see each block freed")
 def test_a_freed_block_is_reused_until_the_cache_is_emptied():
     ct.empty_cache()
     address = ct.ones(SHAPE).numpy().ctypes.data
@@ -163,6 +164,7 @@ DEEP_GRAPHS = """
 """
 
 
+@pytest.mark.skipif(SANITIZED, reason="takes minutes; the next test has shorter chains")
 def test_a_chain_of_a_million_ops_is_freed_with_or_without_backward():
     assert output_of(DEEP_GRAPHS.format(length=1_000_000)) == "2.0"
 

@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from ctensor._core import Tensor, _tensor, from_dlpack as from_dlpack
+from ctensor._core import Tensor, _tensor, from_dlpack
+
+__all__ = ["from_dlpack", "to_dlpack"]
 
 
 def to_dlpack(tensor: Tensor) -> Any:

@@ -49,7 +49,7 @@ KINDS = {
     "dtype": "dtype type1 type2 from_ to",
     "key": "key",
     "names": "names",
-    "data": "data ndarray",
+    "data": "data ndarray buffer ext_tensor",
     "function": "func hook model",
     "equation": "equation",
     "generator": "generator",

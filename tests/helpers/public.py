@@ -68,6 +68,7 @@ def signature(value):
     if listed is None or not is_ours(value):
         return ""
     text = str(inspect.Signature([parameter.replace(annotation=parameter.empty) for parameter in listed]))
+    text = re.sub(r"<([\w.]+): \w+>", r"\1", text)  # a member of an enumeration
     return re.sub(r"<[^<>]* at 0x\w+>", "...", text)
 
 
