@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import ctensor as ct
-from ctensor.bench import _machine, _measure, _select, _timing, cli
+from ctensor.bench import _machine, _measure, _plot, _select, _timing, cli
 from ctensor.bench._catalog import WORKLOADS
 from ctensor.bench._libraries import PEERS, CTensor
 from ctensor.bench._text import format_seconds
@@ -21,6 +21,7 @@ def _quick(monkeypatch):
     monkeypatch.setattr(cli, "_MAX_ROW_SECONDS", 0)
     monkeypatch.setattr(_timing, "_BATCH_SECONDS", 1e-5)
     monkeypatch.setattr(_machine, "_MAX_BUFFER_BYTES", 1 << 20)
+    monkeypatch.setattr(_machine, "_FMA_SECONDS", 0)
     monkeypatch.delenv("CTENSOR_NUM_THREADS", raising=False)
 
 
@@ -66,7 +67,17 @@ def test_report(capsys, tmp_path):
     assert not err
     assert out.isascii()
     assert "\x1b" not in out
-    for word in ("CPU", "Target", "GB/s read", "scalar", "vector", "numpy", "spread", "same bits in every row"):
+    for word in (
+        "CPU",
+        "Target",
+        "GB/s read",
+        "scalar",
+        "vector",
+        "numpy",
+        "of peak",
+        "spread",
+        "same bits in every row",
+    ):
         assert word in out
 
     report = json.loads(path.read_text())
@@ -80,6 +91,58 @@ def test_report(capsys, tmp_path):
     assert set(row["seconds"]["vector"]) == {"median", "q1", "q3", "min", "samples"}
     assert rows["sum/broadcast/6x5/1/float32"]["bytes"] == 4 * (5 + 6)
     assert "numpy" not in rows["mul_fwd_bwd/contiguous/6x5/1/float32"]["seconds"]
+
+
+def test_share_of_the_peak():
+    machine = replace(_machine.examine(1), read_gb_per_second=20, copy_gb_per_second=10, fma_gflops={"float32": 100})
+    second = {"vector": _timing.Timing.of([1.0, 1.0])}
+    add, product = _select.select(["add"])[0], _select.select(["linear"], shape=(5000, 1000))[0]
+    assert _measure.Result(add, second, 10**9, 4, True).peak(machine) == (0.05, "mem")
+    assert _measure.Result(add, second, 10**9, 10**9 // 3, True).peak(machine) == (0.1, "mem")
+    assert _measure.Result(product, second, 10**6, 4, True).peak(machine) == (0.1, "fma")
+
+
+def test_compare(capsys, tmp_path):
+    path = tmp_path / "old.json"
+    assert cli.main(["sqrt", "--json", str(path)]) == 0
+    report = json.loads(path.read_text())
+
+    def compare(*arguments, **seconds):
+        report["rows"][0]["seconds"]["vector"].update(seconds)
+        path.write_text(json.dumps(report))
+        capsys.readouterr()
+        return cli.main([*arguments, "--compare", str(path)]), "".join(capsys.readouterr())
+
+    status, text = compare("sqrt", "div", min=1e-12, q1=1e-12, median=1e-12, q3=1e-12)
+    assert (status, text.count("REGRESSION"), "REGRESSION sqrt/contiguous" in text) == (3, 1, True)
+    assert compare("sqrt", q3=100)[0] == 0  # the old run was too noisy to tell
+    status, text = compare("sqrt", min=100, q1=100, median=100)
+    assert (status, "1 faster and 0 slower" in text) == (0, True)
+    assert "none of the selected rows" in compare("div")[1]
+    assert "with --threads 1, not 2" in compare("sqrt", "--threads", "2")[1]
+    assert "is not a version 1 report" in compare("sqrt", median=0)[1]
+
+
+@pytest.mark.parametrize("text", ["", "[]", "{}", '{"format": "ctensor-bench", "version": 2}', "[" * 100_000], ids=len)
+def test_compare_refuses_other_files(text, capsys, tmp_path):
+    (tmp_path / "old.json").write_text(text)
+    assert cli.main(["--compare", str(tmp_path / "old.json")]) == 2
+    assert "is not a version 1 report" in capsys.readouterr().err
+
+
+def test_plot(capsys, monkeypatch, tmp_path):
+    matplotlib = pytest.importorskip("matplotlib")
+    monkeypatch.setattr(_plot, "_ENOUGH_BYTES", 10_000)
+    monkeypatch.setattr(_plot, "_ENOUGH_SECONDS", 1000)
+    with matplotlib.rc_context({"svg.fonttype": "none"}):
+        assert cli.main(["sum", "scores", "--plot", str(tmp_path / "plot.svg")]) == 0
+    for word in ("sum, dim all", "ctensor scalar", "numpy", "memory peak", "FMA peak", "GFLOP/s"):
+        assert word in (tmp_path / "plot.svg").read_text()
+    assert [line.split()[2] for line in capsys.readouterr().out.splitlines() if line.startswith("sum")] == [
+        "1x1024",
+        "4x1024",
+    ]
+    assert cli.main(["--plot", str(tmp_path / "plot.txt")]) == 2
 
 
 def test_progress_shows_on_a_terminal(capsys, monkeypatch):
@@ -152,10 +215,16 @@ def test_a_shape_without_a_dim_runs_each_axis():
         ("--json no/such/folder.json", "no directory"),
         ("--json .", "is a directory"),
         ("--list --json out.json", "takes no --json"),
+        ("--compare no/such.json", "cannot read"),
+        ("--plot out.png", "ctensor[plot]"),
+        ("* --plot out.png", "at most 12 kernels"),
+        ("--verify sum", "takes no PATTERN"),
+        ("--verify --peers none", "takes no --peers"),
     ],
 )
 def test_a_bad_argument_gets_one_line(arguments, message, capsys, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
+    monkeypatch.setitem(sys.modules, "matplotlib.figure", None)
     assert cli.main(arguments.split()) == 2
     out, err = capsys.readouterr()
     assert not out

@@ -301,3 +301,5 @@ ct_status ct_product(const ct_view *out, const ct_view *a, const ct_view *b, con
         ct_temporary_free(&temporaries[i]);
     return status;
 }
+
+int64_t ct_spin_fmas(ct_dtype dtype, int64_t rounds) { return ct_current_kernels()->product[dtype]->spin(rounds); }

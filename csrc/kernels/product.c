@@ -1,6 +1,7 @@
 // Matrix products. A strip of `a` stays in the first-level cache while the panels of `b` stream past it from the
 // second. Either operand is read where it lies unless its strides would waste the cache. See Note [Product order].
 #include "kernels/product_pack.h"
+#include "kernels/product_peak.h"
 #include "kernels/product_row.h"
 
 enum { COMPACT_BYTES = 16 << 10 }; // an operand that spans no more than this gains nothing by packing
@@ -215,4 +216,4 @@ static void general(const ct_product_args *args) {
     }
 }
 
-CT_EXPORT_KERNELS(product) = {general, dots, row_sums, add_chain};
+CT_EXPORT_KERNELS(product) = {general, dots, row_sums, add_chain, spin};

@@ -33,6 +33,8 @@ struct ct_product_kernels {
     ct_product_kernel dots;      // one row; the columns of `b` lie along memory
     ct_product_kernel row_sums;  // one row; the rows of `b` lie along memory
     ct_product_kernel add_chain; // takes `a`, which is dense, as the value of the next chain
+
+    int64_t (*spin)(int64_t rounds); // see ct_spin_fmas
 };
 
 CT_INLINE char *ct_element_at(ct_matrix m, int64_t row, int64_t column) {

@@ -2,6 +2,7 @@
 
 cdef extern from "drivers/product.h":
     ct_status ct_product(const ct_view *out, const ct_view *a, const ct_view *b, const ct_view *bias)
+    int64_t ct_spin_fmas(ct_dtype dtype, int64_t rounds) nogil
 
 
 cdef int fail_product(Tensor a, Tensor b, str op, str cause) except -1:
@@ -215,3 +216,11 @@ def linear(Tensor input not None, Tensor weight not None, Tensor bias=None):
     if not 1 <= weight.v.shape.ndim <= 2:
         raise RuntimeError(f"linear: the weight must have 1 or 2 dims, not shape {shape_of(weight)}")
     return matrix_product(input, turned(weight) if weight.v.shape.ndim == 2 else weight, bias, "linear")
+
+
+def _spin_fmas(bint in_float64):
+    """Run FMAs on registers for a few milliseconds, and return how many. The benchmark's peak comes from this."""
+    cdef int64_t count
+    with nogil:
+        count = ct_spin_fmas(CT_F64 if in_float64 else CT_F32, 1 << 20)
+    return count

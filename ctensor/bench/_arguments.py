@@ -20,8 +20,11 @@ examples:
   ctensor-bench sum 'arg*' copy                   kernels by name, pattern or family
   ctensor-bench sum --shape 100000x3 --dim 0      your own problem
   ctensor-bench undo --peers torch --threads 2    against PyTorch
+  ctensor-bench --compare old.json                what has become slower since --json old.json
+  ctensor-bench --verify                          a digest to compare between machines
 
-exit status: 0 on success, 1 if scalar and vector mode gave different bits, 2 on a bad argument"""
+exit status: 0 on success, 1 if scalar and vector mode gave different bits, 2 on a bad argument,
+3 if --compare found a regression"""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -70,7 +73,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         allow_abbrev=False,  # an abbreviation would break when a flag is added
     )
     add = parser.add_argument
-    add("patterns", nargs="*", metavar="PATTERN", help="kernels or families to run (default: all)")
+    add("patterns", nargs="*", default=[], metavar="PATTERN", help="kernels or families to run (default: all)")
     add("--list", action="store_true", help="show the rows without running them")
     add("--shape", type=_shape, help="run on this shape, such as 1000x64")
     add("--dim", type=_dims, help="axes to reduce or broadcast along, such as 1, 0,2 or all")
@@ -78,8 +81,14 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     add("--threads", type=_threads, metavar="N", help="threads for ctensor, PyTorch and JAX (default: 1, like NumPy)")
     add("--peers", type=_peers, metavar="NAMES", help=f"some of {','.join(PEERS)}, or none (default: numpy)")
     add("--json", type=Path, metavar="FILE", help="also write the results to FILE")
+    add("--compare", type=Path, metavar="OLD", help="flag the rows that are slower than in OLD, a file from --json")
+    add("--plot", type=Path, metavar="FILE", help="time a range of sizes, and draw them in a .png, .svg or .pdf")
+    add("--verify", action="store_true", help="time nothing, and print a digest of a fixed set of results")
     options = parser.parse_intermixed_args(argv)
-    for flag in ("threads", "peers", "json"):
+    for flag in ("threads", "peers", "json", "compare", "plot"):
         if options.list and getattr(options, flag) is not None:
             raise UsageError(f"--list runs nothing, so it takes no --{flag}")
+    for flag, value in vars(options).items():
+        if options.verify and flag not in ("verify", "threads") and value != parser.get_default(flag):
+            raise UsageError(f"--verify is fixed, so it takes no {'PATTERN' if flag == 'patterns' else '--' + flag}")
     return options

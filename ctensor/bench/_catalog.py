@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -57,15 +58,22 @@ ERF = Kernel("math", "erf", lambda x: x.erf(), dtypes=FLOATS)
 LGAMMA = Kernel("math", "lgamma", lambda x: x.lgamma(), dtypes=FLOATS)
 GELU = Kernel("math", "gelu_fwd_bwd", lambda lib, x: lib.nn.functional.gelu(x), grad=("x",), dtypes=FLOATS)
 
-MATMUL = _portable("matmul", "matmul", lambda x, square: x @ square, dtypes=FLOATS)
+_BY_SQUARE: dict[str, Any] = {"dtypes": FLOATS, "fmas": lambda shape: math.prod(shape) * shape[-1]}
+MATMUL = _portable("matmul", "matmul", lambda x, square: x @ square, **_BY_SQUARE)
 LINEAR = Kernel(
     "matmul",
     "linear",
     lambda lib, x, square, gain: lib.nn.functional.linear(x, square, gain),
     lambda x, square, gain: x @ square.T + gain,
-    dtypes=FLOATS,
+    **_BY_SQUARE,
 )
-SCORES = _portable("matmul", "scores", lambda x, y: x @ y.swapaxes(-1, -2), dtypes=FLOATS)
+SCORES = _portable(
+    "matmul",
+    "scores",
+    lambda x, y: x @ y.swapaxes(-1, -2),
+    dtypes=FLOATS,
+    fmas=lambda shape: math.prod(shape) * math.prod(shape[-2:-1]),
+)
 
 CUMSUM = _portable("scan", "cumsum", lambda x, dim: x.cumsum(dim), one_dim=True)
 CUMPROD = _portable("scan", "cumprod", lambda near_one, dim: near_one.cumprod(dim), one_dim=True)
@@ -84,6 +92,7 @@ LOGSUMEXP = Kernel("rows", "logsumexp", lambda x, dim: x.logsumexp(dim), dtypes=
 _SOFTMAX: dict[str, Any] = {"formula": lambda x, dim: x.softmax(dim), "dtypes": FLOATS, "one_dim": True}
 SOFTMAX = Kernel("rows", "softmax", **_SOFTMAX)
 SOFTMAX_FWD_BWD = Kernel("rows", "softmax_fwd_bwd", grad=("x",), **_SOFTMAX)
+LAYER_NORM = Kernel("rows", "layer_norm", _normalised, dtypes=FLOATS)
 LAYER_NORM_FWD_BWD = Kernel("rows", "layer_norm_fwd_bwd", _normalised, grad=("x", "gain"), dtypes=FLOATS)
 
 TAKE_ROWS = _portable("index", "take_rows", lambda x, rows: x[rows], dtypes=DTYPES)
@@ -110,6 +119,28 @@ SORT = Kernel("order", "sort", lambda x, dim: x.sort(dim=dim, stable=True), _num
 TOP_5 = _top("top_5", lambda length: min(5, length))
 TOP_QUARTER = _top("top_quarter", lambda length: (length + 3) // 4)
 MEDIAN = Kernel("order", "median", lambda x, dim: x.median(dim), one_dim=True)
+SEARCHSORTED = _portable("order", "searchsorted", lambda lib, x, ascending: lib.searchsorted(ascending, x))
+
+
+def _descent(name: str, **settings: Any) -> Kernel:
+    """An optimizer's step on a copy of `x`, whose gradient is `y`. The result is the parameter and its state."""
+
+    def start(lib: Any, x: Any, y: Any) -> Formula:
+        parameter = x.clone().requires_grad_()
+        parameter.grad = y
+        optimizer = getattr(lib.optim, name)([parameter], **settings)
+
+        def step() -> tuple[Any, ...]:
+            optimizer.step()
+            return parameter.detach(), *(value for key, value in optimizer.state[parameter].items() if key != "step")
+
+        return step
+
+    return Kernel("optim", f"{name.lower()}_step", start, dtypes=FLOATS, stateful=True)
+
+
+SGD_STEP = _descent("SGD", lr=1e-3, momentum=0.9)
+ADAM_STEP = _descent("Adam")
 
 
 def _draw(name: str, draw: Formula, dtypes: tuple[str, ...] = FLOATS) -> Kernel:
@@ -138,6 +169,7 @@ def _cast(to: str, *dtypes: str) -> Kernel:
 
 
 TO_FLOAT64 = _cast("float64")
+TO_FLOAT16 = _cast("float16")
 TO_INT32 = _cast("int32")
 TO_FLOAT32 = _cast("float32", "uint8")
 
@@ -250,6 +282,7 @@ WORKLOADS = (
     Workload(LOGSUMEXP, "short rows", (1 << 17, 10), 1),
     Workload(SOFTMAX, "in cache", SMALL, 1),
     Workload(SOFTMAX_FWD_BWD, "long rows", (1024, 1024), 1),
+    Workload(LAYER_NORM, "in cache", SMALL),
     Workload(LAYER_NORM_FWD_BWD, "long rows", (1024, 768)),
     Workload(TAKE_ROWS, "in cache", (256, 64)),
     Workload(TAKE_ROWS, "embedding", (32768, 128)),
@@ -272,6 +305,9 @@ WORKLOADS = (
     Workload(TOP_5, "short rows", (1 << 14, 16), 1),
     Workload(TOP_QUARTER, "long rows", (64, 4096), 1),
     Workload(MEDIAN, "long rows", (256, 1000), 1),
+    Workload(SEARCHSORTED, "in cache", SMALL),
+    Workload(SGD_STEP, "contiguous", (1024, 1024)),
+    Workload(ADAM_STEP, "contiguous", (1024, 1024)),
     Workload(RAND, "contiguous", (256, 1024)),
     Workload(RANDN, "contiguous", (256, 1024)),
     Workload(BERNOULLI, "contiguous", (256, 1024)),
@@ -292,6 +328,7 @@ WORKLOADS = (
     Workload(CAT_MANY, "single columns", (1024, 1), 1),
     Workload(STACK, "interleaved", (256, 1024), 1),
     Workload(TO_FLOAT64, "in cache", SMALL),
+    Workload(TO_FLOAT16, "in cache", SMALL),
     Workload(TO_INT32, "in cache", SMALL),
     Workload(TO_FLOAT32, "from uint8", LARGE),
     Workload(CHAIN, "call overhead", (4, 4)),

@@ -69,6 +69,7 @@ OPERANDS = {
     "mask": Operand(dtype="bool"),
     "rows": Operand(shape=lambda workload: workload.shape[:1], dtype="int64", bound=lambda workload: workload.shape[0]),
     "columns": Operand(dtype="int64", bound=lambda workload: workload.shape[-1]),  # one for each element
+    "ascending": Operand(lambda *draw: np.sort(_random(*draw)), shape=lambda workload: (1000,)),
     "near_one": Operand(_near_one),  # a long product of these stays clear of subnormals, which are slow
     # With these, any() and all() cannot stop early.
     "zeros": Operand(lambda rng, count, dtype: np.zeros(count)),

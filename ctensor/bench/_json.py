@@ -15,6 +15,7 @@ from ctensor.bench._libraries import Library
 from ctensor.bench._machine import Machine
 from ctensor.bench._measure import Result
 
+FORMAT = "ctensor-bench"
 FORMAT_VERSION = 1  # goes up when a field changes its meaning or goes away, and not when one is added
 
 
@@ -28,7 +29,8 @@ def check_writable(path: Path) -> None:
         raise UsageError(f"cannot write {path}: permission denied")
 
 
-def _row(result: Result) -> dict[str, Any]:
+def _row(result: Result, machine: Machine) -> dict[str, Any]:
+    share, peak = result.peak(machine)
     workload = result.workload
     return {
         "key": workload.key,
@@ -41,6 +43,9 @@ def _row(result: Result) -> dict[str, Any]:
         "dtype": workload.dtype,
         "bytes": result.nbytes,
         "gb_per_second": result.gb_per_second,
+        "flops": result.flops or None,
+        "peak": peak,
+        "share_of_peak": share,
         "same_bits": result.same_bits,
         "seconds": {name: asdict(timing) for name, timing in result.timings.items()},
     }
@@ -49,12 +54,12 @@ def _row(result: Result) -> dict[str, Any]:
 def write_json(path: Path, machine: Machine, libraries: Sequence[Library], results: Sequence[Result]) -> None:
     """Write a finished run to `path`."""
     report = {
-        "format": "ctensor-bench",
+        "format": FORMAT,
         "version": FORMAT_VERSION,
         "date": datetime.now(timezone.utc).isoformat(timespec="seconds"),
         "machine": asdict(machine),
         "libraries": {library.name: {"version": library.version, "threads": library.threads} for library in libraries},
-        "rows": [_row(result) for result in results],
+        "rows": [_row(result, machine) for result in results],
     }
     try:
         path.write_text(json.dumps(report, indent=2) + "\n", encoding="utf-8")

@@ -6,7 +6,7 @@ import importlib
 import os
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -59,6 +59,8 @@ class _TorchLike(Library):
     def _call(self, inputs: Inputs) -> Call:
         kernel = inputs.workload.kernel
         forward, tensors = self._forward(inputs)
+        if kernel.stateful:
+            return cast(Call, forward())
         if not kernel.grad:
             return forward
         grad, leaves, upstream = self._module.autograd.grad, [tensors[name] for name in kernel.grad], tensors["g"]

@@ -1,4 +1,4 @@
-"""What the benchmark runs on: the CPU, its cache and the speed of its memory."""
+"""What the benchmark runs on: the CPU, its cache and the speed of its memory and its FMAs."""
 
 from __future__ import annotations
 
@@ -17,11 +17,14 @@ from typing import Any
 import numpy as np
 
 import ctensor as ct
+from ctensor._core import _spin_fmas
 from ctensor._targets import available_targets, current_target, devectorize, use_target
 from ctensor.bench._timing import Contestant, race
+from ctensor.bench._workload import FLOATS
 
 _MIN_BUFFER_BYTES = 256 << 20
 _MAX_BUFFER_BYTES = 1 << 30
+_FMA_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,7 @@ class Machine:
     bandwidth_buffer_bytes: int
     read_gb_per_second: float
     copy_gb_per_second: float
+    fma_gflops: dict[str, float]  # by dtype
 
 
 def _sysctl(name: str) -> str:
@@ -95,8 +99,24 @@ def _bandwidth(nbytes: int, threads: int, target: str) -> tuple[float, float]:
     return max(best["numpy"], best["ctensor"]), best["copy"]
 
 
+def _fma_gflops(threads: int, target: str) -> dict[str, float]:
+    """The rate of FMAs on registers, by dtype. Each counts as two operations."""
+
+    def spin(dtype: str) -> int:
+        with use_target(target):
+            return _spin_fmas(dtype == "float64")
+
+    with ThreadPoolExecutor(threads) as pool:
+
+        def spin_all(dtype: str) -> int:
+            return sum(pool.map(spin, [dtype] * threads))
+
+        timings = race({dtype: Contestant(partial(spin_all, dtype)) for dtype in FLOATS}, _FMA_SECONDS)
+        return {dtype: 2 * spin_all(dtype) / timing.min / 1e9 for dtype, timing in timings.items()}
+
+
 def examine(threads: int) -> Machine:
-    """Describe this machine, and measure its memory bandwidth on `threads` threads."""
+    """Describe this machine, and measure its peaks on `threads` threads."""
     with devectorize(False):  # both modes are timed, whichever the process started in
         target = current_target()
     cache = _largest_cache_bytes()
@@ -112,4 +132,5 @@ def examine(threads: int) -> Machine:
         bandwidth_buffer_bytes=nbytes,
         read_gb_per_second=read,
         copy_gb_per_second=copy,
+        fma_gflops=_fma_gflops(threads, target),
     )

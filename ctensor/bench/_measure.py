@@ -13,6 +13,7 @@ import numpy as np
 from ctensor._targets import use_target
 from ctensor.bench._inputs import Array
 from ctensor.bench._libraries import CTensor, Library
+from ctensor.bench._machine import Machine
 from ctensor.bench._timing import Contestant, Timing, race
 from ctensor.bench._workload import Workload
 
@@ -23,13 +24,32 @@ class Result:
 
     workload: Workload
     timings: dict[str, Timing]  # "scalar", "vector", and each peer that can do the workload
-    nbytes: int
+    nbytes: int  # of the operands and the results
+    result_bytes: int
     same_bits: bool
 
     @property
     def gb_per_second(self) -> float:
         """Operand and result bytes over the vector time."""
         return self.nbytes / self.timings["vector"].median / 1e9
+
+    @property
+    def flops(self) -> int:
+        """Twice the multiply-adds of a product, and 0 for anything else."""
+        fmas = self.workload.kernel.fmas
+        return 2 * fmas(self.workload.shape) if fmas else 0
+
+    def bandwidth(self, machine: Machine) -> float:
+        """The GB/s that memory allows: that of reading if the row writes little, or else that of copying."""
+        return machine.read_gb_per_second if 5 * self.result_bytes < self.nbytes else machine.copy_gb_per_second
+
+    def peak(self, machine: Machine) -> tuple[float, str]:
+        """Vector mode's share of whichever peak it comes closer to, and which that is."""
+        shares = [(self.gb_per_second / self.bandwidth(machine), "mem")]
+        if self.flops:
+            gflops = self.flops / self.timings["vector"].median / 1e9
+            shares.append((gflops / machine.fma_gflops[self.workload.dtype], "fma"))
+        return max(shares)
 
     def speedup(self, over: str) -> float:
         """How many times faster vector mode is than another contestant."""
@@ -61,10 +81,9 @@ def measure(workload: Workload, subject: CTensor, target: str, peers: Sequence[L
     """Measure a workload in about `seconds`, set-up included, with `target` as vector mode."""
     deadline = perf_counter() + seconds
     inputs = subject.make_inputs(workload)
-    call = subject.prepare(inputs)
     contestants = {
-        "scalar": Contestant(call, partial(use_target, "scalar")),
-        "vector": Contestant(call, partial(use_target, target)),
+        "scalar": Contestant(subject.prepare(inputs), partial(use_target, "scalar")),
+        "vector": Contestant(subject.prepare(inputs), partial(use_target, target)),
     }
     agree, output_bytes = _compare(contestants["scalar"], contestants["vector"])
     for peer in peers:
@@ -72,4 +91,4 @@ def measure(workload: Workload, subject: CTensor, target: str, peers: Sequence[L
             contestants[peer.name] = Contestant(peer_call)
     with np.errstate(all="ignore"):  # a warning from a peer would land in the middle of the table
         timings = race(contestants, deadline - perf_counter())
-    return Result(workload, timings, inputs.nbytes + output_bytes, agree)
+    return Result(workload, timings, inputs.nbytes + output_bytes, output_bytes, agree)

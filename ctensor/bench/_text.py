@@ -30,7 +30,8 @@ def _ratio(value: float) -> str:
     return f"{value:.{2 if value < 0.995 else 1 if value < 99.95 else 0}f}x"
 
 
-def _count(number: int, noun: str) -> str:
+def count(number: int, noun: str) -> str:
+    """A number and its noun, in the plural if need be."""
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
@@ -59,7 +60,8 @@ def heading(machine: Machine, libraries: Sequence[Library], workloads: Sequence[
         "Target": f"{machine.target} (available: {', '.join(machine.available_targets)})",
         "Memory": f"{_figure(machine.read_gb_per_second)} GB/s read, {_figure(machine.copy_gb_per_second)} GB/s copy,"
         f" measured over {machine.bandwidth_buffer_bytes >> 20} MiB; rows that fit in the cache can go faster",
-        "Running": ", ".join(f"{lib.name} {lib.version} on {_count(lib.threads, 'thread')}" for lib in libraries),
+        "FMA": ", ".join(f"{_figure(rate)} GFLOP/s in {dtype}" for dtype, rate in machine.fma_gflops.items()),
+        "Running": ", ".join(f"{lib.name} {lib.version} on {count(lib.threads, 'thread')}" for lib in libraries),
         "Data": statistics.mode(dtypes) + (" unless the kernel or layout implies otherwise" * (len(set(dtypes)) > 1)),
         "Figures": "median time per call; a ratio above 1 means that vector mode is faster",
     }
@@ -69,12 +71,13 @@ def heading(machine: Machine, libraries: Sequence[Library], workloads: Sequence[
 class Table:
     """Lines of a table whose columns are sized in advance, so that each row can be shown when it is ready."""
 
-    def __init__(self, workloads: Sequence[Workload], peers: Sequence[str], colour: bool) -> None:
+    def __init__(self, workloads: Sequence[Workload], peers: Sequence[str], machine: Machine, colour: bool) -> None:
+        self._machine = machine
         self._peers = peers
         self._colour = colour
         self._labels = ["kernel", "layout", "shape", "dim"]
         self._label_widths = _widths([self._labels, *map(_describe, workloads)])
-        self._columns = [("scalar", 7), ("vector", 7), ("ratio", 5), ("GB/s", 5)]
+        self._columns = [("scalar", 7), ("vector", 7), ("ratio", 5), ("GB/s", 5), ("of peak", 9)]
         for peer in peers:
             self._columns += [(peer, 7), ("ratio", 5)]
         self._columns += [("spread", 6), ("bits", 4)]
@@ -94,6 +97,7 @@ class Table:
         """One measured row."""
         times = {name: format_seconds(timing.median) for name, timing in result.timings.items()}
         figures = [times["scalar"], times["vector"], _ratio(result.speedup("scalar")), _figure(result.gb_per_second)]
+        figures.append("{:.0%} {}".format(*result.peak(self._machine)))
         for peer in self._peers:
             figures += [times[peer], _ratio(result.speedup(peer))] if peer in times else ["-", "-"]
         figures.append(f"{max(timing.spread for timing in result.timings.values()):.0%}")
@@ -109,11 +113,11 @@ def summary(results: Sequence[Result], peers: Sequence[str]) -> str:
             lines.append(
                 f"Vector mode runs at {_ratio(statistics.geometric_mean(ratios))} the speed of"
                 f" {'scalar mode' if name == 'scalar' else name}"
-                f" (geometric mean of {_count(len(ratios), 'row')},"
+                f" (geometric mean of {count(len(ratios), 'row')},"
                 f" from {_ratio(min(ratios))} to {_ratio(max(ratios))})."
             )
     if differing := sum(not result.same_bits for result in results):
-        lines.append(f"Scalar and vector mode gave DIFFERENT BITS in {_count(differing, 'row')}: a bug in ctensor.")
+        lines.append(f"Scalar and vector mode gave DIFFERENT BITS in {count(differing, 'row')}: a bug in ctensor.")
     else:
         lines.append("Scalar and vector mode gave the same bits in every row.")
     return "\n".join(lines)

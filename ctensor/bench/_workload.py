@@ -39,6 +39,8 @@ class Kernel:
     dtypes: tuple[str, ...] = NUMBERS  # the first is the default
     one_dim: bool = False  # `dim` must be a single integer
     compiled: bool = False  # ctensor runs the formula through `ct.compile`
+    fmas: Callable[[Shape], int] | None = None  # for a product: how many multiply-adds a shape takes
+    stateful: bool = False  # the formula returns the call to time, which changes a state of its own
 
     @property
     def takes_dim(self) -> bool:

@@ -1,0 +1,91 @@
+"""``--verify``: one digest of a fixed set of results, which is the same on every machine, target and thread count."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+import ctensor as ct
+from ctensor import Tensor
+from ctensor.nn import functional
+
+_SHAPES = ((3, 5), (67, 9), (19, 131), (2, 2115))  # short, narrow, past a block and past a chunk; none a whole vector
+_SHARED_SHAPE = (521, 1031)  # enough for several threads
+_SPECIAL = (0.0, -0.0, math.inf, -math.inf, math.nan, 1e-40, -3e38, 1e22)
+_UNARY = "exp expm1 log log1p sqrt rsqrt tanh sinh sigmoid sin cos tan asin atan erf erfc lgamma digamma"
+
+
+def _integers(shape: tuple[int, ...], seed: int) -> Tensor:
+    """24 scrambled bits each. No library's random stream or mathematics has a part in them."""
+    bits = np.arange(math.prod(shape), dtype=np.uint64) + np.uint64(seed << 32)
+    for _ in range(2):
+        bits = (bits ^ bits >> np.uint64(29)) * np.uint64(0x9E3779B97F4A7C15)
+    return ct.from_numpy((bits >> np.uint64(40)).astype(np.int64).reshape(shape))
+
+
+def _reals(shape: tuple[int, ...], seed: int, dtype: ct.dtype) -> Tensor:
+    """Between -4 and 4. The division fills the mantissa of either precision."""
+    return (_integers(shape, seed) - (1 << 23)).to(dtype) / 2097143
+
+
+def _pointwise(x: Tensor, y: Tensor) -> Iterator[Tensor]:
+    yield from (getattr(x, name)() for name in _UNARY.split())
+    yield from (x * y + x, x / y, x % y, x < y, x.abs() ** y, x.atan2(y), x.logaddexp(y), ct.where(x > 0, x, y))
+    yield from (functional.gelu(x), functional.silu(x), functional.softplus(x), x.round())
+    yield from (x.to(dtype).double() for dtype in (ct.float16, ct.bfloat16, ct.int32, ct.uint8))
+
+
+def _along(x: Tensor, dim: int) -> Iterator[Tensor]:
+    yield from (x.sum(dim), x.mean(dim), (1 + x / 64).prod(dim), *x.max(dim), x.amin(dim), x.var(dim))
+    yield from (x.logsumexp(dim), x.softmax(dim), x.log_softmax(dim))
+    yield from (x.cumsum(dim), (1 + x / 64).cumprod(dim), *x.cummax(dim), x.logcumsumexp(dim))
+    yield from (*x.sort(dim=dim, stable=True), *x.topk(2, dim), *x.median(dim))
+    index = _integers(x.shape, 3) % x.shape[dim]
+    yield from (x.gather(dim, index), x.scatter_add(dim, index, x), ct.cat([x, x], dim))
+
+
+def _training(x: Tensor, y: Tensor) -> Iterator[Tensor]:
+    """Two steps of a small model with each optimizer."""
+    width = x.shape[1]
+    weight, gain = (_reals((7, width), 4, x.dtype) / 8).requires_grad_(), y[0].clone().requires_grad_()
+    labels = _integers(x.shape[:1], 5) % 7
+    for optimizer in (ct.optim.SGD([weight, gain], 0.01, momentum=0.9), ct.optim.AdamW([weight, gain])):
+        for _ in range(2):
+            optimizer.zero_grad()
+            logits = functional.linear(functional.layer_norm(x, (width,), gain).tanh(), weight)
+            loss = functional.cross_entropy(logits, labels)
+            loss.backward()
+            optimizer.step()
+            yield from (loss, weight, gain)
+
+
+def _results() -> Iterator[Tensor]:
+    source = ct.Generator().manual_seed(1)
+    fused = ct.compile(lambda x, y: ((x - y).tanh() * x).sum(1), fullgraph=True)
+    for dtype in (ct.float32, ct.float64):
+        special = ct.tensor(_SPECIAL, dtype=dtype)
+        yield from _pointwise(special[:, None], special)
+        for shape in _SHAPES:
+            x, y = _reals(shape, 1, dtype), _reals(shape[::-1], 2, dtype).t()
+            yield from _pointwise(x, y)
+            yield from (*_along(x, 0), *_along(x, 1), *_along(y, 1))
+            yield from (x @ y.t(), x[0] @ x.t(), x[:, 0] @ x, x[y > 0], fused(x, y))
+            yield from _training(x, y)
+            yield from (draw(shape, generator=source, dtype=dtype) for draw in (ct.rand, ct.randn))
+        x = _reals(_SHARED_SHAPE, 6, dtype)
+        yield from (x.sum(), x.sum(0), x.var(1), x[:5] @ x.t())
+    yield from (ct.randperm(1000, generator=source), ct.randint(1000, (1000,), generator=source))
+
+
+def digest() -> str:
+    """Compute the results in the mode in force, and hash their types, shapes and bits. All NaNs count as one."""
+    total = hashlib.sha256()
+    for result in _results():
+        array = result.detach().numpy().ravel()
+        bits = array.view(f"u{array.itemsize}").astype("<u8")
+        bits[array != array] = np.iinfo(np.uint64).max
+        total.update(f"{array.dtype.name}{tuple(result.shape)}".encode() + bits.tobytes())
+    return total.hexdigest()[:32]
