@@ -21,12 +21,20 @@ from setuptools.command.build_ext import build_ext
 COMMON = "-O2 -fPIC -fno-plt -fvisibility=hidden -fwrapv -fno-strict-aliasing -ffp-contract=off -fno-math-errno -Icsrc"
 CSRC = "-std=c11 -fno-trapping-math -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers"
 SCALAR = "-fno-tree-vectorize -fno-tree-slp-vectorize"
-VECTOR = "-ftree-vectorize -mfma"
-TARGETS = {"scalar": SCALAR}
-if platform.machine() in ("x86_64", "AMD64"):
-    TARGETS["scalar_fma"] = f"{SCALAR} -mfma"
-    TARGETS["avx2"] = f"{VECTOR} -mavx2"
-    TARGETS["avx512"] = f"{VECTOR} -mavx512f -mavx512dq -mavx512bw -mavx512vl -mbmi2 -mprefer-vector-width=512"
+VECTOR = "-ftree-vectorize"
+AVX512 = "-mavx512f -mavx512dq -mavx512bw -mavx512vl -mbmi2 -mprefer-vector-width=512"
+
+
+def targets_of(machine: str) -> dict[str, str]:
+    """Give the targets of an architecture, each with its flags. csrc/core/target.c chooses among them."""
+    targets = {"scalar": SCALAR}
+    if machine in ("x86_64", "AMD64"):
+        targets["scalar_fma"] = f"{SCALAR} -mfma"
+        targets["avx2"] = f"{VECTOR} -mfma -mavx2"
+        targets["avx512"] = f"{VECTOR} -mfma {AVX512}"
+    elif machine in ("aarch64", "arm64"):
+        targets["neon"] = VECTOR
+    return targets
 
 
 class Unit(NamedTuple):
@@ -37,13 +45,13 @@ class Unit(NamedTuple):
     flags: str
 
 
-def csrc_units() -> list[Unit]:
+def csrc_units(targets: dict[str, str]) -> list[Unit]:
     """List the compilations that make up the C library."""
     kernels = Path("csrc/kernels")
     builds = re.findall(r"X\((\w+), ([uif]\d+)\)", (kernels / "kernels.h").read_text())
     sources = sorted([*Path("csrc/core").glob("*.c"), *Path("csrc/drivers").glob("*.c")])
     units = [Unit(f"{source.parent.name}_{source.stem}", source, CSRC) for source in sources]
-    for target, target_flags in TARGETS.items():
+    for target, target_flags in targets.items():
         flags = f"{CSRC} {target_flags} -DCT_TARGET={target}"
         units.append(Unit(f"table_{target}", kernels / "table.c", flags))
         units += [Unit(f"{f}_{target}_{elem}", kernels / f"{f}.c", f"{flags} -DCT_ELEM={elem}") for f, elem in builds]
@@ -55,23 +63,27 @@ def is_current(output: Path, inputs: list[Path]) -> bool:
     return output.exists() and all(p.exists() and p.stat().st_mtime < output.stat().st_mtime for p in inputs)
 
 
+def compile_unit(unit: Unit, compiler: str, folder: Path) -> str:
+    """Compile a unit into `folder`, unless it is up to date there, and return the object file."""
+    output = folder / f"{unit.name}.o"
+    depends, last_command = output.with_suffix(".d"), output.with_suffix(".command")
+    command = shlex.split(f"{compiler} {COMMON} {unit.flags} {os.environ.get('CFLAGS', '')}")
+    command += ["-MMD", "-c", str(unit.source), "-o", str(output)]
+    if last_command.exists() and last_command.read_text() == shlex.join(command):
+        inputs = shlex.split(depends.read_text().split(": ", 1)[1].replace("\\\n", " "))
+        if is_current(output, [Path(name) for name in inputs]):
+            return str(output)
+    last_command.unlink(missing_ok=True)
+    subprocess.run(command, check=True)
+    last_command.write_text(shlex.join(command))
+    return str(output)
+
+
 class BuildExtension(build_ext):
     """Compiles in parallel, and only what has changed. CC and CFLAGS are respected."""
 
     def compile_unit(self, unit: Unit) -> str:
-        output = Path(self.build_temp, f"{unit.name}.o")
-        depends, last_command = output.with_suffix(".d"), output.with_suffix(".command")
-        compiler = os.environ.get("CC") or sysconfig.get_config_var("CC")
-        command = shlex.split(f"{compiler} {COMMON} {unit.flags} {os.environ.get('CFLAGS', '')}")
-        command += ["-MMD", "-c", str(unit.source), "-o", str(output)]
-        if last_command.exists() and last_command.read_text() == shlex.join(command):
-            inputs = shlex.split(depends.read_text().split(": ", 1)[1].replace("\\\n", " "))
-            if is_current(output, [Path(name) for name in inputs]):
-                return str(output)
-        last_command.unlink(missing_ok=True)
-        subprocess.run(command, check=True)
-        last_command.write_text(shlex.join(command))
-        return str(output)
+        return compile_unit(unit, os.environ.get("CC") or sysconfig.get_config_var("CC"), Path(self.build_temp))
 
     def compile_cython(self) -> str:
         root, generated = Path("ctensor/_core.pyx"), Path(self.build_temp, "_core.c")
@@ -89,7 +101,7 @@ class BuildExtension(build_ext):
         Path(self.build_temp).mkdir(parents=True, exist_ok=True)
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             glue = pool.submit(self.compile_cython)  # the longest job starts first
-            objects = [*pool.map(self.compile_unit, csrc_units()), glue.result()]
+            objects = [*pool.map(self.compile_unit, csrc_units(targets_of(platform.machine()))), glue.result()]
         self.compiler.link_shared_object(
             objects, self.get_ext_fullpath(ext.name), libraries=["m"], extra_postargs=["-pthread"]
         )

@@ -67,6 +67,8 @@ static void relax(unsigned spins) {
         sched_yield();
 #ifdef __x86_64__
     __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
 #endif
 }
 
@@ -162,7 +164,9 @@ static void start_workers(int count) {
 }
 
 static void forget_workers(void) {
-    pool.workers = pool.visitors = pool.sleepers = 0;
+    pool.workers = 0;
+    pool.visitors = 0;
+    pool.sleepers = 0;
     pool.open_batch = NULL;
     pool.busy = false;
     pthread_mutex_init(&pool.mutex, NULL);

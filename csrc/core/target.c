@@ -30,6 +30,10 @@ __attribute__((constructor)) static void detect_targets(void) {
     if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw") &&
         __builtin_cpu_supports("avx512vl"))
         add_target("avx512", &ct_kernels_avx512);
+#elif defined(__aarch64__)
+    extern const ct_kernels ct_kernels_neon; // part of the architecture
+    add_target("scalar", &ct_kernels_scalar);
+    add_target("neon", &ct_kernels_neon);
 #else
     add_target("scalar", &ct_kernels_scalar);
 #endif

@@ -87,10 +87,11 @@ CT_INLINE void store_bool_line(const map_row *row, map_op op, int64_t at) {
     const char *in[CT_MAX_INPUTS];
     mask results[64 / LANES];
     UNROLLED
-    for (int k = 0; k < 64 / LANES; k++) {
-        if (k % LINE_VECTORS == 0)
-            seek_inputs(in, row, op, at + k * LANES, LINE_VECTORS);
-        results[k] = op.truth(in, k % LINE_VECTORS * LANES, LANES);
+    for (int first = 0; first < 64 / LANES; first += LINE_VECTORS) {
+        seek_inputs(in, row, op, at + first * LANES, LINE_VECTORS);
+        UNROLLED
+        for (int k = 0; k < LINE_VECTORS; k++)
+            results[first + k] = op.truth(in, k * LANES, LANES);
     }
     prefetch_lines(row->out + at, 64);
     m_store_64_bools(row->out + at, results);

@@ -62,7 +62,7 @@ SWEEP(magnitude, PEAK, 1)
 
 CT_INLINE void choose_scale(const ct_lines l, bool may_grow) {
     FOR_EACH_LINE(i, &l) {
-        stats_of(&l, SCALE)[i] = l.totals[i] > 0x1p400 ? 0x1p-600 : (l.totals[i] < 0x1p-400) & may_grow ? 0x1p600 : 1;
+        stats_of(&l, SCALE)[i] = l.totals[i] > 0x1p400 ? 0x1p-600 : ((l.totals[i] < 0x1p-400) & may_grow) ? 0x1p600 : 1;
         stats_of(&l, SHIFT)[i] = 0;
     }
 }
@@ -162,7 +162,7 @@ CT_INLINE bool find_factors(const ct_lines l, bool centres, double flat_rstd) {
         if (ELEM_IS(f64)) // eps may have been scaled to nothing
             factor = variance == 0 ? unscaled(flat_rstd, (elem)scale) : factor;
         totals_of(&l, SQUARES)[i] = factor;
-        needs_scale |= (factor < 0x1p-64) | (factor > 0x1p64) ? -1 : 0;
+        needs_scale |= ((factor < 0x1p-64) | (factor > 0x1p64)) ? -1 : 0;
     }
     return ELEM_IS(f32) && needs_scale;
 }
@@ -191,7 +191,7 @@ CT_INLINE void settle_gradients(const ct_lines l, bool centres) {
         double slope = over(__builtin_fma(-offset, g_sum, totals_of(&l, G_PRODUCTS)[i]) * factor, l.length);
         stats_of(&l, RSTD)[i] = (elem)(factor * BY_PRECISION(1, stats_of(&l, SCALE)[i]));
         stats_of(&l, G_MEAN)[i] = (elem)(centres ? over(g_sum, l.length) : 0);
-        stats_of(&l, G_SLOPE)[i] = (elem)((slope != slope) & (g_sum == 0) ? 0 : slope); // Note [Zero gradient]
+        stats_of(&l, G_SLOPE)[i] = (elem)(((slope != slope) & (g_sum == 0)) ? 0 : slope); // Note [Zero gradient]
     }
 }
 

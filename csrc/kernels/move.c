@@ -3,9 +3,6 @@
 #include "simd/simd.h"
 
 CT_INLINE char *element(ct_matrix m, int64_t row, int64_t column) { return m.data + row * m.step + column * m.stride; }
-CT_INLINE ct_matrix from_corner(ct_matrix m, int64_t row, int64_t column) {
-    return (ct_matrix){element(m, row, column), m.step, m.stride};
-}
 CT_INLINE ct_matrix transposed(ct_matrix m) { return (ct_matrix){m.data, m.stride, m.step}; }
 
 static void copy_elements(ct_matrix to, ct_matrix from, int64_t rows, int64_t width) {
@@ -81,6 +78,10 @@ enum {
     COLLIDING_STEP = 1024, // bytes; rows at multiples of this fall into at most four sets of the L1 cache
     BUFFER_SIDE = 32,
 };
+
+CT_INLINE ct_matrix from_corner(ct_matrix m, int64_t row, int64_t column) {
+    return (ct_matrix){element(m, row, column), m.step, m.stride};
+}
 
 // Picks a vector's worth of elements out of the `span` at `p`, which is at most two vectors.
 CT_INLINE vec pick(const char *p, int64_t span, ivec index) {

@@ -3,7 +3,7 @@
 // A product has no row kernel. Lanes would multiply every 16th factor, and so overflow on [big, small, big, small, ...]
 // where no prefix does. Its driver cuts a long row into short chunks instead, and takes those as columns.
 #include "kernels/kernels.h"
-#include "simd/element.h"
+#include "simd/simd.h"
 
 CT_INLINE bool run_columns(const ct_reduce_args *args, bool multiply) {
     const int64_t count = args->count;
@@ -12,7 +12,7 @@ CT_INLINE bool run_columns(const ct_reduce_args *args, bool multiply) {
         totals[i] = multiply;
     for (int64_t r = 0; r < args->length; r++) {
         const elem *restrict row = (const elem *)(args->x.data + r * args->x.step);
-        _Pragma("GCC ivdep")
+        INDEPENDENT
         for (int64_t i = 0; i < count; i++)
             totals[i] = multiply ? totals[i] * row[i] : totals[i] + row[i];
     }

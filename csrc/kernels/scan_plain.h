@@ -111,7 +111,7 @@ CT_INLINE void plain_columns(ct_scan_op op, const ct_scan_args *args) {
             plain_start(op, plain_carry(args, line));
     for (int64_t done = 0; done < args->length; done++) {
         const int64_t row = place(args, done);
-        _Pragma("GCC ivdep")
+        INDEPENDENT
         for (int64_t line = 0; line < args->count; line++)
             plain_step(op, args, plain_carry(args, line), row, line, args->first + row);
     }

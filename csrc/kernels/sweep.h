@@ -98,7 +98,7 @@ CT_INLINE elem *stats_of(const ct_lines *lines, int which) { return (elem *)line
 
 // A loop that the compiler vectorises. It runs on into the padding, so that it needs no tail.
 #define FOR_EACH_LINE(i, lines) \
-    _Pragma("GCC ivdep") \
+    INDEPENDENT \
     for (int64_t i = 0, end_ = ((lines)->count + LANES - 1) & -LANES; i < end_; i++)
 
 // The loops
@@ -228,7 +228,7 @@ CT_INLINE void visit_tail(const site *row, sweep how, tally *t, int64_t at, int6
 
 // How many vectors of lanes to tally at once: all, unless their totals would not fit in 16 registers.
 CT_INLINE int abreast(sweep how) {
-    return LANES == 1 ? BATCH : LANE_VECTORS > 1 && how.totals > 2 ? LANE_VECTORS / 2 : LANE_VECTORS;
+    return (int)ct_min(BATCH, LANE_VECTORS > 1 && how.totals > 2 ? LANE_VECTORS / 2 : LANE_VECTORS);
 }
 
 // One band of the lanes from `lane` on, in the block of `size` elements at `row->at`.

@@ -3,15 +3,11 @@
 
 #include <immintrin.h>
 
+#include "simd/lane_masks.h"
+
 // OP(add) is the intrinsic for this floating type. INT_OP(unpacklo) is the one for integers of the element's width.
 #define OP(name) BY_PRECISION(_mm256_##name##_ps, _mm256_##name##_pd)
 #define INT_OP(name) CT_SIZED(_mm256_##name##_epi, ELEM_BITS, )
-
-typedef ivec mask; // all ones or all zeros in each lane
-
-CT_INLINE mask m_and(mask a, mask b) { return a & b; }
-CT_INLINE mask m_or(mask a, mask b) { return a | b; }
-CT_INLINE mask m_not(mask m) { return ~m; }
 
 CT_INLINE uint64_t m_bits(mask m) {
 #if ELEM_BITS == 64
@@ -26,23 +22,6 @@ CT_INLINE uint64_t m_bits(mask m) {
 #endif
 }
 
-CT_INLINE mask m_first(int64_t n) {
-    static const int64_t ones_then_zeros[8] = {-1, -1, -1, -1};
-    return v_bits(v_load((const elem *)ones_then_zeros + LANES - n));
-}
-
-// Copies n <= 32 bytes with two overlapping moves: masked stores are microcoded on AMD, and do not exist for bytes.
-CT_INLINE void copy_few_bytes(void *to, const void *from, int64_t n) {
-    UNROLLED
-    for (int64_t piece = 16; piece > 0; piece /= 2) {
-        if (n >= piece) {
-            memcpy(to, from, (size_t)piece);
-            memcpy((char *)to + n - piece, (const char *)from + n - piece, (size_t)piece);
-            return;
-        }
-    }
-}
-
 CT_INLINE vec v_load_part(const void *p, int64_t n) {
 #if ELEM_BITS >= 32
     return (vec)_mm256_maskload_ps(p, (__m256i)m_first(n));
@@ -53,7 +32,6 @@ CT_INLINE vec v_load_part(const void *p, int64_t n) {
 #endif
 }
 
-CT_INLINE void v_store_part(void *p, vec v, int64_t n) { copy_few_bytes(p, &v, n * ELEM_SIZE); }
 CT_INLINE void v_stream(void *p, vec v) { _mm256_stream_si256(p, (__m256i)v); }
 
 CT_INLINE mask m_load_bools(const void *p, int64_t n) {
@@ -102,12 +80,6 @@ CT_INLINE void m_store_64_bools(void *p, mask masks[64 / LANES]) {
     for (int half = 0; half < 2; half++)
         _mm256_storeu_si256((__m256i *)p + half, _mm256_abs_epi8((__m256i)masks[half]));
 }
-
-CT_INLINE mask v_eq(vec a, vec b) { return (mask)(a == b); }
-CT_INLINE mask v_ne(vec a, vec b) { return (mask)(a != b); }
-CT_INLINE mask v_lt(vec a, vec b) { return (mask)(a < b); }
-CT_INLINE mask v_le(vec a, vec b) { return (mask)(a <= b); }
-CT_INLINE mask i_lt(ivec a, ivec b) { return (mask)(a < b); }
 
 #if ELEM_IS_FLOAT
 CT_INLINE vec v_select(mask m, vec a, vec b) { return OP(blendv)(b, a, (vec)m); }

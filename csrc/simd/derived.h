@@ -42,7 +42,7 @@ CT_INLINE ivec i_select(mask m, ivec a, ivec b) { return v_bits(v_select(m, v_fr
 
 // m ? x : 0. Where a mask is a vector, this is cheaper than a blend.
 CT_INLINE vec v_or_zero(mask m, vec x) {
-#if VEC_BYTES == 32
+#ifdef HAS_LANE_MASKS
     return v_from_bits(v_bits(x) & m);
 #else
     return v_select(m, x, v_zero());

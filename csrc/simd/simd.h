@@ -39,6 +39,7 @@
 
 #define CT_VEC_BYTES_scalar 0
 #define CT_VEC_BYTES_scalar_fma 0
+#define CT_VEC_BYTES_neon 16
 #define CT_VEC_BYTES_avx2 32
 #define CT_VEC_BYTES_avx512 64
 #define VEC_BYTES CT_JOIN(CT_VEC_BYTES, CT_TARGET)
@@ -60,6 +61,13 @@ enum { WIDE_PARTS = LANES / DLANES, GROUP_LANES = 128 / ELEM_BITS, GROUPS = VEC_
 #define UNROLLED _Pragma("GCC unroll 16")
 #define UNROLLED_4 _Pragma("GCC unroll 4")
 #define NOT_UNROLLED _Pragma("GCC unroll 1")
+
+// Tells GCC that a loop's iterations do not depend on each other. Clang's form would vectorise scalar mode too.
+#ifdef __clang__
+#define INDEPENDENT
+#else
+#define INDEPENDENT _Pragma("GCC ivdep")
+#endif
 
 // Makes the compiler compute the vector `v` here, before any later KEEP_ORDER.
 #if VEC_BYTES && defined(__x86_64__)
@@ -100,6 +108,8 @@ CT_INLINE elem v_lane(vec v, int lane) { return (vec_parts){.value = v}.lane[lan
 #include "simd/avx512.h"
 #elif VEC_BYTES == 32
 #include "simd/avx2.h"
+#elif VEC_BYTES == 16
+#include "simd/neon.h"
 #else
 #include "simd/scalar.h"
 #endif

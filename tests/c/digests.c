@@ -1,0 +1,298 @@
+// Runs every kernel family through its driver, and prints "target family digest" for each target that is named on the
+// command line and that the CPU has. .ci/ports compares the digests between architectures and compilers.
+#include "core/pool.h"
+#include "core/target.h"
+#include "drivers/descent.h"
+#include "drivers/lines.h"
+#include "drivers/map.h"
+#include "drivers/positions.h"
+#include "drivers/product.h"
+#include "drivers/random.h"
+#include "drivers/reduce.h"
+#include "drivers/scan.h"
+#include "drivers/search.h"
+#include "drivers/sort.h"
+#include "drivers/transfer.h"
+#include "samples.h"
+
+#define COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
+
+// One operand's description. Each family runs on each.
+typedef struct {
+    ct_dtype dtype;
+    int64_t rows, width;
+    layout how;
+    values kind;
+} problem;
+
+static ct_view operand(problem p) { return sample(p.dtype, p.rows, p.width, p.how, p.kind); }
+static ct_view result(problem p, ct_dtype dtype) { return blank(dtype, p.rows, p.width); }
+static int64_t length_along(problem p, int dim) { return dim ? p.width : p.rows; }
+
+static ct_view resized(problem p, ct_dtype dtype, int dim, int64_t length) {
+    return blank(dtype, dim ? p.rows : length, dim ? length : p.width);
+}
+
+static void maps(problem p) {
+    const ct_view x = operand(p), y = sample(p.dtype, p.rows, p.width, CONTIGUOUS, p.kind);
+    const ct_view row = sample(p.dtype, 1, p.width, CONTIGUOUS, ORDINARY);
+    const ct_view column = sample(p.dtype, p.rows, 1, CONTIGUOUS, ORDINARY);
+    const ct_view condition = sample(CT_BOOL, p.rows, p.width, p.how, ORDINARY);
+    const ct_view out = result(p, p.dtype), truths = result(p, CT_BOOL);
+    for (ct_op op = 0; op < CT_OP_COUNT; op++) {
+        const ct_view *to = ct_ops[op].kind == CT_PREDICATE ? &truths : &out;
+        const ct_view *in[] = {ct_ops[op].kind == CT_SELECT ? &condition : &x, &y, &row, &column};
+        if (ct_find_map_kernel(ct_current_kernels(), op, p.dtype)) {
+            RUN(ct_map(op, p.dtype, to, in));
+            record(to);
+        }
+    }
+}
+
+static void copies(problem p) {
+    const ct_view x = operand(p), strided = sample(p.dtype, p.rows, p.width, TRANSPOSED, ORDINARY);
+    for (ct_dtype to = 0; to < CT_DTYPE_COUNT; to++) {
+        const ct_view out = result(p, to);
+        RUN(ct_copy(&out, &x));
+        record(&out);
+    }
+    RUN(ct_copy(&strided, &x));
+    record(&strided);
+}
+
+static void reductions(problem p) {
+    const bool is_float = ct_kind_of(p.dtype) == CT_KIND_FLOAT;
+    const ct_view x = operand(p), factor = operand(p);
+    for (ct_dims dims = 1; dims <= 3; dims++) {
+        const int64_t rows = dims & 1 ? 1 : p.rows, width = dims & 2 ? 1 : p.width;
+        for (ct_reduction_op op = CT_SUM; op <= CT_MAX; op++) {
+            const ct_dtype dtype = is_float || op >= CT_MIN ? p.dtype : CT_I64;
+            const ct_view out = blank(dtype, rows, width), positions = blank(CT_I64, rows, width);
+            ct_reduction call = {op, dtype, dims, &x, .out = &out};
+            if (op == CT_MEAN && !is_float)
+                continue;
+            RUN(ct_reduce(&call));
+            record(&out);
+            call.factor = op == CT_SUM && is_float ? &factor : NULL;
+            call.positions = op >= CT_MIN && dims < 3 ? &positions : NULL;
+            RUN(ct_reduce(&call));
+            record(&out), record(&positions);
+            if ((call.squares = call.factor)) {
+                RUN(ct_reduce(&call));
+                record(&out);
+            }
+        }
+    }
+}
+
+static void scans(problem p) {
+    const ct_dtype dtype = ct_kind_of(p.dtype) == CT_KIND_FLOAT ? p.dtype : CT_I64;
+    const ct_view a = operand(p), b = operand(p), out = result(p, dtype);
+    const ct_view positions = result(p, CT_I64), second = result(p, dtype);
+    for (int way = 0; way < 4; way++) {
+        for (ct_scan_op op = 0; op < CT_SCAN_OP_COUNT; op++) {
+            ct_scan_call call = {op, dtype, way % 2, way / 2, &a, op > CT_LOGCUMSUMEXP ? &b : NULL, &out};
+            if (op == CT_CUMMAX || op == CT_CUMMIN || op == CT_SOFTMAX_PREPARE)
+                call.second_out = op == CT_SOFTMAX_PREPARE ? &second : &positions;
+            if (op == CT_REPEAT_LEADERS || op == CT_SUM_TO_LEADERS || op == CT_SOFTMAX_SPREAD)
+                call.a = op == CT_SOFTMAX_SPREAD ? &second : &positions; // what an earlier op has left
+            if (!ct_current_kernels()->scan[dtype]->op[op].rows)
+                continue;
+            RUN(ct_scan(&call));
+            record(&out);
+            if (call.second_out)
+                record(call.second_out);
+        }
+    }
+}
+
+static void lines(problem p) {
+    const ct_view x = operand(p), g = operand(p), out = result(p, p.dtype), saved = result(p, p.dtype);
+    ct_view parameters[4]; // the weight, the bias and their gradients
+    for (int i = 0; i < 4; i++) {
+        parameters[i] = sample(p.dtype, 1, p.width, CONTIGUOUS, ORDINARY);
+        ct_view_squeeze(&parameters[i], ct_dim_bit(0));
+    }
+    for (int dim = 0; dim < 2; dim++) {
+        const ct_view first = resized(p, p.dtype, dim, 1), second = resized(p, p.dtype, dim, 1);
+        for (ct_line_op op = 0; op < CT_LINE_OP_COUNT; op++) {
+            const bool reduces = op <= CT_NANMEAN || op == CT_LOGSUMEXP;
+            const bool normalises = op >= CT_LAYER_NORM && op <= CT_RMS_NORM_BACKWARD;
+            const bool has_grads = op == CT_LAYER_NORM_BACKWARD || op == CT_RMS_NORM_BACKWARD;
+            ct_line_call call = {op, p.dtype, ct_dim_bit(dim), normalises ? 1e-5 : 1, &x};
+            call.g = has_grads || op >= CT_SOFTMAX_BACKWARD ? &g : NULL;
+            *(reduces ? &call.result : &call.out) = reduces ? &first : &out;
+            call.second_result = op <= CT_STD ? &second : NULL;
+            call.weight = normalises && dim ? &parameters[0] : NULL;
+            call.bias = op == CT_LAYER_NORM && dim ? &parameters[1] : NULL;
+            call.weight_grad = has_grads && dim ? &parameters[2] : NULL;
+            call.bias_grad = op == CT_LAYER_NORM_BACKWARD && dim ? &parameters[3] : NULL;
+            if (op == CT_BIAS_BACKWARD) // it has no kernel of its own
+                continue;
+            if (op >= CT_SOFTMAX_BACKWARD) {
+                const ct_line_op forward = op == CT_SOFTMAX_BACKWARD ? CT_SOFTMAX : CT_LOG_SOFTMAX;
+                RUN(ct_run_lines(&(ct_line_call){forward, p.dtype, call.dims, .x = &x, .out = &saved}));
+                call.x = &saved;
+            }
+            RUN(ct_run_lines(&call));
+            record(reduces ? &first : &out), record(&second);
+            for (int i = 2; has_grads && i < 4; i++)
+                record(&(ct_view){parameters[i].data, p.dtype, {2, {1, p.width}}, {0, 1}});
+        }
+    }
+}
+
+static void products(problem p) {
+    static const int64_t heights[] = {1, 3, 8, 13, 53};
+    const ct_view b = operand(p), bias = sample(p.dtype, 1, p.width, CONTIGUOUS, ORDINARY);
+    for (int i = 0; i < COUNT(heights); i++) {
+        const ct_view a = sample(p.dtype, heights[i], p.rows, random_bits() % LAYOUT_COUNT, ORDINARY);
+        const ct_view out = blank(p.dtype, heights[i], p.width);
+        RUN(ct_product(&out, &a, &b, random_bits() % 2 ? &bias : NULL));
+        record(&out);
+    }
+}
+
+static void sorts(problem p) {
+    const ct_view x = operand(p);
+    for (int dim = 0; dim < 2; dim++) {
+        const int64_t length = length_along(p, dim), counts[] = {length, ct_min(3, length), (length + 3) / 4, 1, 1};
+        for (int i = 0; i < COUNT(counts); i++) {
+            const ct_view out = resized(p, p.dtype, dim, counts[i]), positions = resized(p, CT_I64, dim, counts[i]);
+            const ct_sort_op op = i < 3 ? CT_RANKS : i == 3 ? CT_MEDIAN : CT_NANMEDIAN;
+            RUN(ct_sort(&(ct_sort_call){op, dim, op == CT_RANKS && random_bits() % 2, 0, &x, &out, &positions}));
+            record(&out), record(&positions);
+            if (i == 0 && dim == 1 && p.dtype != CT_U8) {
+                const ct_view wanted = sample(p.dtype, p.rows, p.width, CONTIGUOUS, p.kind);
+                RUN(ct_sort(&(ct_sort_call){op, dim, false, 0, &x, &out, &positions}));
+                RUN(ct_search(&positions, &out, &wanted, p.rows % 2));
+                record(&positions);
+            }
+        }
+    }
+}
+
+// Whole rows, and then single elements within their rows.
+static void transfers(problem p) {
+    const ct_view x = operand(p), picked = result(p, p.dtype);
+    for (int dim = 0; dim < 2; dim++) {
+        const ct_view index = indices(p.rows, dim ? p.width : 1, length_along(p, dim));
+        const ct_selection selection = {x.shape,
+                                        {dim ? 0 : CT_NO_DIM, dim ? CT_NO_DIM : 1},
+                                        ct_dim_bit(dim),
+                                        blank(CT_I64, p.rows, index.shape.size[1])};
+        RUN(ct_locate(&selection.positions, &index, length_along(p, dim), true, true));
+        RUN(ct_transfer_elements(CT_GATHER, &x, &selection, &picked));
+        record(&picked);
+        for (ct_transfer how = CT_ASSIGN; how < CT_TRANSFER_COUNT; how++) {
+            const ct_view table = sample(p.dtype, p.rows, p.width, CONTIGUOUS, ORDINARY);
+            RUN(ct_transfer_elements(how, &table, &selection, &x));
+            record(&table);
+        }
+    }
+}
+
+static void draws(problem p) {
+    const ct_view out = result(p, p.dtype), integers = result(p, CT_I64);
+    const ct_stream from = {random_bits(), UINT32_MAX - 5}; // the counter carries
+    for (ct_distribution distribution = 0; distribution < CT_DISTRIBUTION_COUNT; distribution++) {
+        RUN(ct_run_draw(&(ct_draw){CT_DRAW_REALS, distribution, 0.25, 3}, &out, from));
+        record(&out);
+    }
+    for (ct_draw_kind kind = CT_DRAW_INTEGERS; kind <= CT_DRAW_PERMUTATION; kind++) {
+        RUN(ct_run_draw(&(ct_draw){kind, .lowest = -3, .highest = 1000}, &integers, from));
+        record(&integers);
+    }
+}
+
+static void descents(problem p) {
+    ct_view state[CT_DESCENT_OPERANDS];
+    for (int i = 0; i < CT_DESCENT_OPERANDS; i++)
+        state[i] = i == CT_GRADIENT ? operand(p) : sample(p.dtype, p.rows, p.width, CONTIGUOUS, NEAR_ONE);
+    for (int count = 2; count <= CT_DESCENT_OPERANDS; count++) {
+        const ct_descent descent = {
+            count < 4 ? CT_SGD : CT_ADAM, p.rows % 2, count == 3, count == 5, 0.01, 0.1, 0.9, 0.125, 0.999, 1e-8};
+        RUN(ct_descend(descent, 3, count, state));
+        record(&state[CT_PARAMETER]);
+    }
+}
+
+// Results that outgrow the cache, and so are streamed.
+static void streams(void) {
+    enum { ROWS = 2753, WIDTH = 1024 };
+    const ct_view row = sample(CT_F32, 1, WIDTH, CONTIGUOUS, ORDINARY), x = blank(CT_F32, ROWS, WIDTH);
+    const ct_view column = sample(CT_F32, ROWS, 1, CONTIGUOUS, ORDINARY), out = blank(CT_F32, ROWS, WIDTH);
+    ct_view edge = out; // recording it all would take longer than the rest
+    edge.shape.size[1] = 35;
+    RUN(ct_map(CT_OP_mul, CT_F32, &x, (const ct_view *[]){&row, &column}));
+    RUN(ct_map(CT_OP_add, CT_F32, &out, (const ct_view *[]){&x, &x}));
+    record(&edge);
+    RUN(ct_run_lines(&(ct_line_call){CT_RMS_NORM, CT_F32, ct_dim_bit(1), 1e-5, &x, .out = &out}));
+    record(&edge);
+    const ct_selection rows = {x.shape, {CT_NO_DIM, 1}, ct_dim_bit(0), indices(ROWS, 1, ROWS)};
+    RUN(ct_transfer_elements(CT_GATHER, &x, &rows, &out));
+    record(&edge);
+    free_samples();
+}
+
+enum {
+    FLOATS = 1 << CT_F32 | 1 << CT_F64,
+    NUMBERS = FLOATS | 1 << CT_U8 | 1 << CT_I32 | 1 << CT_I64,
+    ANY = (1 << CT_DTYPE_COUNT) - 1,
+};
+
+static const struct {
+    const char *name;
+    void (*run)(problem);
+    unsigned dtypes;
+    int64_t most_elements;
+} FAMILIES[] = {
+    {"map", maps, NUMBERS, 1200},           {"copy", copies, ANY, 9000},
+    {"reduce", reductions, NUMBERS, 50000}, {"scan", scans, FLOATS | 1 << CT_I32, 5000},
+    {"lines", lines, FLOATS, 9000},         {"product", products, FLOATS, 50000},
+    {"sort", sorts, NUMBERS, 50000},        {"index", transfers, NUMBERS, 9000},
+    {"random", draws, FLOATS, 1200},        {"descent", descents, FLOATS, 1200},
+};
+
+// Around the lengths of vectors, panels, short runs, blocks, chains and chunks.
+static const int64_t SHAPES[][2] = {
+    {1, 1},    {3, 2},    {2, 7},    {67, 3},   {35, 4},   {5, 15},   {33, 8},   {18, 16},   {9, 17},  {17, 31},
+    {16, 32},  {7, 33},   {13, 48},  {6, 63},   {4, 64},   {11, 65},  {3, 129},  {2, 515},   {131, 9}, {37, 100},
+    {32, 256}, {261, 19}, {2, 2115}, {2051, 2}, {70, 290}, {300, 70}, {4200, 5}, {1, 40001},
+};
+
+static void run_family(int f) {
+    for (ct_dtype dtype = 0; dtype < CT_DTYPE_COUNT; dtype++) {
+        for (int s = 0; s < COUNT(SHAPES) && FAMILIES[f].dtypes >> dtype & 1; s++) {
+            // A small shape takes every layout. A large one takes the two dense ones.
+            const int64_t elements = SHAPES[s][0] * SHAPES[s][1];
+            for (layout how = 0; elements <= FAMILIES[f].most_elements && how < (elements < 1200 ? LAYOUT_COUNT : 2);
+                 how++) {
+                const values kind = (s + how) % 3 == 2 ? EXTREME : (s + how) % 6 == 1 ? NEAR_ONE : ORDINARY;
+                FAMILIES[f].run((problem){dtype, SHAPES[s][0], SHAPES[s][1], how, kind});
+                free_samples();
+            }
+        }
+    }
+}
+
+static void run_target(const char *name) {
+    for (int f = 0; f <= COUNT(FAMILIES); f++) {
+        random_state = digest = 0;
+        f < COUNT(FAMILIES) ? run_family(f) : streams();
+        printf("%s %s %016llx\n", name, f < COUNT(FAMILIES) ? FAMILIES[f].name : "stream", (unsigned long long)digest);
+        fflush(stdout);
+    }
+}
+
+int main(int count, char **arguments) {
+    for (int i = 1; i < count; i++) {
+        for (int target = 0; target < ct_target_count(); target++) {
+            if (strcmp(arguments[i], ct_target_name(target)) == 0) {
+                ct_set_default_target(target);
+                ct_set_num_threads(target == CT_SCALAR_TARGET ? 1 : 2);
+                run_target(arguments[i]);
+            }
+        }
+    }
+}
