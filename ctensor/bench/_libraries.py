@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import ctypes
 import importlib
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any, cast
 
@@ -101,12 +103,22 @@ class _Torch(_TorchLike):
         return self._call(inputs)
 
 
+def _set_blas_threads(threads: int) -> None:
+    """Hold the OpenBLAS of NumPy's wheels to `threads`. It would take every core, and NumPy has no call for it."""
+    with suppress(ImportError, OSError):
+        library = ctypes.CDLL(importlib.import_module("numpy.linalg._umath_linalg").__file__)
+        for prefix, suffix in (("scipy_", "64_"), ("", "64_"), ("", "")):
+            if setter := getattr(library, f"{prefix}openblas_set_num_threads{suffix}", None):
+                setter(threads)
+
+
 class _NumPy(Library):
     name = "numpy"
 
     def __init__(self, threads: int) -> None:
         self.version = np.__version__
         self.threads = 1  # its loops have no others; the report says so
+        _set_blas_threads(self.threads)
 
     def prepare(self, inputs: Inputs) -> Call | None:
         formula = inputs.workload.kernel.numpy

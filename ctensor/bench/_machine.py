@@ -78,6 +78,7 @@ def _bandwidth(nbytes: int, threads: int, target: str) -> tuple[float, float]:
     """GB/s of reading a buffer, and of copying one half of it to the other (which reads and writes `nbytes`)."""
     # Filled, because untouched pages all map to one page of zeros, which sits in the cache.
     buffer = np.ones(nbytes // 4, np.float32)
+    source, destination = map(ct.from_numpy, np.split(buffer, 2))
     parts = np.array_split(buffer, threads)
 
     def copy(part: Any) -> None:
@@ -94,9 +95,10 @@ def _bandwidth(nbytes: int, threads: int, target: str) -> tuple[float, float]:
             "numpy": on_each_part(np.max),
             "ctensor": Contestant(ct.from_numpy(buffer).sum, partial(use_target, target)),
             "copy": on_each_part(copy),
+            "ctensor copy": Contestant(partial(destination.copy_, source), partial(use_target, target)),
         }
         best = {name: nbytes / timing.min / 1e9 for name, timing in race(contestants, seconds=0).items()}
-    return max(best["numpy"], best["ctensor"]), best["copy"]
+    return max(best["numpy"], best["ctensor"]), max(best["copy"], best["ctensor copy"])
 
 
 def _fma_gflops(threads: int, target: str) -> dict[str, float]:
