@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from helpers.compare import assert_same_bits
-from helpers.running import TARGETS, output_of, threads
+from helpers.running import SANITIZED, TARGETS, output_of, threads
 
 import ctensor as ct
 
@@ -105,7 +105,7 @@ def test_ctrl_c_stops_every_kind_of_kernel_before_it_has_done_much(name, count):
         with threads(count), pytest.raises(KeyboardInterrupt):
             signal.setitimer(signal.ITIMER_REAL, 0.05)
             op()
-        assert time.thread_time() - start < 1
+        assert time.thread_time() - start < 1 or SANITIZED  # which takes seconds to map the results
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, previous)

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from helpers.compare import assert_equal
 from helpers.gradients import leaf
-from helpers.running import TARGETS, output_of, threads
+from helpers.running import SANITIZED, TARGETS, output_of, threads
 
 import ctensor as ct
 
@@ -124,7 +124,7 @@ def test_ctrl_c_stops_a_long_op_and_leaks_nothing(count):
                 with pytest.raises(KeyboardInterrupt):
                     signal.setitimer(signal.ITIMER_REAL, 0.02)
                     op()
-                assert time.monotonic() - start < 5
+                assert time.monotonic() - start < 5 or SANITIZED  # which takes seconds to map the scratch memory
             assert ct._core.memory_stats()["in_use"] <= in_use
             assert endless[:2].sum().item() == 2**21
     finally:
