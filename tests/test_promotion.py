@@ -85,7 +85,8 @@ def test_mixed_dtypes_are_cast_and_then_combined(target, rng):
         for other in (y, y[0], y[:, :1], transposed(y)):
             left, right = ct.from_numpy(x), ct.from_numpy(other)
             assert_same_bits(left * right, x.astype(common) * other.astype(common), (a, b, other.strides))
-            assert_same_bits(left < right, x.astype(common) < other.astype(common), (a, b, other.strides))
+            less = np.where(x.astype(common) < other.astype(common), True, False)  # NumPy 1.24.0's True may not be 1
+            assert_same_bits(left < right, less, (a, b, other.strides))
 
 
 def test_each_gradient_has_the_dtype_of_its_leaf(target):

@@ -16,9 +16,10 @@ from fuzz.hostile import Refusal
 from fuzz.values import Values
 
 CLEAR = (TypeError, ValueError, IndexError, RuntimeError, OverflowError, MemoryError, BufferError, Refusal)
+CLEAR += (AssertionError,)  # with a message, where PyTorch raises one
 # Classes and these functions take whatever has the right attributes, as PyTorch's do.
 DUCK_TYPED = ("utils.", "nn.utils.", "nn.init.", "save", "load")
-CLEAR_FROM_OBJECTS = (*CLEAR, AttributeError, KeyError, AssertionError, OSError)
+CLEAR_FROM_OBJECTS = (*CLEAR, AttributeError, KeyError, OSError)
 SLOW_SECONDS = 0.03  # of CPU time; then a signal interrupts the call
 STUCK_SECONDS = 10  # then a signal ends the process
 READ_LIMIT = 200_000  # elements
