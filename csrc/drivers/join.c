@@ -7,7 +7,7 @@
 
 enum {
     TILE_BYTES = 32768,  // narrow pieces each write a part of a cache line, so a tile has to stay in cache
-    CALL_ELEMENTS = 256, // a tile takes several rows if that brings a kernel call nearer to this size
+    CALL_ELEMENTS = 512, // a tile takes several rows if that brings a kernel call nearer to this size
     MAX_FORCED_ROWS = 8, // more could fall into one set of the L1 cache, and evict each other
 };
 
@@ -71,7 +71,9 @@ static ct_status copy_tiles(const void *shared, int64_t begin, int64_t end) {
 
 static ct_status copy_bands(join_job *job) {
     int64_t budget = TILE_BYTES / ct_itemsize(job->out->dtype);
-    int64_t forced_rows = ct_min(ct_ceil_div(CALL_ELEMENTS, job->width / job->band_count), MAX_FORCED_ROWS);
+    int64_t band_width = job->width / job->band_count, forced_rows = ct_ceil_div(CALL_ELEMENTS, band_width);
+    if (band_width * ct_itemsize(job->out->dtype) < CT_CACHE_LINE) // several pieces come back to each line
+        forced_rows = ct_min(forced_rows, MAX_FORCED_ROWS);
     job->tile_width = ct_min(job->width, budget / ct_min(job->rows, forced_rows));
     job->tile_rows = ct_min(job->rows, budget / job->tile_width);
     job->tiles_across = ct_ceil_div(job->width, job->tile_width);
