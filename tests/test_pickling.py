@@ -53,3 +53,8 @@ def test_deepcopy_keeps_gradients_and_sharing():
 def test_functions_and_methods_can_be_pickled():
     for function in (ct.exp, ct.Tensor.view, ct.Tensor.add_, ct.norm):
         assert pickle.loads(pickle.dumps(function)) is function
+
+
+def test_a_dtype_is_stored_under_its_own_module():
+    assert b"ctensor._core" in pickle.dumps(ct.float32)
+    assert pickle.loads(pickle.dumps(ct.bool)) is ct.bool

@@ -16,6 +16,8 @@ cdef class DType:
     cdef ct_dtype code
     cdef str name
 
+    __module__ = "ctensor._core"  # or pickle would name whichever module it first finds the dtype in
+
     def __init__(self):
         raise TypeError("dtypes cannot be created; use ct.float32 and the like")
 
