@@ -3,6 +3,7 @@
 import collections
 import copy
 import pickle
+import threading
 import types
 
 import numpy as np
@@ -186,3 +187,20 @@ def test_a_view_of_a_parameter_is_a_plain_tensor():
     w = nn.Parameter(ct.ones(1, 2))
     f = whole(lambda: (w, w[:], w.T.T, w[[0]], w.detach(), w.expand(3, 2)[:1], w.sort()[0]))
     assert [type(y) for y in f()] == [nn.Parameter, *[ct.Tensor] * 6]
+
+
+def test_a_tensor_that_changes_its_shape_behind_the_trace_is_an_error():
+    x = ct.ones(3, 1)
+
+    def shrink():
+        x.data = ct.ones(2)
+
+    def f(y):
+        doubled = (y * 2)[None]
+        worker = threading.Thread(target=shrink)
+        worker.start()
+        worker.join()
+        return doubled
+
+    with pytest.raises(RuntimeError, match="changed its shape"):
+        ct.compile(f, fullgraph=True)(x)

@@ -314,6 +314,8 @@ class Tracer(Notes):
         return live
 
     def compiled(self, results: Sequence[Result]) -> Compiled:
+        if any((x.shape, x.dtype) != (self.given[id(x)].shape, self.given[id(x)].dtype) for x in self.inputs):
+            raise RuntimeError("compile: a tensor has changed its shape or dtype while it was being traced")
         traced = Graph([*[y.value for y in results], *[memory.value for memory in self.written]], self.effects)
         graph = optimised(traced)
         outputs = with_own_memory(graph.outputs[: len(results)], [y.owner for y in results])
