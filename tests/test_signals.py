@@ -84,6 +84,7 @@ def long_ops():
         "matmul": lambda: wide @ tall,
         "matrix times vector": lambda: wide @ tall[:, 0],
         "integer matmul": lambda: first.expand(64, 2**32) @ first.expand(2**32, 64),
+        "large integer matmul": lambda: first.expand(4096, 4096) @ first.expand(4096, 4096),
         "variance": lambda: one.expand(2**36).var(),
         "topk": lambda: one.expand(2**20, 2**20).topk(1),
         "sort": lambda: one.expand(2**28).sort(),

@@ -12,6 +12,7 @@ enum { OUT, A, B, BIAS, OPERANDS };
 enum {
     BLOCK_ROWS = 1536, // enough to make packing cheap
     BLOCK_COLUMNS = 4096,
+    INTEGER_SIDE = 64,      // the plain loop is so much slower that a full block would hold up Ctrl-C
     SLAB_COST = 1 << 24,    // the least work in a block between two looks at the cancel flag
     SHARE_COST = 1 << 16,   // the least work that is worth a block of its own
     SMALL_RESULT = 1 << 13, // up to this many elements, threads may share out the chains and not the result
@@ -111,10 +112,12 @@ static void cut(plan *p, int64_t row_blocks, int64_t column_blocks) {
 
 // Takes the largest blocks that fit the cache, and then cuts their longer side until the threads have equal shares.
 static void choose_blocks(plan *p, int64_t threads) {
-    int64_t rows = p->whole.rows, columns = p->whole.columns, width = BLOCK_COLUMNS;
+    int64_t rows = p->whole.rows, columns = p->whole.columns, height = BLOCK_ROWS, width = BLOCK_COLUMNS;
     if (p->packs && rows > CT_FEW_ROWS)
         width = ct_min(width, ct_product_width(p->whole.depth, p->itemsize));
-    int64_t row_blocks = ct_ceil_div(rows, BLOCK_ROWS), column_blocks = ct_ceil_div(columns, width);
+    if (p->kernel == multiply_integers)
+        height = width = INTEGER_SIDE;
+    int64_t row_blocks = ct_ceil_div(rows, height), column_blocks = ct_ceil_div(columns, width);
     for (cut(p, row_blocks, column_blocks); threads > 1; cut(p, row_blocks, column_blocks)) {
         int64_t items = p->matrices * row_blocks * column_blocks;
         if (items % threads == 0 || items >= 8 * threads ||

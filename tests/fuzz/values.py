@@ -135,7 +135,7 @@ class Values:
         return io.BytesIO(self.rng.randbytes(self.pick(0, 7, 8, 100)))
 
     def function(self):
-        return self.pick(lambda *x: x[0].sin().sum(), lambda *x: x, lambda *x: x[0] * x[-1], lambda *x: self.wild())
+        return self.pick(lambda *x: ct.sin(x[0]).sum(), lambda *x: x, lambda *x: x[0] * x[-1], lambda *x: self.wild())
 
     def names(self):
         return [self.pick(None, None, letter, letter, "A", ...) for letter in "ABCDEFGH"[: len(self.usual_shape)]]
