@@ -32,10 +32,9 @@ OPS = {kernel: _core._compound(kernel) for kernel in COMPOUNDS.values()}
 
 
 def kernel_of(step: Value) -> str | None:
-    is_plain = (
-        isinstance(step.op, Map) and step.op.computed is step.dtype and step.dtype in (_core.float32, _core.float64)
-    )
-    return _core._kernel_name(step.op.pointwise) if is_plain else None  # type: ignore[attr-defined]
+    if isinstance(step.op, Map) and step.op.computed is step.dtype and step.dtype in (_core.float32, _core.float64):
+        return _core._kernel_name(step.op.pointwise)
+    return None
 
 
 def operands_of(step: Value) -> list[Value | float]:
@@ -87,7 +86,7 @@ def with_compounds(kernel: Kernel) -> Kernel:
             for step in taken:
                 del steps[step]
             steps[value] = None
-            if uses[old] == 1 and old not in kernel.stored:
+            if uses[old] == 1:  # being stored counts as a use
                 private.add(value)
         new[old] = value if source_of(old) in members else old
     return Kernel(list(steps), [new[x] for x in kernel.stored])
