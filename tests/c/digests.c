@@ -1,8 +1,10 @@
-// Runs every kernel family through its driver, and prints "target family digest" for each target that is named on the
+// Runs every kernel through its driver, and prints "target family digest" for each target that is named on the
 // command line and that the CPU has. .ci/ports compares the digests between architectures and compilers.
 #include "core/pool.h"
 #include "core/target.h"
 #include "drivers/descent.h"
+#include "drivers/fused.h"
+#include "drivers/join.h"
 #include "drivers/lines.h"
 #include "drivers/map.h"
 #include "drivers/positions.h"
@@ -11,6 +13,7 @@
 #include "drivers/reduce.h"
 #include "drivers/scan.h"
 #include "drivers/search.h"
+#include "drivers/sequence.h"
 #include "drivers/sort.h"
 #include "drivers/transfer.h"
 #include "samples.h"
@@ -60,13 +63,46 @@ static void copies(problem p) {
     record(&strided);
 }
 
+// Each row is a small matrix that lies transposed, so that it is gathered by a pattern.
+static void patterns(problem p) {
+    const ct_view x = sample(p.dtype, p.rows, 2 * p.width, CONTIGUOUS, p.kind),
+                  out = resized(p, p.dtype, 1, 2 * p.width);
+    const ct_shape shape = {3, {p.rows, p.width, 2}};
+    RUN(ct_copy(&(ct_view){out.data, p.dtype, shape, {2 * p.width, 2, 1}},
+                &(ct_view){x.data, p.dtype, shape, {2 * p.width, 1, p.width}}));
+    record(&out);
+}
+
+static void joins(problem p) {
+    const ct_view x = operand(p), dense = sample(p.dtype, p.rows, p.width, CONTIGUOUS, p.kind);
+    const ct_view to_cast = sample(CT_U8, p.rows, p.width, p.how, ORDINARY);
+    for (int dim = 0; dim < 2; dim++) {
+        ct_view line = sample(p.dtype, 1, length_along(p, !dim), CONTIGUOUS, p.kind);
+        ct_view_squeeze(&line, ct_dim_bit(0));
+        const ct_view out = resized(p, p.dtype, dim, 3 * length_along(p, dim) + 1);
+        RUN(ct_join(&out, dim, 4, (const ct_view *[]){&x, &line, &to_cast, &dense}));
+        record(&out);
+    }
+}
+
+static void sequences(problem p) {
+    const ct_view out = result(p, p.dtype), flat = {out.data, p.dtype, {1, {p.rows * p.width}}, {1}};
+    RUN(ct_arange_int(&flat, -p.rows, p.how + 1));
+    record(&out);
+    RUN(ct_arange_float(&flat, -0.7, 0.1 * (p.how + 1)));
+    record(&out);
+    RUN(ct_linspace(&flat, -0.7, 100.0 / (p.how + 1)));
+    record(&out);
+}
+
 static void reductions(problem p) {
     const bool is_float = ct_kind_of(p.dtype) == CT_KIND_FLOAT;
     const ct_view x = operand(p), factor = operand(p);
     for (ct_dims dims = 1; dims <= 3; dims++) {
         const int64_t rows = dims & 1 ? 1 : p.rows, width = dims & 2 ? 1 : p.width;
         for (ct_reduction_op op = CT_SUM; op <= CT_MAX; op++) {
-            const ct_dtype dtype = is_float || op >= CT_MIN ? p.dtype : CT_I64;
+            const bool widens = !is_float && op < CT_MIN && p.how % 2;
+            const ct_dtype dtype = widens ? CT_I64 : p.dtype;
             const ct_view out = blank(dtype, rows, width), positions = blank(CT_I64, rows, width);
             ct_reduction call = {op, dtype, dims, &x, .out = &out};
             if (op == CT_MEAN && !is_float)
@@ -176,7 +212,9 @@ static void sorts(problem p) {
 static void transfers(problem p) {
     const ct_view x = operand(p), picked = result(p, p.dtype);
     for (int dim = 0; dim < 2; dim++) {
-        const ct_view index = indices(p.rows, dim ? p.width : 1, length_along(p, dim));
+        const ct_view drawn = indices(p.rows, dim ? p.width : 1, length_along(p, dim));
+        const ct_view index = blank(p.how % 2 ? CT_I32 : CT_I64, p.rows, drawn.shape.size[1]);
+        RUN(ct_copy(&index, &drawn));
         const ct_selection selection = {x.shape,
                                         {dim ? 0 : CT_NO_DIM, dim ? CT_NO_DIM : 1},
                                         ct_dim_bit(dim),
@@ -190,6 +228,56 @@ static void transfers(problem p) {
             record(&table);
         }
     }
+}
+
+// From a mask to its positions, their coordinates, and the elements there.
+static void masks(problem p) {
+    const ct_view x = operand(p), mask = sample(CT_BOOL, p.rows, p.width, CONTIGUOUS, ORDINARY);
+    ct_census census;
+    RUN(ct_count_true(&census, &mask));
+    const ct_view positions = blank(CT_I64, 1, census.count), coordinates = blank(CT_I64, 2, census.count);
+    const ct_view picked = blank(p.dtype, 1, census.count);
+    RUN(ct_find_true(&census, (int64_t *)positions.data));
+    RUN(ct_coordinates((int64_t *)coordinates.data, (int64_t *)positions.data, census.count, &x.shape));
+    const ct_selection selection = {picked.shape, {CT_NO_DIM, CT_NO_DIM}, ct_all_dims(2), positions};
+    RUN(ct_transfer_elements(CT_GATHER, &x, &selection, &picked));
+    record(&positions), record(&coordinates), record(&picked);
+}
+
+// Tiles of a few whole rows. Each takes the tanh of x times a number, and then its softmax, its maxima and a part of
+// the sums of the columns.
+static void fusions(problem p) {
+    enum { X, SHARES, MAXIMA, SUMS, PARTIALS, TILE = 5, SPAN = 2 * TILE };
+    const ct_view x = operand(p), shares = result(p, p.dtype), maxima = resized(p, p.dtype, 1, 1);
+    const ct_view sums = resized(p, p.dtype, 0, 1), partials = resized(p, CT_F64, 0, ct_ceil_div(p.rows, SPAN));
+    const int64_t tile_bytes = ct_round_up(TILE * p.width * ct_itemsize(CT_F64), CT_CACHE_LINE);
+    const ct_step_operand input = {CT_IN_MEMORY, X, p.dtype, {x.stride[0], x.stride[1]}};
+    const ct_step_operand value = {CT_IN_SCRATCH, 0, p.dtype, {p.width, 1}};
+    ct_step_operand number = {CT_IN_PLACE, 0, p.dtype};
+    ct_store_float(&number.at, p.dtype, 0.3);
+    ct_step steps[] = {
+        {CT_MAP_STEP, CT_OP_mul, .operands = 3, {value, input, number}},
+        {CT_MAP_STEP, CT_OP_tanh, .operands = 2, {value, value}},
+        {CT_LINE_STEP,
+         CT_SOFTMAX,
+         .dims = ct_dim_bit(1),
+         .operands = 2,
+         {{CT_IN_MEMORY, SHARES, p.dtype, {p.width, 1}}, value}},
+        {CT_REDUCE_STEP, CT_MAX, .dims = ct_dim_bit(1), .operands = 2, {{CT_IN_MEMORY, MAXIMA, p.dtype, {1}}, value}},
+        {CT_SPLIT_REDUCE_STEP,
+         CT_SUM,
+         .dims = ct_dim_bit(0),
+         .operands = 4,
+         {{CT_IN_MEMORY, SUMS, p.dtype, {0, 1}},
+          value,
+          {CT_IN_MEMORY, PARTIALS, CT_F64, {p.width, 1}},
+          {CT_IN_SCRATCH, tile_bytes, CT_F64, {0, 1}}}},
+    };
+    for (int s = 0; s < COUNT(steps); s++)
+        steps[s].dtype = p.dtype, steps[s].shape = x.shape, steps[s].axis[1] = CT_WHOLE;
+    const ct_fused plan = {1, COUNT(steps), {{p.rows, TILE, SPAN}}, steps, 2 * tile_bytes, 32 * SPAN * p.width};
+    RUN(ct_run_fused(&plan, (char *[]){x.data, shares.data, maxima.data, sums.data, partials.data}));
+    record(&shares), record(&maxima), record(&sums);
 }
 
 static void draws(problem p) {
@@ -247,11 +335,21 @@ static const struct {
     unsigned dtypes;
     int64_t most_elements;
 } FAMILIES[] = {
-    {"map", maps, NUMBERS, 1200},           {"copy", copies, ANY, 9000},
-    {"reduce", reductions, NUMBERS, 50000}, {"scan", scans, FLOATS | 1 << CT_I32, 5000},
-    {"lines", lines, FLOATS, 9000},         {"product", products, FLOATS, 50000},
-    {"sort", sorts, NUMBERS, 50000},        {"index", transfers, NUMBERS, 9000},
-    {"random", draws, FLOATS, 1200},        {"descent", descents, FLOATS, 1200},
+    {"map", maps, NUMBERS, 1200},
+    {"copy", copies, ANY, 9000},
+    {"pattern", patterns, ANY, 9000},
+    {"join", joins, ANY, 9000},
+    {"sequence", sequences, ANY, 1200},
+    {"reduce", reductions, NUMBERS, 50000},
+    {"scan", scans, FLOATS | 1 << CT_I32, 5000},
+    {"lines", lines, FLOATS, 9000},
+    {"product", products, FLOATS | 1 << CT_I32, 50000},
+    {"sort", sorts, NUMBERS, 50000},
+    {"index", transfers, NUMBERS | 1 << CT_F16, 9000},
+    {"mask", masks, NUMBERS, 9000},
+    {"fused", fusions, FLOATS, 9000},
+    {"random", draws, FLOATS, 1200},
+    {"descent", descents, FLOATS, 1200},
 };
 
 // Around the lengths of vectors, panels, short runs, blocks, chains and chunks.
