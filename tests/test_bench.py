@@ -59,6 +59,24 @@ def test_every_kernel_runs_on_every_dtype_that_it_lists():
             assert _measure.measure(row, subject, ct.current_target(), [numpy], 0).same_bits, row.key
 
 
+@pytest.mark.filterwarnings("ignore:var. degrees of freedom")
+@pytest.mark.parametrize("shape", [(3,), (2, 3), (2, 1, 3), (2,) + (1,) * 31], ids=len)
+def test_every_row_that_a_shape_selects_can_run(shape):
+    subject = CTensor(ct.get_num_threads())
+    for row in _select.select(shape=shape):
+        assert subject.prepare(subject.make_inputs(row))() is not None, row.key
+
+
+def test_a_shape_leaves_out_the_kernels_that_it_would_blow_up(monkeypatch):
+    monkeypatch.setattr(_machine, "memory_bytes", lambda: 1 << 30)
+    every = {w.kernel.name for w in WORKLOADS}
+    for shape, left_out in [
+        ((100_000, 1), {"scores", "gaussian_sum"}),
+        ((10, 50_000), {"matmul", "linear", "cat_many"}),
+    ]:
+        assert every - {w.kernel.name for w in _select.select(shape=shape)} == left_out
+
+
 def test_report(capsys, tmp_path):
     path, threads = tmp_path / "out.json", ct.get_num_threads()
     assert cli.main(["sum", "--shape", "6x5", "--dim", "-1", "mul_fwd_bwd", "--threads", "3", "--json", str(path)]) == 0
@@ -144,6 +162,11 @@ def test_plot(capsys, monkeypatch, tmp_path):
     ]
     assert cli.main(["--plot", str(tmp_path / "plot.txt")]) == 2
 
+    old = str(tmp_path / "old.json")
+    assert cli.main(["lt", "--json", old]) == 0
+    assert cli.main(["lt", "--compare", old, "--plot", str(tmp_path / "plot.svg")]) == 0
+    assert "none of the rows that were measured" in capsys.readouterr().out
+
 
 def test_progress_shows_on_a_terminal(capsys, monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
@@ -201,6 +224,8 @@ def test_a_shape_without_a_dim_runs_each_axis():
         ("--shape 3x0", "positive sizes"),
         ("--shape 9999999999x9999999999", "more memory"),
         ("--shape " + "1x" * 32 + "1", "at most 32"),
+        ("scores --shape 5", "2 to 32 dims"),
+        ("--json out.png --plot ./out.png", "would overwrite"),
         ("--dim x", "expected axes"),
         ("sum --shape 3x4 --dim 2", "out of range"),
         ("sum --shape 3x4 --dim 1,-1", "repeats"),

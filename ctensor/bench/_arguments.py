@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,12 +12,11 @@ from typing import NoReturn
 from ctensor.bench._errors import UsageError
 from ctensor.bench._libraries import PEERS
 from ctensor.bench._select import ALL_DIMS
-from ctensor.bench._workload import DTYPES, Shape
+from ctensor.bench._workload import DTYPES, MAX_DIMS, Shape
 
-_MAX_DIMS = 32
 _EXAMPLES = """\
 examples:
-  ctensor-bench                                   everything, in under a minute
+  ctensor-bench                                   everything, in about 20 seconds
   ctensor-bench sum 'arg*' copy                   kernels by name, pattern or family
   ctensor-bench sum --shape 100000x3 --dim 0      your own problem
   ctensor-bench undo --peers torch --threads 2    against PyTorch
@@ -36,8 +36,8 @@ def _shape(text: str) -> Shape:
     if not re.fullmatch(r"[1-9][0-9]*([x,][1-9][0-9]*)*", text.replace(" ", "")):
         raise argparse.ArgumentTypeError(f"expected positive sizes such as 1000x64, not {text!r}")
     shape = tuple(map(int, re.split("[x,]", text.replace(" ", ""))))
-    if len(shape) > _MAX_DIMS:
-        raise argparse.ArgumentTypeError(f"a tensor has at most {_MAX_DIMS} dims, not {len(shape)}")
+    if len(shape) > MAX_DIMS:
+        raise argparse.ArgumentTypeError(f"a tensor has at most {MAX_DIMS} dims, not {len(shape)}")
     return shape
 
 
@@ -88,6 +88,9 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     for flag in ("threads", "peers", "json", "compare", "plot"):
         if options.list and getattr(options, flag) is not None:
             raise UsageError(f"--list runs nothing, so it takes no --{flag}")
+    for flag, path in (("json", options.json), ("compare", options.compare)):
+        if options.plot and path and os.path.realpath(path) == os.path.realpath(options.plot):
+            raise UsageError(f"--plot would overwrite the file of --{flag}")
     for flag, value in vars(options).items():
         if options.verify and flag not in ("verify", "threads") and value != parser.get_default(flag):
             raise UsageError(f"--verify is fixed, so it takes no {'PATTERN' if flag == 'patterns' else '--' + flag}")

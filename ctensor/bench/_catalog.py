@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from ctensor.bench._workload import DTYPES, FLOATS, Formula, Kernel, Workload
+from ctensor.bench._workload import ANY_NDIM, DTYPES, FLOATS, Formula, Kernel, Workload
 
 
 def _portable(family: str, name: str, formula: Formula, **options: Any) -> Kernel:
@@ -58,7 +58,11 @@ ERF = Kernel("math", "erf", lambda x: x.erf(), dtypes=FLOATS)
 LGAMMA = Kernel("math", "lgamma", lambda x: x.lgamma(), dtypes=FLOATS)
 GELU = Kernel("math", "gelu_fwd_bwd", lambda lib, x: lib.nn.functional.gelu(x), grad=("x",), dtypes=FLOATS)
 
-_BY_SQUARE: dict[str, Any] = {"dtypes": FLOATS, "fmas": lambda shape: math.prod(shape) * shape[-1]}
+_BY_SQUARE: dict[str, Any] = {
+    "dtypes": FLOATS,
+    "fmas": lambda shape: math.prod(shape) * shape[-1],
+    "largest": lambda shape: max(math.prod(shape), shape[-1] * shape[-1]),
+}
 MATMUL = _portable("matmul", "matmul", lambda x, square: x @ square, **_BY_SQUARE)
 LINEAR = Kernel(
     "matmul",
@@ -72,7 +76,9 @@ SCORES = _portable(
     "scores",
     lambda x, y: x @ y.swapaxes(-1, -2),
     dtypes=FLOATS,
-    fmas=lambda shape: math.prod(shape) * math.prod(shape[-2:-1]),
+    fmas=lambda shape: math.prod(shape) * shape[-2],
+    ndims=ANY_NDIM[1:],
+    largest=lambda shape: math.prod(shape[:-1]) * max(shape[-2:]),
 )
 
 CUMSUM = _portable("scan", "cumsum", lambda x, dim: x.cumsum(dim), one_dim=True)
@@ -143,9 +149,9 @@ SGD_STEP = _descent("SGD", lr=1e-3, momentum=0.9)
 ADAM_STEP = _descent("Adam")
 
 
-def _draw(name: str, draw: Formula, dtypes: tuple[str, ...] = FLOATS) -> Kernel:
+def _draw(name: str, draw: Formula, dtypes: tuple[str, ...] = FLOATS, **options: Any) -> Kernel:
     """Each call has a new generator, so that it draws the same numbers."""
-    return Kernel("random", name, lambda lib, x: draw(lib, x, generator=lib.Generator()), dtypes=dtypes)
+    return Kernel("random", name, lambda lib, x: draw(lib, x, generator=lib.Generator()), dtypes=dtypes, **options)
 
 
 RAND = _draw("rand", lambda lib, x, **source: lib.rand(x.shape, dtype=x.dtype, **source))
@@ -153,13 +159,21 @@ RANDN = _draw("randn", lambda lib, x, **source: lib.randn(x.shape, dtype=x.dtype
 BERNOULLI = _draw("bernoulli", lambda lib, x, **source: lib.empty_like(x).bernoulli_(0.9, **source))
 RANDINT = _draw("randint", lambda lib, x, **source: lib.randint(1000, x.shape, **source), ("int64",))
 RANDPERM = _draw("randperm", lambda lib, x, **source: lib.randperm(x.numel(), **source), ("int64",))
-MULTINOMIAL = _draw("multinomial", lambda lib, x, **source: lib.multinomial(x.abs(), 1, **source))
+MULTINOMIAL = _draw("multinomial", lambda lib, x, **source: lib.multinomial(x.abs(), 1, **source), ndims=ANY_NDIM[:2])
 
 CLONE = Kernel("copy", "clone", lambda x: x.clone(), lambda x: x.copy(), dtypes=DTYPES)
 CONTIGUOUS = Kernel("copy", "contiguous", lambda x: x.contiguous(), lambda x: x.copy(), dtypes=DTYPES)
 CAT = _portable("join", "cat", lambda lib, x, y, dim: lib.concatenate([x, y], dim), dtypes=DTYPES, one_dim=True)
-CAT_MANY = _portable("join", "cat_many", lambda lib, x, dim: lib.concatenate([x] * 256, dim), one_dim=True)
-STACK = _portable("join", "stack", lambda lib, x, y, dim: lib.stack([x, y], dim + 1), dtypes=DTYPES, one_dim=True)
+CAT_MANY = _portable(
+    "join",
+    "cat_many",
+    lambda lib, x, dim: lib.concatenate([x] * 256, dim),
+    one_dim=True,
+    largest=lambda shape: 256 * math.prod(shape),
+)
+STACK = _portable(
+    "join", "stack", lambda lib, x, y, dim: lib.stack([x, y], dim + 1), dtypes=DTYPES, one_dim=True, ndims=ANY_NDIM[:-1]
+)
 
 
 def _cast(to: str, *dtypes: str) -> Kernel:
@@ -182,7 +196,14 @@ _COMPILED: dict[str, Any] = {"compiled": True, "dtypes": FLOATS}
 CHAIN = _portable("compile", "chain", lambda lib, x, y: lib.tanh(x * y + 1) * x - y, **_COMPILED)
 SQUARED_ERROR = _portable("compile", "squared_error", lambda x, y, dim: ((x - y) ** 2).sum(dim), **_COMPILED)
 EVERY_EIGHTH = _portable("compile", "every_eighth", lambda lib, x, y: lib.exp(x + y)[::8], **_COMPILED)
-GAUSSIAN_SUM = _portable("compile", "gaussian_sum", _gaussian_sum, **_COMPILED)
+GAUSSIAN_SUM = _portable(
+    "compile",
+    "gaussian_sum",
+    _gaussian_sum,
+    ndims=ANY_NDIM[1:-1],
+    largest=lambda shape: shape[0] * math.prod(shape),
+    **_COMPILED,
+)
 
 # In float32: 64 KiB, which shows the arithmetic; 16 MiB, as most other rows; 256 MiB, which shows the memory.
 SMALL = (16, 1024)

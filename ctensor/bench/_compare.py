@@ -49,8 +49,8 @@ class Baseline:
                 if not all(0 < value < math.inf for value in seconds):
                     raise ValueError
                 timings[row["key"]] = Timing(median, q1, q3, best, vector["samples"])
-            machine = report["machine"]
-            return cls(path, machine["cpu"], machine["target"], report["libraries"]["ctensor"]["threads"], timings)
+            machine, threads = report["machine"], int(report["libraries"]["ctensor"]["threads"])
+            return cls(path, machine["cpu"], machine["target"], threads, timings)
         except OSError as error:
             raise UsageError(f"cannot read {path}: {error.strerror}") from None
         except (KeyError, OverflowError, RecursionError, TypeError, ValueError):
@@ -73,6 +73,8 @@ class Baseline:
         shared = [
             (r, self.timings[r.workload.key], r.timings["vector"]) for r in results if r.workload.key in self.timings
         ]
+        if not shared:  # a plot has stopped short of the sizes in common
+            return f"{self.path} has none of the rows that were measured."
         speed = statistics.geometric_mean(old.median / new.median for _, old, new in shared)
         slower = [(result, old, new) for result, old, new in shared if _is_slower(new, old)]
         faster = sum(_is_slower(old, new) for _, old, new in shared)

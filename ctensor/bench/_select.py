@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import difflib
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
+from ctensor.bench import _machine
 from ctensor.bench._catalog import WORKLOADS
 from ctensor.bench._errors import UsageError
 from ctensor.bench._inputs import VIEWS
@@ -52,6 +54,10 @@ def _variants(row: Workload, shape: Shape | None, dims: tuple[int, ...] | None, 
         return [row]
     # So would one that describes the shape or the dim.
     row = replace(row, shape=shape or row.shape, layout=row.view if row.dtype_override is None or dtype else row.dtype)
+    if len(row.shape) not in (ndims := row.kernel.ndims):
+        raise UsageError(f"{row.kernel.name} takes a --shape of {ndims[0]} to {ndims[-1]} dims")
+    if (_machine.memory_bytes() or sys.maxsize) < row.peak_bytes:  # an allocation can succeed with no memory behind it
+        raise UsageError(f"{row.kernel.name} on shape {row.shape_text} needs more memory than this machine has")
     if len(row.shape) < VIEWS[row.view].min_ndim:
         raise UsageError(f"the {row.view} layout of {row.kernel.name} needs a --shape with more dims")
     if dims is not None:

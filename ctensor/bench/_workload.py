@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import inspect
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 Shape = tuple[int, ...]
 Dim = int | tuple[int, ...] | None
@@ -14,6 +17,9 @@ Formula = Callable[..., Any]
 FLOATS = ("float32", "float64")
 NUMBERS = (*FLOATS, "int32", "int64", "uint8")
 DTYPES = (*NUMBERS, "bool")
+MAX_DIMS = 32
+ANY_NDIM = range(1, MAX_DIMS + 1)
+_COPIES = 6  # operands, both modes' results and a peer's temporaries, in units of the largest array
 
 
 def parameters(formula: Formula) -> list[str]:
@@ -40,6 +46,8 @@ class Kernel:
     one_dim: bool = False  # `dim` must be a single integer
     compiled: bool = False  # ctensor runs the formula through `ct.compile`
     fmas: Callable[[Shape], int] | None = None  # for a product: how many multiply-adds a shape takes
+    ndims: range = ANY_NDIM  # the numbers of dims that a shape may have
+    largest: Callable[[Shape], int] = math.prod  # the elements of the largest array that any library holds
     stateful: bool = False  # the formula returns the call to time, which changes a state of its own
 
     @property
@@ -75,6 +83,11 @@ class Workload:
     def size(self) -> Shape:
         """The shape with 1 along `dim`."""
         return tuple(1 if axis in self.dims else n for axis, n in enumerate(self.shape))
+
+    @property
+    def peak_bytes(self) -> int:
+        """About the most memory that measuring the row takes."""
+        return _COPIES * self.kernel.largest(self.shape) * np.dtype(self.dtype).itemsize
 
     @property
     def shape_text(self) -> str:

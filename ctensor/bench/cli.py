@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 import argparse
-import math
 import os
 import sys
 from collections.abc import Sequence
 from time import perf_counter
-
-import numpy as np
 
 import ctensor as ct
 from ctensor.bench import _arguments, _json, _machine, _plot, _text, _verify
@@ -28,7 +25,6 @@ __all__ = ["main"]
 _RUN_SECONDS = 18.0
 _MAX_ROW_SECONDS = 0.6
 _RETRIES = 2
-_COPIES_PER_ROW = 6  # operands, both modes' results and a peer's temporaries, in units of the first operand
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -65,8 +61,6 @@ def _run(options: argparse.Namespace) -> int:
     if options.list:
         print(_text.listing(workloads), flush=True)
         return 0
-    if options.shape:
-        _check_memory(workloads)
     return _benchmark(_plot.at_each_size(workloads) if options.plot else workloads, options)
 
 
@@ -97,13 +91,6 @@ def _benchmark(workloads: Sequence[Workload], options: argparse.Namespace) -> in
     if not all(result.same_bits for result in results):
         return 1
     return 3 if baseline and any(map(baseline.has_regressed, results)) else 0
-
-
-def _check_memory(workloads: Sequence[Workload]) -> None:
-    """Refuse a shape that would get the process killed: an allocation can succeed with no memory behind it."""
-    largest = max(math.prod(w.shape) * np.dtype(w.dtype).itemsize for w in workloads)
-    if _COPIES_PER_ROW * largest > (_machine.memory_bytes() or sys.maxsize):
-        raise UsageError(f"--shape {workloads[0].shape_text} needs more memory than this machine has")
 
 
 def _subject(threads: int | None) -> CTensor:
