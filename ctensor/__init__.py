@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING
 from ctensor import (
     _names as _names,
     _pickling as _pickling,
+    _thread_count as _thread_count,
     _threadpools as _threadpools,
     autograd as autograd,
     cuda as cuda,

@@ -3,18 +3,13 @@
 from __future__ import annotations
 
 from ctensor import _core
-from ctensor._core import Tensor, _method
-
-
-def _check_pair(op: str, input: object, other: object) -> None:
-    if not isinstance(input, Tensor) or not isinstance(other, Tensor):
-        raise TypeError(f"{op}: expected two tensors, not {type(input).__name__} and {type(other).__name__}")
+from ctensor._core import Tensor, _method, _tensor
 
 
 @_method
 def isclose(input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> Tensor:
     """Tell where `|input - other| <= atol + rtol * |other|`. An infinity is close only to itself."""
-    _check_pair("isclose", input, other)
+    input, other = _tensor(input, "isclose"), _tensor(other, "isclose")
     if input.dtype != other.dtype:
         raise RuntimeError(f"isclose: the dtypes {input.dtype} and {other.dtype} differ")
     if not (rtol >= 0 and atol >= 0):
@@ -40,7 +35,7 @@ def equal(input: Tensor, other: Tensor) -> bool:
 
     Tensors that give one dim two different names are not equal.
     """
-    _check_pair("equal", input, other)
+    input, other = _tensor(input, "equal"), _tensor(other, "equal")
     if input.shape != other.shape or any(a and b and a != b for a, b in zip(input.names, other.names, strict=True)):
         return False
     return bool((input == (other.rename(None) if other.has_names() else other)).all())

@@ -4,7 +4,7 @@
 from builtins import bool as _bool, float as _float, int as _int, type as _type
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import IntEnum
-from types import EllipsisType
+from types import EllipsisType, SimpleNamespace
 from typing import (
     Any,
     ClassVar,
@@ -69,6 +69,7 @@ class _EmptyOptions(_Options, total=False):
 # Runtime
 
 _MAX_THREADS: _int
+_C: SimpleNamespace
 
 def _operation(f: _F) -> _F: ...
 def _method(f: _F) -> _F: ...
@@ -156,8 +157,9 @@ def _grad(
     grad_outputs: _Seeds = None,
     retain_graph: _bool | None = None,
     create_graph: _bool = False,
-    *,
+    only_inputs: Literal[True] = True,
     allow_unused: Literal[False] | None = None,
+    *,
     materialize_grads: _bool = False,
 ) -> tuple[Tensor, ...]: ...
 @overload
@@ -167,8 +169,9 @@ def _grad(
     grad_outputs: _Seeds = None,
     retain_graph: _bool | None = None,
     create_graph: _bool = False,
+    only_inputs: Literal[True] = True,
+    allow_unused: _bool = ...,
     *,
-    allow_unused: _bool,
     materialize_grads: _bool = False,
 ) -> tuple[Tensor | None, ...]: ...
 def is_anomaly_enabled() -> _bool: ...
@@ -189,6 +192,7 @@ def _integer(value: object, op: str) -> _int: ...
 def _integers(arguments: tuple[object, ...], keyword: object, op: str) -> list[_int]: ...
 def _number(value: object, op: str) -> _float: ...
 def _tensor(value: object, op: str) -> Tensor: ...
+def _floats(value: object, op: str) -> Tensor: ...
 
 # Joining, cutting and diagonals
 

@@ -68,8 +68,7 @@ def copysign(input: Tensor, other: _Number) -> Tensor:
 def hypot(input: Tensor, other: Tensor) -> Tensor:
     """Return `sqrt(input ** 2 + other ** 2)`. Nothing overflows unless the result does."""
     a, b = _paired(input, other, "hypot")
-    if not a.is_floating_point():
-        raise NotImplementedError(f"hypot: not defined for {a.dtype}")
+    _core._floats(a, "hypot")
     return where(a.isinf() | b.isinf(), inf, vector_norm(_core.stack([a, b]), dim=0))
 
 

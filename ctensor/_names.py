@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from types import EllipsisType
 
-from ctensor._core import Tensor, _method, _renamed
+from ctensor._core import Tensor, _method, _renamed, _tensor
 
 _Name = str | None
 
@@ -83,6 +83,4 @@ def align_to(self: Tensor, *names: _Name | EllipsisType) -> Tensor:
 @_method
 def align_as(self: Tensor, other: Tensor) -> Tensor:
     """Return a view aligned to the names of `other`, ready to broadcast with it."""
-    if not isinstance(other, Tensor):
-        raise TypeError(f"align_as: expected a tensor, not {type(other).__name__}")
-    return align_to(self, *other.names)
+    return align_to(self, *_tensor(other, "align_as").names)

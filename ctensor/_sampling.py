@@ -7,13 +7,7 @@ from math import inf
 from typing import Any
 
 from ctensor import _core
-from ctensor._core import Generator, Tensor, _flag, _integer, _method, _operation, _search, _tensor, float32, float64
-
-
-def _floating(x: Tensor, op: str) -> Tensor:
-    if not _tensor(x, op).is_floating_point():
-        raise NotImplementedError(f"{op}: not defined for {x.dtype}")
-    return x.detach()
+from ctensor._core import Generator, Tensor, _flag, _floats, _integer, _method, _operation, _search, float32, float64
 
 
 def _with_zero_gradient(result: Tensor, *parameters: Tensor | float) -> Tensor:
@@ -34,7 +28,7 @@ def normal(
     **options: Any,
 ) -> Tensor:
     """Return normal values: of shape `size` if `mean` and `std` are numbers, and otherwise of their broadcast shape."""
-    tensors = [_floating(x, "normal") for x in (mean, std) if isinstance(x, Tensor)]
+    tensors = [_floats(x, "normal") for x in (mean, std) if isinstance(x, Tensor)]
     if size is not None:
         out = _core.empty(size, **options)
         out.detach().normal_(mean, std, generator=generator)
@@ -55,7 +49,7 @@ def bernoulli(input: Tensor, p: float | None = None, *, generator: Generator | N
     """Return ones and zeros, like `input`. The probability of a one is `p`, or else the element of `input`."""
     if p is not None:
         return _with_zero_gradient(_core.empty_like(input).bernoulli_(p, generator=generator), input)
-    chances = _floating(input, "bernoulli")
+    chances = _floats(input, "bernoulli").detach()
     if chances.numel() and not 0 <= chances.amin().item() <= chances.amax().item() <= 1:
         raise RuntimeError("bernoulli: every probability must be between 0 and 1")
     uniform = _core.rand(chances.shape, dtype=_core.promote_types(chances.dtype, float32), generator=generator)
@@ -68,7 +62,7 @@ def multinomial(
 ) -> Tensor:
     """Return `num_samples` indices for each row of the weights `input`, which need not sum to 1."""
     op = "multinomial"
-    weights, count = _floating(input, op).rename(None), _integer(num_samples, op)
+    weights, count = _floats(input, op).detach().rename(None), _integer(num_samples, op)
     if weights.ndim not in (1, 2) or not weights.shape[-1]:
         raise RuntimeError(f"{op}: expected one or two dims and some categories, not the shape {tuple(weights.shape)}")
     if count < 1 or (not _flag(replacement, op) and count > weights.shape[-1]):

@@ -295,3 +295,11 @@ def test_backward_works_under_no_grad_and_from_another_thread():
         assert not ct.is_grad_enabled()
     in_new_thread(second.backward)
     assert_equal(x.grad, [4, 8])
+
+
+def test_grad_takes_only_inputs_in_the_place_that_pytorch_gives_it():
+    x, unused = leaf([3.0]), leaf([1.0])
+    slope, absent = ct.autograd.grad(x * x, [x, unused], None, None, False, True, True)
+    assert (slope.tolist(), absent) == ([6], None)
+    with pytest.raises(NotImplementedError, match="only_inputs must be True"):
+        ct.autograd.grad(x * x, x, only_inputs=False)

@@ -8,7 +8,7 @@ from helpers.gradients import uneven
 
 import ctensor as ct
 from ctensor._compile import rewrites
-from ctensor._compile.computations import SUM, Input, Map, Matmul, Reduce, Take
+from ctensor._compile.computations import Input, Map, Matmul, Reduce, Take
 from ctensor._compile.graph import Graph
 from ctensor._compile.views import Axes, Detach, Expand, Reshape, Slice
 
@@ -157,7 +157,7 @@ ROW = Slice([range(1, 2), range(6)])
         (rewrites.lift_through_pointwise, ROW(negated(X)), [(Map, (1, 6)), (Slice, (1, 6))]),
         (
             rewrites.lift_through_batch_dims,
-            Slice([range(1, 2), range(1)])(Reduce("sum", SUM, (1,), X.dtype)(X)),
+            Slice([range(1, 2), range(1)])(Reduce("sum", ct._core._C.SUM, (1,), X.dtype)(X)),
             [(Reduce, (1, 1)), (Slice, (1, 6))],
         ),
         (rewrites.lift_through_matmul, ROW(Matmul()(X, given(6, 6))), [(Matmul, (1, 6)), (Slice, (1, 6))]),

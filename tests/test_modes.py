@@ -7,7 +7,7 @@ import pytest
 from helpers.running import TARGETS, in_new_thread, output_of, run_python, threads
 
 import ctensor as ct
-from ctensor import _targets
+from ctensor import _thread_count
 
 BEST = TARGETS[-1]
 REPORT = "import ctensor as ct; print(ct.current_target(), ct.is_devectorized(), ct.get_num_threads())"
@@ -174,7 +174,7 @@ def test_the_quota_is_the_least_of_the_cgroup_and_its_ancestors(tmp_path, member
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    assert _targets._cgroup_quota(str(tmp_path), str(tmp_path / "membership")) == quota
+    assert _thread_count._cgroup_quota(str(tmp_path), str(tmp_path / "membership")) == quota
 
 
 @pytest.mark.parametrize(("quota", "count"), [(0.5, 1), (2.5, 3), (100, 8), (math.inf, 8)])
@@ -182,5 +182,5 @@ def test_the_default_thread_count_respects_the_quota(monkeypatch, quota, count):
     monkeypatch.delenv("CTENSOR_NUM_THREADS", raising=False)
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(8), raising=False)
-    monkeypatch.setattr(_targets, "_cgroup_quota", lambda: quota)
-    assert _targets._default_threads() == count
+    monkeypatch.setattr(_thread_count, "_cgroup_quota", lambda: quota)
+    assert _thread_count._default_threads() == count

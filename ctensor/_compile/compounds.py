@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections import Counter
 
 from ctensor import _core
-from ctensor._compile.computations import MEAN, Map, Reduce
+from ctensor._compile.computations import Map, Reduce
 from ctensor._compile.fusion import Kernel, source_of
 from ctensor._compile.graph import Value, in_order
 from ctensor._compile.views import expanded
+from ctensor._core import _C
 
 # (the outer kernel, the kernels of its operands, or None for one that is taken as it is): the compound kernel, which
 # takes the operands of the inner kernels first. Earlier rows win.
@@ -27,7 +28,7 @@ COMPOUNDS = {
     ("add", None, "chain"): "chain_add",
     ("square", "sub"): "sub_square",
 }
-TERMS = {"chain": 1, "sub_square": 2}  # the ct_terms by which a sum takes in a kernel
+TERMS = {"chain": _C.CHAINED_TERMS, "sub_square": _C.SQUARED_DIFFERENCES}  # the kernels that a sum can take in
 OPS = {kernel: _core._compound(kernel) for kernel in COMPOUNDS.values()}
 
 
@@ -65,7 +66,7 @@ def compound(step: Value, private: set[Value]) -> tuple[Value, list[Value]] | No
 
 
 def compound_sum(step: Value, private: set[Value]) -> tuple[Value, list[Value]] | None:
-    if not isinstance(op := step.op, Reduce) or op.kind > MEAN or (terms := step.inputs[0]) not in private:
+    if not isinstance(op := step.op, Reduce) or op.kind > _C.MEAN or (terms := step.inputs[0]) not in private:
         return None
     if (kernel := kernel_of(terms)) not in TERMS or terms.dtype is not step.dtype or len(terms.inputs) != 2:
         return None

@@ -8,9 +8,7 @@ from typing import Any
 from ctensor import _core
 from ctensor._compile.graph import Op, Shape, Value
 from ctensor._compile.views import with_axes
-from ctensor._core import DType, Tensor
-
-SUM, MEAN, PROD, MIN, MAX = range(5)  # ct_reduction_op
+from ctensor._core import _C, DType, Tensor
 
 
 def broadcast(shapes: Sequence[Shape]) -> Shape:
@@ -119,7 +117,7 @@ class AlongDims(Typed):
 class Reduce(AlongDims):
     """`terms` is a ct_terms. Only a compound has any but plain ones."""
 
-    def __init__(self, name: str, kind: int, dims: tuple[int, ...], result: DType, terms: int = 0) -> None:
+    def __init__(self, name: str, kind: int, dims: tuple[int, ...], result: DType, terms: int = _C.PLAIN_TERMS) -> None:
         self.name, self.kind, self.dims, self.result, self.terms = name, kind, dims, result, terms
 
     def run(self, x: Tensor) -> Tensor:
@@ -153,10 +151,10 @@ class Locate(AlongDims):
 
     def __init__(self, name: str, gives_position: bool, dims: tuple[int, ...], result: DType) -> None:
         self.name, self.gives_position, self.dims, self.result = name, gives_position, dims, result
-        self.kind = MIN if name.endswith("min") else MAX
+        self.kind = _C.MIN if name.endswith("min") else _C.MAX
 
     def found(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        return (x.min if self.kind == MIN else x.max)(self.dims[0], keepdim=True)
+        return (x.min if self.kind == _C.MIN else x.max)(self.dims[0], keepdim=True)
 
     def run(self, x: Tensor) -> Tensor:
         return self.found(x)[self.gives_position]

@@ -176,8 +176,6 @@ class Guards:
             for key in before | {key: item for key, item in now if type(item) not in PLAIN}:
                 old = before.get(key)
                 matters = any(id(x) in captured for x in tensors_in(old))
-                if (matters or (old is None and tensors_in(container.get(key)))) and (
-                    id(container),
-                    key,
-                ) not in watched:
+                is_first = old is None and tensors_in(container.get(key))
+                if (matters or is_first) and (id(container), key) not in watched:
                     self._items.append((container, key, old))

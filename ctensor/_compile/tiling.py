@@ -7,19 +7,14 @@ from math import prod
 from typing import Any, NamedTuple
 
 from ctensor import _core
-from ctensor._compile.computations import MEAN, MIN, PROD, Along, AlongDims, Locate, Map, Reduce, as_bits
+from ctensor._compile.computations import Along, AlongDims, Locate, Map, Reduce, as_bits
 from ctensor._compile.fusion import Kernel, Sets, domain, source_dims, source_of
 from ctensor._compile.graph import Shape, Value
-from ctensor._core import DType
+from ctensor._core import _C, DType
 
 TILE_BYTES = 16 << 10  # of one value; see `_tile_bytes`
-CHUNK = 2048  # CT_CHUNK: a sum along one dim keeps its bits if it is split just there
 SHORTEST_ROW = 64  # elements along the fastest axis, which whole axes may not crowd out
 MOST_PARTIALS = 1 << 19  # elements, for each reduction whose tiles may be added in any order
-PACE_UNIT = 256  # CT_PACE_UNIT
-WHOLE = -1
-IN_MEMORY, IN_SCRATCH, IN_PLACE = range(3)  # ct_home
-MAP_STEP, COPY_STEP, LINE_STEP, LINE_RESULT_STEP, REDUCE_STEP, SPLIT_REDUCE_STEP, LOCATE_STEP = range(7)  # ct_step_kind
 
 Axis = object  # the dims of different values that run together; None for a dim of size 1
 Buffer = tuple[Shape, Sequence[int], DType]
@@ -66,7 +61,7 @@ class Scratch:
         at = next((at for at in reversed(self._free) if self._sizes[at] >= size), None)
         if at is None:
             # An odd number of cache lines keeps the regions from competing for the same sets.
-            at, self.size = self.size, self.size + 64 * (ceil_div(size, 64) | 1)
+            at, self.size = self.size, self.size + _C.CACHE_LINE * (ceil_div(size, _C.CACHE_LINE) | 1)
             self._sizes[at] = size
         else:
             self._free.remove(at)
@@ -101,7 +96,7 @@ class Tiling:
         self.partials: list[Buffer] = []
         buffers = [*(copy or given for copy, given in zip(self.restaged, self.inputs, strict=True)), *self.results]
         self._places = {
-            x: Place(IN_MEMORY, i, x.dtype, buffer[1])
+            x: Place(_C.IN_MEMORY, i, x.dtype, buffer[1])
             for i, (x, buffer) in enumerate(zip([*inputs, *kernel.stored], buffers, strict=True))
         }
         self._scratch = Scratch()
@@ -148,7 +143,7 @@ class Tiling:
 
     def _can_split(self, step: Value) -> bool:
         op = step.op
-        is_plain = isinstance(op, Reduce) and op.kind != PROD and (op.kind >= MIN or op.result != _core.bool)
+        is_plain = isinstance(op, Reduce) and op.kind != _C.PROD and (op.kind >= _C.MIN or op.result != _core.bool)
         return is_plain and step not in self._last_user
 
     def _tile_bytes(self) -> int:
@@ -164,10 +159,11 @@ class Tiling:
             axes = self._axes[step]
             along = {axes[d] for d in reduced_dims(step)} - {None}
             tiled = {a for a in tiled if axes.count(a) == 1} - (set() if self._can_split(step) else along)
-            is_sum = isinstance(step.op, Reduce) and step.op.kind <= MEAN and step.dtype.is_floating_point
+            is_sum = isinstance(step.op, Reduce) and step.op.kind <= _C.MEAN and step.dtype.is_floating_point
             if self._keeps_bits and is_sum and len(along) == 1:
                 self._chunked |= along
-        self._tile = {a: min(size, CHUNK) if a in tiled else size for a, size in self._size.items()}
+        # A sum along one dim keeps its bits if it is split into chunks.
+        self._tile = {a: min(size, _C.CHUNK) if a in tiled else size for a, size in self._size.items()}
         free = sorted(tiled - self._chunked, key=self._rank.__getitem__)
         fixed = max(prod(self._tile[a] for a in self._axes[step] if a not in free) for step in self._reads)
         room = self._tile_bytes() // max(4, *(step.dtype.itemsize for step in self._reads)) // fixed
@@ -208,13 +204,13 @@ class Tiling:
         return (x.shape, self._dense(x, x.shape), x.dtype) if lags and 8 * x.numel <= self.elements else None
 
     def _is_streamed(self, x: Value) -> bool:
-        return self._streams and self._places[x].home == IN_MEMORY and x not in self._last_user
+        return self._streams and self._places[x].home == _C.IN_MEMORY and x not in self._last_user
 
     def _run_of(self, x: Value) -> tuple[int, list[int]] | None:
         """Return the bytes of a tile of `x` and its strides along the tiled axes, if each tile follows the last."""
         place, size = self._places[x], x.dtype.itemsize
         along = {a: stride * size for a, stride, n in zip(self._axes[x], place.strides, x.shape, strict=True) if n > 1}
-        if place.home != IN_MEMORY or self._is_streamed(x) or 8 * x.numel <= self.elements or not self._tiled:
+        if place.home != _C.IN_MEMORY or self._is_streamed(x) or 8 * x.numel <= self.elements or not self._tiled:
             return None
         for a in sorted(along, key=along.__getitem__):
             if along[a] == size:
@@ -227,7 +223,7 @@ class Tiling:
         """Share the next tile of each large buffer out among some of the maps, by the time that they take."""
         runs = [(place, run) for x, place in self._places.items() if (run := self._run_of(x))]
         carriers: list[list[int]] = [[] for _ in runs]
-        maps = [i for i, step in enumerate(self.steps) if step.kind == MAP_STEP and runs]
+        maps = [i for i, step in enumerate(self.steps) if step.kind == _C.MAP_STEP and runs]
         for i in sorted(maps, key=lambda i: -self._costs[i]):
             min(carriers, key=lambda steps: sum(self._costs[k] for k in steps)).append(i)
         for (place, (size, strides)), steps in zip(runs, carriers, strict=True):
@@ -235,14 +231,14 @@ class Tiling:
             for i in sorted(steps):
                 share = size * self._costs[i] // sum(self._costs[k] for k in steps)
                 elements = prod(self._tile[a] for a in self._axes[self._kernel.steps[i]])
-                ahead = int(place.at), PACE_UNIT * share // elements, size + done, strides
+                ahead = int(place.at), _C.PACE_UNIT * share // elements, size + done, strides
                 self.steps[i], done = self.steps[i]._replace(ahead=ahead), done + share
 
     def _in_scratch(self, step: Value, dtype: DType, reusable: Sequence[Place] = ()) -> Place:
         sizes = [1 if n == 1 else self._tile[a] for a, n in zip(self._axes[step], step.shape, strict=True)]
         strides = [0 if n == 1 else stride for n, stride in zip(step.shape, self._dense(step, sizes), strict=True)]
         same = next((place for place in reusable if place[2:] == (dtype, strides)), None)
-        return same or Place(IN_SCRATCH, self._scratch.take(prod(sizes) * dtype.itemsize), dtype, strides)
+        return same or Place(_C.IN_SCRATCH, self._scratch.take(prod(sizes) * dtype.itemsize), dtype, strides)
 
     def _encode(self, step: Value) -> Step:
         op, axes, shape = step.op, self._axes[step], domain(step)
@@ -253,7 +249,7 @@ class Tiling:
         ending = [
             place
             for (source, _), place in zip(self._reads[step], operands, strict=True)
-            if self._last_user[source] is step and place.home == IN_SCRATCH
+            if self._last_user[source] is step and place.home == _C.IN_SCRATCH
         ]
         if step not in self._places:
             # A map may overwrite an operand that it reads in one way only.
@@ -261,26 +257,26 @@ class Tiling:
             self._places[step] = self._in_scratch(step, step.dtype, once if isinstance(op, Map) else ())
         result = self._places[step]
 
-        kind, code, dtype, constant, cost = COPY_STEP, 0, step.dtype, 0.0, 1
+        kind, code, dtype, constant, cost = _C.COPY_STEP, 0, step.dtype, 0.0, 1
         if isinstance(op, Map):
-            kind, dtype = MAP_STEP, op.computed
+            kind, dtype = _C.MAP_STEP, op.computed
             code, cost, number_dtype = _core._describe_map(op.pointwise, dtype)
             operands = [
-                x if isinstance(x, Place) else Place(IN_PLACE, x, number_dtype, [0] * len(shape))
+                x if isinstance(x, Place) else Place(_C.IN_PLACE, x, number_dtype, [0] * len(shape))
                 for x in op.operands(operands)
             ]
         elif isinstance(op, Along) and op.line is not None:
-            kind, (code, constant), cost = LINE_RESULT_STEP if op.collapses else LINE_STEP, op.line, 6
+            kind, (code, constant), cost = _C.LINE_RESULT_STEP if op.collapses else _C.LINE_STEP, op.line, 6
         elif isinstance(op, Locate):
-            kind, code = LOCATE_STEP, op.kind
+            kind, code = _C.LOCATE_STEP, op.kind
             if not op.gives_position:  # the first of -0 and +0 is found by its position
                 operands.append(self._in_scratch(step, _core.int64))
                 self._scratch.give_back(operands[-1].at)
         elif isinstance(op, Reduce):
-            kind, code = SPLIT_REDUCE_STEP if self._split_axes(step) else REDUCE_STEP, op.kind
-            operands[1:1] = self._partial_places(step, op) if kind == SPLIT_REDUCE_STEP else []
+            kind, code = _C.SPLIT_REDUCE_STEP if self._split_axes(step) else _C.REDUCE_STEP, op.kind
+            operands[1:1] = self._partial_places(step, op) if kind == _C.SPLIT_REDUCE_STEP else []
         self._costs.append(cost * prod(self._tile[a] for a in axes))
-        for at in {place.at for place in ending} - ({result.at} if result.home == IN_SCRATCH else set()):
+        for at in {place.at for place in ending} - ({result.at} if result.home == _C.IN_SCRATCH else set()):
             self._scratch.give_back(at)
 
         order = sorted(range(len(shape)), key=lambda d: -self._rank[axes[d]])
@@ -289,16 +285,16 @@ class Tiling:
             code,
             dtype,
             as_bits([order.index(d) for d in reduced_dims(step)]),
-            op.terms if isinstance(op, Reduce) else 0,
+            op.terms if isinstance(op, Reduce) else _C.PLAIN_TERMS,
             constant,
             self._is_streamed(step),
             [shape[d] for d in order],
-            [self._tiled.index(axes[d]) if axes[d] in self._tiled else WHOLE for d in order],
+            [self._tiled.index(axes[d]) if axes[d] in self._tiled else _C.WHOLE for d in order],
             [place._replace(strides=[place.strides[d] for d in order]) for place in (result, *operands)],
         )
 
     def _partial_places(self, step: Value, op: Reduce) -> list[Place]:
-        if op.kind <= MEAN:
+        if op.kind <= _C.MEAN:
             dtype = _core.float64 if step.dtype.is_floating_point else _core.int64
         else:
             dtype = _core._compute_dtype(step.dtype)
@@ -308,4 +304,4 @@ class Tiling:
         number = len(self.inputs) + len(self.results) + len(self.partials) - 1
         for_tile = self._in_scratch(step, dtype)
         self._scratch.give_back(for_tile.at)
-        return [Place(IN_MEMORY, number, dtype, self.partials[-1][1]), for_tile]
+        return [Place(_C.IN_MEMORY, number, dtype, self.partials[-1][1]), for_tile]

@@ -19,7 +19,7 @@ from ctensor._core import Tensor, _NotTraceable, _Stage
 
 DATA_DEPENDENT = {"unique", "unique_consecutive", "bincount", "masked_select", "nonzero", "argwhere"}
 STATEFUL = {
-    *("backward", "register_hook", "retain_grad", "requires_grad_", "detach_", "rename_", "data_ptr", "resize_"),
+    *("backward", "register_hook", "retain_grad", "requires_grad_", "detach_", "rename_", "data_ptr"),
     *("squeeze_", "unsqueeze_", "t_", "transpose_", "swapaxes_", "swapdims_", "__reduce_ex__", "__deepcopy__"),
     "set_default_dtype",
 }

@@ -31,9 +31,8 @@ def flatten(tree: Any, tensors: list[Tensor], constants: list[Any] | None = None
         return "dataclass", type(tree), names, flatten([getattr(tree, name) for name in names], tensors, constants)
     if constants is not None:
         constants.append(tree)
-    if isinstance(
-        tree, float | np.float32 | np.float16
-    ):  # as text, since -0.0 equals 0.0 and NaN does not equal itself
+    if isinstance(tree, float | np.float32 | np.float16):
+        # As text, since -0.0 equals 0.0 and NaN does not equal itself.
         return "float", type(tree), float(tree).hex()
     return "constant", type(tree), tree
 

@@ -25,24 +25,20 @@ class Axes(View):
         return _replay_axes(x, self.order)
 
 
-class Expand(View):
+class Resizing(View):
     def __init__(self, sizes: Shape) -> None:
         self.sizes = sizes
 
     def shape(self, inputs: Sequence[Value]) -> Shape:
         return self.sizes
 
+
+class Expand(Resizing):
     def run(self, x: Tensor) -> Tensor:
         return x.expand(self.sizes)
 
 
-class Reshape(View):
-    def __init__(self, sizes: Shape) -> None:
-        self.sizes = sizes
-
-    def shape(self, inputs: Sequence[Value]) -> Shape:
-        return self.sizes
-
+class Reshape(Resizing):
     def run(self, x: Tensor) -> Tensor:
         return x.reshape(self.sizes)
 

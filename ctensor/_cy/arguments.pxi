@@ -41,10 +41,6 @@ cdef inline bint parse_flag(value, str op) except -1:
     return value
 
 
-def _flag(value, str op):
-    return parse_flag(value, op)
-
-
 cdef inline object either(value, synonym, default, str op):
     """Merge an argument with its NumPy spelling (`axis`, `keepdims`), which is None if absent."""
     if synonym is None:
@@ -52,6 +48,10 @@ cdef inline object either(value, synonym, default, str op):
     if value is not default:
         raise TypeError(f"{op}: an argument was given under both its PyTorch name and its NumPy name")
     return synonym
+
+
+cdef inline bint parse_keepdim(keepdim, keepdims, str op) except -1:
+    return parse_flag(either(keepdim, keepdims, False, op), op)
 
 
 cdef inline bint is_sequence(value) noexcept:
@@ -68,6 +68,12 @@ cdef inline tuple spread(tuple arguments, keyword, str op):
     if (keyword is None) == (len(arguments) == 0):
         raise TypeError(f"{op}: expected the sizes or dims once, as ints or as one sequence")
     return as_tuple(keyword) if keyword is not None else as_tuple(arguments[0]) if len(arguments) == 1 else arguments
+
+
+cdef tuple parse_size(size, str op):
+    if not is_sequence(size):
+        raise TypeError(f"{op}: size must be a tuple of ints, not {type(size).__name__}")
+    return tuple(size)
 
 
 cdef tuple shape_tuple(const ct_shape *shape):
@@ -114,6 +120,12 @@ cdef inline int parse_position(dim, int count, str op) except -1:
 cdef inline int parse_dim(Tensor x, dim, str op) except -1:
     """Return a dim of `x`, or its name, as a position. A 0-d tensor accepts 0 and -1, although it has no such dim."""
     return position_of(x, dim, op) if isinstance(dim, str) else parse_position(dim, max(x.v.shape.ndim, 1), op)
+
+
+cdef int parse_real_dim(Tensor x, dim, str op) except -1:
+    if x.v.shape.ndim == 0:
+        raise IndexError(f"{op}: a 0-d tensor has no dim {dim!r}")
+    return parse_dim(x, dim, op)
 
 
 cdef inline int parse_new_dim(Tensor x, dim, str op) except -1:
@@ -175,6 +187,19 @@ cdef inline Tensor parse_tensor(value, str op):
     return <Tensor>value
 
 
+cdef Tensor parse_floats(value, str op):
+    cdef Tensor x = parse_tensor(value, op)
+    if not is_float(x.v.dtype):
+        raise NotImplementedError(f"{op}: not defined for {dtype_name(x.v.dtype)}; cast to a floating dtype")
+    return x
+
+
+cdef int require_floats(a, b, str op) except -1:
+    if not is_float(pair_dtype(a, b)):
+        raise NotImplementedError(f"{op}: not defined for {dtype_name(pair_dtype(a, b))}; cast to a floating dtype")
+    return 0
+
+
 # The same parsers, for the ops that are written in Python.
 
 
@@ -185,6 +210,14 @@ def _dim(x, dim, str op, axis=None, default=None):
 def _dims(x, dims, str op):
     cdef ct_dims chosen = parse_dims(parse_tensor(x, op), dims, op)
     return [d for d in range(CT_MAX_DIMS) if ct_has_dim(chosen, d)]
+
+
+def _merge_aliases(dim, axis, keepdim, keepdims, str op):
+    return either(dim, axis, None, op), parse_keepdim(keepdim, keepdims, op)
+
+
+def _flag(value, str op):
+    return parse_flag(value, op)
 
 
 def _integer(value, str op):
@@ -201,3 +234,7 @@ def _number(value, str op):
 
 def _tensor(value, str op):
     return parse_tensor(value, op)
+
+
+def _floats(value, str op):
+    return parse_floats(value, op)

@@ -246,7 +246,7 @@ cdef dict COMPARISONS = {
 
 # Bits and logic
 
-cdef Pointwise BITWISE_NOT = unary(pointwise("bitwise_not", INTEGERS, (), None, "logical_not"), "Flip every bit.")
+unary(pointwise("bitwise_not", INTEGERS, (), None, "logical_not"), "Flip every bit.")
 cdef Pointwise BITWISE_AND = binary(pointwise("bitwise_and", INTEGERS), "Return the bits that are set in both.")
 cdef Pointwise BITWISE_OR = binary(pointwise("bitwise_or", INTEGERS), "Return the bits that are set in either.")
 cdef Pointwise BITWISE_XOR = binary(pointwise("bitwise_xor", INTEGERS), "Return the bits that differ.")

@@ -80,7 +80,7 @@ cdef int add_into(const ct_view *total, Tensor g) except -1:
 cdef Tensor writable_total(Pending target):
     """Return the gradient so far, zeros if there is none, as a tensor that may be added to in place."""
     if target.total is None:
-        target.total = filled(new_tensor(&target.node.shape, target.node.dtype, "backward"), 0)
+        target.total = zero_gradient(&target.node.shape, target.node.dtype)
     elif not is_private(<PyObject *>target.total):
         target.total = copied(target.total, target.node.dtype, True)
     return target.total

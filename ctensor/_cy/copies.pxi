@@ -25,6 +25,10 @@ cdef Tensor zeros_for(Tensor x):
     return filled(new_tensor(&x.v.shape, x.v.dtype, "zeros", None, &x.v), 0)
 
 
+cdef Tensor zero_gradient(const ct_shape *shape, ct_dtype dtype):
+    return filled(new_tensor(shape, dtype, "backward"), 0)
+
+
 cdef Tensor raw_copy(Tensor x, ct_dtype dtype, const ct_view *model, str op):
     """Copy without recording."""
     cdef Tensor out = new_tensor(&x.v.shape, dtype, op, x, model)

@@ -174,6 +174,12 @@ cdef ct_dtype common_dtype(PyObject **operands, int count) noexcept:
     return result
 
 
+cdef ct_dtype pair_dtype(a, b) noexcept:
+    cdef PyObject *operands[2]
+    operands[:] = [<PyObject *>a, <PyObject *>b]
+    return common_dtype(operands, 2)
+
+
 @_function
 def promote_types(DType type1 not None, DType type2 not None):
     """Return the smallest dtype that is of at least the size and the kind of both."""
@@ -183,10 +189,7 @@ def promote_types(DType type1 not None, DType type2 not None):
 @_function
 def result_type(tensor, other):
     """Return the dtype of arithmetic on two tensors or numbers."""
-    tensor, other = parse_operand(tensor, "result_type"), parse_operand(other, "result_type")
-    cdef PyObject *operands[2]
-    operands[:] = [<PyObject *>tensor, <PyObject *>other]
-    return DTYPES[common_dtype(operands, 2)]
+    return DTYPES[pair_dtype(parse_operand(tensor, "result_type"), parse_operand(other, "result_type"))]
 
 
 @_function

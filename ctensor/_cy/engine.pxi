@@ -155,7 +155,7 @@ cdef int add_to_gradient(Tensor x, Pending pending) except -1:
         x.gradient = apply2(ADD, gradient, pending.total)
     else:
         total = pending.total if (<Tensor>pending.total).storage != gradient.storage else as_own_gradient(pending, x)
-        gradient.storage.version += 1
+        mark_written(gradient)
         add_into(&gradient.v, total)
     return 0
 
@@ -193,14 +193,16 @@ def _backward(tensors, grad_tensors=None, retain_graph=None, create_graph=False,
 
 
 def _grad(
-    outputs, inputs, grad_outputs=None, retain_graph=None, create_graph=False, *,
-    allow_unused=None, materialize_grads=False,
+    outputs, inputs, grad_outputs=None, retain_graph=None, create_graph=False, only_inputs=True, allow_unused=None,
+    *, materialize_grads=False,
 ):
     """Return the gradients of `outputs` with respect to each of `inputs`, leaving every `.grad` alone.
 
     An input that the outputs do not depend on is an error, or gets None with `allow_unused`, or zeros with
     `materialize_grads`. The other arguments are as for `backward`.
     """
+    if not only_inputs:
+        raise NotImplementedError("grad: only_inputs must be True; `backward` fills the `.grad` of the other leaves")
     if materialize_grads and allow_unused is False:
         raise ValueError("grad: materialize_grads=True contradicts allow_unused=False")
     if not is_tracing():  # inside an op, it is the tracer itself that differentiates

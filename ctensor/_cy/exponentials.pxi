@@ -17,18 +17,6 @@ cdef Tensor in_dtype_of(Tensor g, operand):
     return converted(operand, g.v.dtype) if isinstance(operand, Tensor) else g.new_full((), operand)
 
 
-cdef int require_floats(a, b, str op) except -1:
-    if not is_float(pair_dtype(a, b)):
-        raise NotImplementedError(f"{op}: not defined for {dtype_name(pair_dtype(a, b))}; cast to a floating dtype")
-    return 0
-
-
-cdef ct_dtype pair_dtype(a, b) noexcept:
-    cdef PyObject *operands[2]
-    operands[:] = [<PyObject *>a, <PyObject *>b]
-    return common_dtype(operands, 2)
-
-
 # Exponentials and logarithms
 
 cdef Pointwise EXP = unary(pointwise("exp", FLOATS, (lambda g, y: times(g, y),)), "Return e to the power of `input`.")
@@ -224,6 +212,6 @@ cdef dict ACTIVATIONS = {
 @_operation
 def _activation(str name not None, input, first=0, second=0, *, inplace=False):
     """Run an activation of `nn.functional` on a floating tensor, with as many numbers as it takes."""
-    require_floats(parse_tensor(input, name), input, name)
+    parse_floats(input, name)
     out = IN_PLACE if inplace else None
     return apply_to(out, ACTIVATIONS[name], input, parse_number(first, name), parse_number(second, name))

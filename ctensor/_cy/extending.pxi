@@ -173,8 +173,7 @@ cdef int run_watched(Pending pending, bint retain) except -1:
     try:
         run_node(pending, retain)
     except Exception:
-        import warnings
-        warnings.warn(f"Error detected in {node.name()}. {describe_origin(node)}", stacklevel=1)
+        warn(f"Error detected in {node.name()}. {describe_origin(node)}", stacklevel=1)
         raise
     for i in range(len(wanted) if checks_nan else 0):
         total = None if wanted[i] is None else (<Pending>wanted[i]).total

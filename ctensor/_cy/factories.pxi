@@ -79,12 +79,6 @@ define_constant("zeros", 0, "zeros")
 define_constant("ones", 1, "ones")
 
 
-cdef tuple parse_size(size, str op):
-    if not is_sequence(size):
-        raise TypeError(f"{op}: size must be a tuple of ints, not {type(size).__name__}")
-    return tuple(size)
-
-
 @_function
 def full(size, fill_value, **options):
     """Return a tensor full of `fill_value`, whose type decides the dtype unless `dtype` is given."""
@@ -128,12 +122,6 @@ def as_tensor(data, dtype=None, device=None):
     if isinstance(data, Tensor):
         return converted(data, parse_dtype(dtype, (<Tensor>data).v.dtype, "as_tensor"))
     return tensor_from_data(data, parse_dtype(dtype, NO_DTYPE, "as_tensor"), "as_tensor")
-
-
-cdef Tensor new_vector(length, ct_dtype dtype, str op):
-    cdef ct_shape shape
-    parse_shape(&shape, (length,), op)
-    return new_tensor(&shape, dtype, op)
 
 
 @_function

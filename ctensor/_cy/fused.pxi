@@ -1,14 +1,19 @@
 # A fused kernel, as _compile/tiling.py has planned it.
 
+from types import SimpleNamespace
+
 cdef extern from "drivers/fused.h":
+    enum:
+        CT_CACHE_LINE, CT_CHUNK, CT_PACE_UNIT, CT_WHOLE
     ctypedef struct ct_tiled_axis:
         int64_t size, tile, span
     ctypedef enum ct_home:
-        CT_IN_PLACE
+        CT_IN_MEMORY, CT_IN_SCRATCH, CT_IN_PLACE
     ctypedef enum ct_step_kind:
-        pass
+        CT_MAP_STEP, CT_COPY_STEP, CT_LINE_STEP, CT_LINE_RESULT_STEP
+        CT_REDUCE_STEP, CT_SPLIT_REDUCE_STEP, CT_LOCATE_STEP
     ctypedef enum ct_terms:
-        pass
+        CT_PLAIN_TERMS, CT_CHAINED_TERMS, CT_SQUARED_DIFFERENCES
     ctypedef struct ct_step_operand:
         ct_home home
         int64_t at
@@ -37,6 +42,16 @@ cdef extern from "drivers/fused.h":
         ct_step *step
         int64_t scratch_bytes, cost
     ct_status ct_run_fused(const ct_fused *plan, char **buffers)
+
+# The constants of the C library that plans are written in.
+_C = SimpleNamespace(
+    CACHE_LINE=CT_CACHE_LINE, CHUNK=CT_CHUNK, PACE_UNIT=CT_PACE_UNIT, WHOLE=CT_WHOLE,
+    SUM=CT_SUM, MEAN=CT_MEAN, PROD=CT_PROD, MIN=CT_MIN, MAX=CT_MAX,
+    IN_MEMORY=CT_IN_MEMORY, IN_SCRATCH=CT_IN_SCRATCH, IN_PLACE=CT_IN_PLACE,
+    MAP_STEP=CT_MAP_STEP, COPY_STEP=CT_COPY_STEP, LINE_STEP=CT_LINE_STEP, LINE_RESULT_STEP=CT_LINE_RESULT_STEP,
+    REDUCE_STEP=CT_REDUCE_STEP, SPLIT_REDUCE_STEP=CT_SPLIT_REDUCE_STEP, LOCATE_STEP=CT_LOCATE_STEP,
+    PLAIN_TERMS=CT_PLAIN_TERMS, CHAINED_TERMS=CT_CHAINED_TERMS, SQUARED_DIFFERENCES=CT_SQUARED_DIFFERENCES,
+)
 
 
 cdef int read_step(ct_step *step, given) except -1:

@@ -1,7 +1,5 @@
 # Joining tensors along a dim, and cutting one into views. Each is the other's gradient.
 
-from cpython.mem cimport PyMem_Free, PyMem_Malloc
-
 cdef extern from "drivers/join.h":
     ct_status ct_join(const ct_view *out, int dim, int64_t count, const ct_view **pieces)
 
@@ -213,29 +211,3 @@ def unbind(Tensor input not None, dim=0, *, axis=None):
     """Return the view at each index along `dim`, without that dim."""
     cdef int d = parse_real_dim(input, either(dim, axis, 0, "unbind"), "unbind")
     return cut(input, d, [1] * input.v.shape.size[d], True)
-
-
-@_operation
-def _padded(Tensor x not None, tuple before, tuple after, value):
-    """Return `x` with borders of `value`, whose widths are given for every dim."""
-    cdef Window window = Window.__new__(Window)
-    cdef ct_shape shape
-    cdef ct_view inside
-    select_all(&window.ranges, &x.v.shape)
-    sizes = []
-    for d in range(x.v.shape.ndim):
-        window.ranges.start[d] = parse_int(before[d], "pad")
-        assert window.ranges.start[d] >= 0 and parse_int(after[d], "pad") >= 0
-        sizes.append(<object>window.ranges.start[d] + x.v.shape.size[d] + parse_int(after[d], "pad"))
-    parse_shape(&shape, tuple(sizes), "pad")
-    cdef Tensor out = filled(new_tensor(&shape, x.v.dtype, "pad", x), parse_number(value, "pad"), "pad")
-    ct_view_copy(&inside, &out.v)
-    restrict(&inside, &window.ranges)
-    copy_elements(&inside, &x.v, "pad")
-    if is_tracked(x):
-        record(out, "pad", crop_rule, (x,), (), window)
-    return out
-
-
-cdef object crop_rule(Node node, g, list wanted):
-    return sliced(g, &(<Window>node.details).ranges)

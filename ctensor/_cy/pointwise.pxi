@@ -69,10 +69,6 @@ cdef inline object call_rule(rule, tuple reads, Node node, g):
     return rule(g, *[load_slot(node, slot) for slot in reads])
 
 
-cdef Tensor zero_gradient(const ct_shape *shape, ct_dtype dtype):
-    return filled(new_tensor(shape, dtype, "backward"), 0)
-
-
 cdef object load_slot(Node node, int slot):
     check_not_freed(node)
     if slot == SPARE_RESULT and is_stale(<Saved?>node.saved[RESULT]):

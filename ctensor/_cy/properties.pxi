@@ -1,12 +1,6 @@
 # The methods that describe a tensor without touching its elements.
 
 
-cdef int parse_real_dim(Tensor x, dim, str op) except -1:
-    if x.v.shape.ndim == 0:
-        raise IndexError(f"{op}: a 0-d tensor has no dim {dim!r}")
-    return parse_dim(x, dim, op)
-
-
 @_method
 def size(Tensor self not None, dim=None, *, axis=None):
     """Return the shape, or the size of one dim."""

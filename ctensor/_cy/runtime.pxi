@@ -2,6 +2,7 @@
 
 import os
 import threading
+from warnings import warn
 
 cdef enum:
     UNLOCK_FROM = 1 << 15  # elements; below this, handing the GIL over costs more than the op

@@ -173,9 +173,7 @@ def logcumsumexp(input, dim=None, *, reverse=False, axis=None):
     """Return `log(cumsum(exp(input)))` along `dim`, from its end if `reverse`, without overflow or underflow."""
     cdef Tensor x = parse_tensor(input, "logcumsumexp")
     cdef Scan scan = parse_scan(CT_LOGCUMSUMEXP, x, dim, axis, reverse, "logcumsumexp")
-    if not is_float(x.v.dtype):
-        raise NotImplementedError(f"logcumsumexp: expected a floating tensor, not {dtype_name(x.v.dtype)}")
-    return scanned(scan, x, x.v.dtype)
+    return scanned(scan, parse_floats(x, "logcumsumexp"), x.v.dtype)
 
 
 cdef define_running_extreme(str name, ct_scan_op kind, str what):

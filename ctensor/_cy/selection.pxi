@@ -211,14 +211,6 @@ cdef object gather_rule(Node node, g, list wanted):
 # Scattering. The source has the table's dtype, and broadcasts to the picked array.
 
 
-cdef Tensor scalar_tensor(number, ct_dtype dtype, str op):
-    cdef ct_shape shape
-    shape.ndim = 0
-    cdef Tensor out = new_tensor(&shape, dtype, op)
-    store_exactly(out.v.data, dtype, number, op)
-    return note(out, "fill", (), (load_number(out.v.data, dtype),)) if is_tracing() else out
-
-
 cdef Tensor scattered(ct_transfer how, Tensor table, Selection selection, Tensor source, str op):
     cdef Tensor out = raw_copy(table, table.v.dtype, &table.v, op)
     transfer(how, out, selection, source, op)

@@ -1,10 +1,8 @@
 """Composite functions compute the storage dtypes in float32, and round once at the end."""
 
-from ctensor._core import Tensor, _tensor
+from ctensor._core import Tensor, _floats
 
 
 def widened(value: Tensor, op: str) -> Tensor:
     """Check that `value` is a floating tensor, and return it in a dtype that is computed in."""
-    if not _tensor(value, op).is_floating_point():
-        raise NotImplementedError(f"{op}: not defined for {value.dtype}; cast to a floating dtype")
-    return value if value.itemsize >= 4 else value.float()
+    return value if _floats(value, op).itemsize >= 4 else value.float()
