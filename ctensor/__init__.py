@@ -47,6 +47,13 @@ from ctensor._elementwise import (
 from ctensor._lazy import import_lazily as _import_lazily
 from ctensor._limits import finfo as finfo, iinfo as iinfo
 from ctensor._norms import dist as dist, norm as norm
+from ctensor._numerics import (
+    are_deterministic_algorithms_enabled as are_deterministic_algorithms_enabled,
+    get_float32_matmul_precision as get_float32_matmul_precision,
+    is_deterministic_algorithms_warn_only_enabled as is_deterministic_algorithms_warn_only_enabled,
+    set_float32_matmul_precision as set_float32_matmul_precision,
+    use_deterministic_algorithms as use_deterministic_algorithms,
+)
 from ctensor._printing import set_printoptions as set_printoptions
 from ctensor._products import addmm as addmm, addmv as addmv, baddbmm as baddbmm, outer as outer
 from ctensor._quantiles import (

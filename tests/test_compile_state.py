@@ -56,6 +56,20 @@ def state_is_replaced(compile):
     return seen, thrice(scaled), thrice(compile(module))
 
 
+def replaced_state_is_reset(compile):
+    start, state = ct.zeros(3), types.SimpleNamespace()
+
+    @compile
+    def step(x):
+        state.h = x * 1 if state.h is None else state.h + x
+        return state.h * 2
+
+    seen = []
+    for state.h in (start, start, None, None):
+        seen += [thrice(step), state.h.tolist()]
+    return seen
+
+
 def an_argument_is_also_captured(compile):
     anchor, library = vector(1, 2, 3), types.ModuleType("library")
     library.anchor = anchor
@@ -102,6 +116,7 @@ def a_module_is_stood_in_for(compile):
         a_written_buffer_is_returned,
         overlapping_results_share_memory,
         state_is_replaced,
+        replaced_state_is_reset,
         an_argument_is_also_captured,
         a_method_names_a_global,
         equal_constants_differ,
@@ -204,3 +219,37 @@ def test_a_tensor_that_changes_its_shape_behind_the_trace_is_an_error():
 
     with pytest.raises(RuntimeError, match="changed its shape"):
         ct.compile(f, fullgraph=True)(x)
+
+
+def test_a_module_compiles_in_place():
+    calls = []
+
+    class Scaled(nn.Linear):
+        def forward(self, x):
+            calls.append(self)
+            return super().forward(x).tanh() * (2 if self.training else 1)
+
+    module, x = Scaled(3, 2), ct.ones(4, 3)
+    expected = module(x)
+    assert module.compile(fullgraph=True) is None
+    assert [module(x).tolist() for _ in range(3)] == [expected.tolist()] * 3
+    assert len(calls) == 2
+    assert list(module.state_dict()) == ["weight", "bias"]
+    assert ct.equal(*(ct.autograd.grad(y.sum(), module.weight)[0] for y in (module(x), expected)))
+
+    twin = copy.deepcopy(module).eval()
+    nn.init.zeros_(module.weight)
+    assert ct.equal(twin(x) * 2, expected)
+
+    del calls[:]
+    module.compile(disable=True)
+    module(x), module(x)
+    assert calls == [module, module]
+
+
+def test_a_module_that_was_compiled_in_place_can_be_pickled():
+    module, x = nn.Linear(3, 2), ct.ones(3)
+    module.compile()
+    assert ct.equal(pickle.loads(pickle.dumps(module))(x), module(x))
+    with pytest.raises(RuntimeError, match="compiled already"):
+        ct.compile(module).compile()

@@ -12,7 +12,9 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 pytestmark = pytest.mark.skipif(len(PAGES) == 1, reason="the tests have been copied without the manual")
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/tour.md", "docs/names.md", "docs/compile.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", *(f"docs/{name}.md" for name in ("tour", "autograd", "random", "names", "compile"))]
+)
 def test_snippets_run(page):
     snippets = re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text(encoding="utf-8"), re.S | re.M)
     assert snippets

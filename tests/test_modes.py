@@ -184,3 +184,22 @@ def test_the_default_thread_count_respects_the_quota(monkeypatch, quota, count):
     monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(8), raising=False)
     monkeypatch.setattr(_thread_count, "_cgroup_quota", lambda: quota)
     assert _thread_count._default_threads() == count
+
+
+def test_the_switches_of_pytorch_are_kept_and_cost_no_exactness():
+    x = ct.linspace(0, 1, 900).view(30, 30)
+    exact = x @ x
+    assert (ct.get_float32_matmul_precision(), ct.are_deterministic_algorithms_enabled()) == ("highest", False)
+    try:
+        ct.set_float32_matmul_precision("medium")
+        ct.use_deterministic_algorithms(True, warn_only=True)
+        with pytest.raises(RuntimeError, match="expected one of"):
+            ct.set_float32_matmul_precision("low")
+        with pytest.raises(TypeError, match="True or False"):
+            ct.use_deterministic_algorithms(False, warn_only="no")
+        assert ct.get_float32_matmul_precision() == "medium"
+        assert ct.are_deterministic_algorithms_enabled() and ct.is_deterministic_algorithms_warn_only_enabled()
+        assert ct.equal(x @ x, exact)
+    finally:
+        ct.set_float32_matmul_precision("highest")
+        ct.use_deterministic_algorithms(False)

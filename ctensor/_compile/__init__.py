@@ -149,11 +149,12 @@ class CompiledFunction(Generic[P, R]):
             if not tracer.is_active:
                 self._keep(key, Trace(guards, None, [], structure))
                 return held[0]
+            del held[:], outputs[:]  # what is still alive, the function has put away, and `settle` makes it real
+            if not guards.hold():  # it has replaced its own state, which a replay would fail to do
+                return unflatten(structure, iter(tracer.settle(results)))
             compiled = tracer.compiled(results)
             pinned = self._pins(key, tracer.inputs[: tracer.arguments], guards)
             self._keep(key, Trace(guards, compiled, captured, structure, pinned))
-            # A tensor that the function has put away somewhere must become real too.
-            del held[:], outputs[:]
             tensors = tracer.settle(results) if tracer.live_memories() else compiled.run(tracer.inputs)
             return unflatten(structure, iter(tensors))
         except ShapeChanged as change:

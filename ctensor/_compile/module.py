@@ -41,6 +41,9 @@ class CompiledModule(Module):
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         return self._compiled(*args, **kwargs)
 
+    def compile(self, *, fullgraph: bool = False, disable: bool = False) -> None:
+        raise RuntimeError("compile: this module is compiled already")
+
     def explain(self, *args: Any, **kwargs: Any) -> None:
         """Print the graph for these arguments before and after compiling."""
         self._compiled.explain(*args, **kwargs)

@@ -1,5 +1,6 @@
 """NVIDIA's kernels. As in PyTorch, their settings have no bearing on the CPU."""
 
+allow_tf32 = True
 benchmark = False
 deterministic = False
 

@@ -84,6 +84,13 @@ class Module:
             return call_with_hooks(self, args, kwargs)
         return self.forward(*args, **kwargs)
 
+    def compile(self, *, fullgraph: bool = False, disable: bool = False) -> None:
+        """Apply `ct.compile` to this module's `forward`, in place. The keys of its `state_dict` stay as they are."""
+        from ctensor._compile import CompiledFunction, compile
+
+        eager = self.forward._function if isinstance(self.forward, CompiledFunction) else self.forward
+        self.forward = compile(eager, fullgraph=fullgraph, disable=disable)
+
     def register_forward_pre_hook(
         self, hook: Callable[..., Any], *, prepend: bool = False, with_kwargs: bool = False
     ) -> RemovableHandle:
@@ -217,9 +224,9 @@ class Module:
             if child is not None:
                 yield from child.named_modules(memo, _joined(prefix, name), remove_duplicate)
 
-    def modules(self) -> Iterator[Module]:
+    def modules(self, remove_duplicate: bool = True) -> Iterator[Module]:
         """Yield this module and each distinct one below it, parents first."""
-        return (module for _, module in self.named_modules())
+        return (module for _, module in self.named_modules(remove_duplicate=remove_duplicate))
 
     def named_parameters(
         self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
