@@ -227,6 +227,8 @@ static ct_status run(const ct_kernels *kernels, ct_map_kernel kernel, int cost, 
 }
 
 ct_map_kernel ct_find_map_kernel(const ct_kernels *kernels, ct_op op, ct_dtype dtype) {
+    if (dtype == CT_BOOL && kernels->pointwise[CT_BOOL]->op[op]) // see Note [True bytes]
+        return kernels->pointwise[CT_BOOL]->op[op];
     ct_map_kernel exact = kernels->pointwise[ct_kernel_dtype(dtype)]->op[op];
     if (exact || ct_kind_of(dtype) != CT_KIND_FLOAT)
         return exact;

@@ -57,7 +57,7 @@ CT_INLINE uint64_t load_word(const char *p) {
     return word;
 }
 
-// Foreign memory may hold any non-zero byte for true.
+// See Note [True bytes].
 CT_INLINE int64_t count_nonzero_bytes(uint64_t word) {
     const uint64_t ones = 0x0101010101010101, low_bits = 0x7f * ones;
     return (int64_t)(((((word & low_bits) + low_bits) | word) >> 7 & ones) * ones >> 56);

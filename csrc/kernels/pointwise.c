@@ -171,3 +171,26 @@ CT_INLINE vec op_remainder(vec a, vec b) {
 
 OPS(MAP_KERNEL)
 CT_EXPORT_KERNELS(pointwise) = {{OPS(MAP_ENTRY)}};
+
+// Note [True bytes]: foreign memory, or a view of uint8, may hold any non-zero byte for true. Most of uint8's formulas
+// then still give the right truth. These replace the ones that do not.
+#if ELEM_IS(u8)
+CT_INLINE vec truth(vec x) { return v_minimum(x, v_splat(1)); }
+CT_INLINE vec op_both(vec a, vec b) { return truth(v_minimum(a, b)); }
+CT_INLINE vec op_one_of(vec a, vec b) { return truth(a) ^ truth(b); }
+MAP_KERNEL(both, 2, VALUE, 1)
+MAP_KERNEL(one_of, 2, VALUE, 1)
+
+#define COMPARISONS(X) X(eq) X(ne) X(lt) X(le) X(gt) X(ge)
+#define TRUTH_KERNEL(name) \
+    CT_INLINE mask op_truth_##name(vec a, vec b) { return op_##name(truth(a), truth(b)); } \
+    MAP_KERNEL(truth_##name, 2, PREDICATE, 1)
+#define TRUTH_ENTRY(name) [CT_OP_##name] = truth_##name##_kernel,
+COMPARISONS(TRUTH_KERNEL)
+
+const ct_pointwise_kernels CT_KERNELS_NAME(pointwise, CT_TARGET, truth) = {{
+    COMPARISONS(TRUTH_ENTRY)[CT_OP_mul] = both_kernel,
+    [CT_OP_bitwise_and] = both_kernel,
+    [CT_OP_bitwise_xor] = one_of_kernel,
+}};
+#endif
