@@ -79,6 +79,12 @@ def compile_unit(unit: Unit, compiler: str, folder: Path) -> str:
     return str(output)
 
 
+def mend_list_append(code: str) -> str:
+    """When a comprehension runs out of memory, Cython 3.3's helper releases the item, and then its caller does too."""
+    append = "int result = PyList_Append(list, x);\n"
+    return code.replace(f"{append}    Py_DECREF(x);", f"{append}    if (result == 0) Py_DECREF(x);")
+
+
 class BuildExtension(build_ext):
     """Compiles in parallel, and only what has changed. CC and CFLAGS are respected."""
 
@@ -91,6 +97,7 @@ class BuildExtension(build_ext):
             generated.unlink(missing_ok=True)
             try:
                 subprocess.run([sys.executable, "-m", "cython", "--fast-fail", root, "-o", generated], check=True)
+                generated.write_text(mend_list_append(generated.read_text("utf-8")), "utf-8")
             except BaseException:
                 generated.unlink(missing_ok=True)
                 raise

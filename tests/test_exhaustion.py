@@ -9,7 +9,7 @@ import sys
 import numpy as np
 import pytest
 from helpers.compare import assert_same_bits
-from helpers.running import threads
+from helpers.running import output_of, threads
 from samples import OPS, each_op
 from samples.spec import as_tuple
 
@@ -95,6 +95,7 @@ def test_failed_allocations_in_large_ops(name, rng):
         lambda x: x.masked_fill_(x > 9, 0),
         lambda x: x[1:].mul_(ct.ones(40, requires_grad=True)),
         lambda x: ct.matmul(x, x, out=x),
+        lambda x: x.as_strided((3, 2), (2, 3)).add_(1),  # only marking its elements shows that they are distinct
     ],
 )
 def test_a_write_that_runs_out_of_memory_writes_nothing(write):
@@ -109,6 +110,41 @@ def test_a_write_that_runs_out_of_memory_writes_nothing(write):
             raise
 
     fail_each_allocation(attempt)
+
+
+def test_failed_allocations_in_sharing_memory():
+    x = ct.arange(6.0)
+    fail_each_allocation(lambda: (ct.from_dlpack(x), ct.from_dlpack(x[::-1]), ct.as_tensor([x.numpy()] * 2)))
+
+
+def test_each_failed_allocation_of_pythons_is_a_memory_error():
+    """They serve the graph, the operands of `cat` and a fused kernel's buffers. Python itself leaks on some of them."""
+    pytest.importorskip("_testcapi")
+    code = """
+        import _testcapi, ctensor as ct
+
+        x = ct.ones(3, 4, requires_grad=True)
+        fused = ct.compile(lambda x: (x * 2 + 1).sum(0), fullgraph=True)
+        ops = [ct.sin, fused, lambda x: ct.cat([x] * 100), lambda x: x @ x.T, lambda x: x.split(1)[1].softmax(1)]
+
+        def run():
+            return [ct.autograd.grad(op(x).sum(), x)[0].tolist() for op in ops]
+
+        expected, failures = run(), []
+        for nth in range(1000):
+            _testcapi.set_nomemory(nth, nth + 1)
+            try:
+                result = run()
+            except MemoryError:
+                result = None
+            _testcapi.remove_mem_hooks()
+            assert result in (None, expected)
+            failures += [nth] * (result is None)
+        print(len(failures), failures[-1])
+    """
+    count, last = map(int, output_of(code).split())
+    assert count > 100
+    assert last < 900  # so every allocation had its turn
 
 
 @pytest.mark.slow

@@ -1,6 +1,8 @@
 #include "core/overlap.h"
 
-#include <stdlib.h>
+#include <string.h>
+
+#include "core/memory.h"
 
 bool ct_may_overlap(const ct_view *a, const ct_view *b) {
     int64_t a_low, a_high, b_low, b_high;
@@ -52,10 +54,10 @@ ct_status ct_overlaps_itself(const ct_view *view, bool *overlaps) {
     int64_t places = (high - low) / ct_itemsize(view->dtype);
     if (ct_numel(&view->shape) > places)
         return CT_OK;
-    uint8_t *marks = calloc(places / 8 + 1, 1);
+    uint8_t *marks = ct_alloc(places / 8 + 1);
     if (!marks)
         return CT_NO_MEMORY;
-    *overlaps = meets_a_mark(view, 0, 0, marks);
-    free(marks);
+    *overlaps = meets_a_mark(view, 0, 0, memset(marks, 0, places / 8 + 1));
+    ct_free(marks, places / 8 + 1);
     return CT_OK;
 }

@@ -3,6 +3,7 @@
 
 #include <Python.h>
 
+#include "core/memory.h"
 #include "core/storage.h"
 
 #define DL_LEGACY "dltensor"
@@ -52,7 +53,7 @@ static void dl_free_export(dl_export *export) {
         ct_storage_release(export->storage);
         PyGILState_Release(state);
     }
-    free(export);
+    ct_free(export, sizeof *export);
 }
 
 static void dl_delete_legacy(dl_legacy *header) { dl_free_export(header->context); }
@@ -76,7 +77,7 @@ static void dl_destroy_capsule(PyObject *capsule) {
 
 // Returns a capsule that holds a reference to `storage`, or NULL with an error set.
 static PyObject *dl_new_capsule(dl_tensor tensor, ct_storage *storage, bool versioned, uint64_t flags) {
-    dl_export *export = malloc(sizeof *export);
+    dl_export *export = ct_alloc(sizeof *export);
     if (!export)
         return PyErr_NoMemory();
     tensor.shape = memcpy(export->shape, tensor.shape, tensor.ndim * sizeof(int64_t));
