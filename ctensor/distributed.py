@@ -99,6 +99,7 @@ def _watch_exits(abort: Callable[[int], None] | None) -> None:
         finally:
             if abort and os.getpid() == process:  # a forked child is no rank
                 abort(1)
+                os._exit(1)  # MPICH may return from it, and leaving in good order would make the others raise too
 
     def leave() -> None:
         if _world is not None and os.getpid() == process and not sys.modules["mpi4py.MPI"].Is_finalized():
@@ -216,6 +217,8 @@ def average_gradients(module: Module) -> None:
     A gradient that only some ranks have counts as zero on the others. One that no rank has stays None.
     """
     world = _communicator("average_gradients")
+    if not hasattr(module, "parameters"):
+        raise TypeError(f"average_gradients: expected a module, not {type(module).__name__}")
     parameters = list(module.parameters())
     _agree(world, "average_gradients", ", ".join(map(_describe, parameters)))
     present = zip(*world.allgather([p.grad is not None for p in parameters]), strict=True)

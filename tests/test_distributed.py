@@ -108,12 +108,17 @@ def test_collectives_on_three_ranks(ranks):
 
 @pytest.mark.parametrize(
     ("failure", "other", "message"),
-    [("1 / 0", "time.sleep(1000)", "ZeroDivisionError"), ("sys.exit()", "dist.barrier()", "rank 1 is at its exit")],
+    [
+        ("1 / 0", "time.sleep(1000)", "ZeroDivisionError"),
+        ("1 / 0", "dist.barrier()", "ZeroDivisionError"),
+        ("sys.exit()", "dist.barrier()", "rank 1 is at its exit"),
+    ],
 )
 def test_a_rank_that_fails_ends_the_job(ranks, failure, other, message):
     process = run_python(f"{PRELUDE}        import time; {failure} if rank else {other}", launcher=ranks(2))
     assert process.returncode != 0
     assert message in process.stderr
+    assert process.stderr.count("Traceback") == 1
 
 
 def test_two_ranks_train_to_the_same_bits_as_one_process_that_accumulates(ranks):

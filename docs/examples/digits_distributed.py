@@ -34,6 +34,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--accumulate", type=int, metavar="N", help="stand in for N ranks, without MPI")
     shards = parser.parse_args().accumulate
+    if not shards:
+        dist.init_process_group("mpi")  # first, so that an error in loading ends every rank
 
     ct.manual_seed(0)  # so every rank has the same weights and the same batches
     pixels, labels = load_digits(return_X_y=True)
@@ -45,7 +47,6 @@ def main():
     if shards:
         train(model, batches, shards, range(shards), lambda model: [p.grad.div_(shards) for p in model.parameters()])
     else:
-        dist.init_process_group("mpi")
         train(model, batches, dist.get_world_size(), [dist.get_rank()], dist.average_gradients)
 
     if shards or dist.get_rank() == 0:
