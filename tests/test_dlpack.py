@@ -67,6 +67,15 @@ def test_pytorch_gets_a_copy_of_a_reversed_tensor(torch):
     assert torch.from_dlpack(ct.arange(3)[None][::-1]).tolist() == [[0, 1, 2]]
 
 
+def test_pytorch_writes_to_read_only_memory_and_its_asarray_takes_raw_bytes(torch):
+    """The manual warns of both."""
+    x = ct.from_numpy(np.broadcast_to(np.ones(2), 2))
+    torch.from_dlpack(x).zero_()
+    assert x.tolist() == [0, 0]
+    numbers = np.int64([1, 2])
+    assert torch.asarray(ct.from_numpy(numbers)).tolist() == numbers.view("float32").tolist()
+
+
 def test_jax_shares_memory_both_ways_and_stays_immutable():
     if not find_spec("jax"):
         pytest.skip("needs JAX")

@@ -7,11 +7,12 @@ import weakref
 
 import numpy as np
 import pytest
-from helpers.compare import assert_equal, assert_same_bits
+from helpers.compare import assert_equal, assert_same_bits, assert_within_eps
 from helpers.data import DTYPES, anything
 from helpers.gradients import leaf
 from helpers.layouts import ALL_LAYOUTS
 from helpers.running import output_of
+from samples import OPS
 
 import ctensor as ct
 
@@ -74,6 +75,79 @@ def test_numpys_reductions_call_ours_and_keep_the_gradient():
     assert np.sum(x, axis=0, keepdims=True).tolist() == [[4, 8]]
     np.mean(x, axis=(1,))[0].backward()
     assert_equal(x.grad, [[0.5, 0.5], [0, 0]])
+
+
+@pytest.mark.parametrize("dtype", ["float64", "int64", "bool"])
+@pytest.mark.parametrize("function", [np.max, np.amax, np.min, np.amin, np.mean, np.std, np.var])
+def test_numpys_statistics_keep_numpys_conventions(function, dtype):
+    values = np.array([[1, 5, 0], [7, 3, 3]], dtype)
+    choices = [{}, {"axis": 0}, {"axis": (0, 1), "keepdims": True}, {"axis": -1, "keepdims": True}]
+    for options in choices + [{"ddof": 1}] * (function in (np.std, np.var)):
+        result = function(ct.from_numpy(values), **options)
+        assert_within_eps(result, np.asarray(function(values, **options)), 2, options)
+    assert function(leaf(values.astype("float64")), 0).requires_grad
+
+
+def test_numpys_other_functions_give_numpys_answer_or_an_error():
+    values = np.array([[1.0, 5, 0], [7, 3, 3]])
+    x = ct.from_numpy(values)
+    for function in [
+        np.nonzero,
+        np.argwhere,
+        np.size,
+        np.transpose,
+        np.cumsum,
+        np.median,
+        np.sort,
+        lambda a: np.size(a, 1),
+        lambda a: np.moveaxis(a[None], 0, -1),
+        lambda a: np.repeat(a, 2, 1),
+        lambda a: np.concatenate([a, values]),
+    ]:
+        assert np.array_equal(function(x), function(values)), function
+    for refused in (lambda: np.max(x, initial=9), lambda: np.ones(2, like=x), lambda: x * np.ma.masked_less(values, 2)):
+        with pytest.raises(TypeError):
+            refused()
+
+
+def test_another_librarys_array_keeps_its_turn_in_numpys_functions():
+    class Foreign:
+        def __array_function__(self, function, types, args, kwargs):
+            return function.__name__
+
+    assert np.concatenate([ct.ones(2), Foreign()]) == "concatenate"
+
+
+def test_a_compiled_function_may_call_numpys_reductions():
+    compiled = ct.compile(lambda x: np.sum(x) + np.max(x, axis=0), fullgraph=True)
+    assert [compiled(ct.full((2, 1), value)).item() for value in (1.0, 2.0)] == [3, 6]
+
+
+def takes_bools(op):
+    return "bool" in op.dtypes or any(tensor.dtype == "bool" for tensor in op.calls[0].tensors)
+
+
+@pytest.mark.parametrize("op", [op for op in OPS if takes_bools(op)], ids=str)
+def test_any_byte_but_zero_is_true(op, target, rng):
+    """Pillow's bilevel images, for one, hold 255."""
+
+    def with_any_bytes(a):
+        return np.array(a * rng.choice(np.uint8([1, 2, 128, 255]), a.shape)).view(bool) if a.dtype == bool else a.copy()
+
+    call = op.calls[0]
+    arrays = call.arrays("bool" if "bool" in op.dtypes else op.dtypes[-1])
+    results = op.run_on(call, [*map(with_any_bytes, arrays)])
+    for result, expected in zip(results, op.run_on(call, arrays), strict=True):
+        assert_equal(result.double(), expected.double().numpy())
+
+
+def test_any_byte_but_zero_is_true_in_a_fused_kernel():
+    def logic(a, b):
+        return ct.stack([(a & b) ^ (a < b), (a == b) * a, (a ^ b) | (a >= b)])
+
+    a, b = np.uint8([0, 0, 1, 2, 255] * 40).view(bool), np.uint8([0, 4, 2, 0, 128] * 40).view(bool)
+    expected = logic(ct.tensor(a.tolist()), ct.tensor(b.tolist()))
+    assert ct.compile(logic, fullgraph=True)(ct.from_numpy(a), ct.from_numpy(b)).tolist() == expected.tolist()
 
 
 def test_a_ufunc_gives_a_tensor_but_never_drops_a_gradient():

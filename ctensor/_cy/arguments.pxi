@@ -171,7 +171,11 @@ cdef object try_operand(value):
     if isinstance(value, numpy_scalar):
         value = value.item()
         return value if is_number(value) else None
-    return tensor_from_array(value, "an operand") if isinstance(value, ndarray) else None
+    if not isinstance(value, ndarray):
+        return None
+    if type(value) is not ndarray and np.ma.is_masked(value):
+        raise TypeError("an operand: a tensor cannot carry the mask of a masked array; use array.filled()")
+    return tensor_from_array(value, "an operand")
 
 
 cdef inline object parse_operand(value, str op):

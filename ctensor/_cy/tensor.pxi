@@ -243,6 +243,10 @@ cdef class Tensor:
     def __format__(self, spec):
         return format(self.item(), spec) if self.v.shape.ndim == 0 else object.__format__(self, spec)
 
+    def __array_function__(self, function, types, args, kwargs):
+        from ctensor._numpy_functions import call
+        return call(function, types, args, kwargs)
+
     def __getbuffer__(self, Py_buffer *buffer, int flags):
         lend_buffer(self, buffer, flags)
 
