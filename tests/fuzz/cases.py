@@ -17,6 +17,7 @@ from fuzz.values import Values
 
 CLEAR = (TypeError, ValueError, IndexError, RuntimeError, OverflowError, MemoryError, BufferError, Refusal)
 CLEAR += (AssertionError,)  # with a message, where PyTorch raises one
+CLEAR += (ImportError,) * (not ct.distributed.is_available())
 # Classes and these functions take whatever has the right attributes, as PyTorch's do.
 DUCK_TYPED = ("utils.", "nn.utils.", "nn.init.", "save", "load")
 CLEAR_FROM_OBJECTS = (*CLEAR, AttributeError, KeyError, OSError)
@@ -43,15 +44,17 @@ def access(name):
 
 
 def find_targets():
-    """What is called, by name. `distributed` would start MPI. Methods of other classes are reached through objects."""
+    """What is called, by name. Methods of other classes are reached through objects."""
     targets = {}
     objects = public_objects()
     for path, value in objects.items():
         owner, _, name = path.rpartition(".")
         if owner == "Tensor" and not callable(value):
             targets[path] = access(name)
-        elif callable(value) and (owner == "Tensor" or owner not in objects) and not path.startswith("distributed"):
+        elif callable(value) and (owner == "Tensor" or owner not in objects):
             targets[path] = value
+    # To `broadcast`, `src` is a rank and not a tensor.
+    targets["distributed.broadcast"] = lambda tensor, rank: ct.distributed.broadcast(tensor, rank)
     targets["Tensor.__getitem__"] = lambda input, key: input[key]
     targets["Tensor.__setitem__"] = lambda input, key, other: operator.setitem(input, key, other)
     shortest_paths = {id(targets[path]): path for path in sorted(targets, key=len, reverse=True)}
@@ -146,6 +149,8 @@ class Case:
                 clear = CLEAR_FROM_OBJECTS if is_composed or lacks_self else CLEAR
                 if values.chance(0.1) and not inspect.isclass(function):
                     name, function = f"compiled {name}", self.compiled(function)
+                if "distributed." in name and values.chance(0.8):
+                    join_alone()
                 self.use(self.call(name, function, args, kwargs, clear))
 
     def compiled(self, function):
@@ -213,7 +218,15 @@ def differentiate(y, leaves, twice):
             gradient.sum().backward(retain_graph=True)
 
 
+def join_alone():
+    """Make a group of one rank, if MPI is installed. It starts in the child process, so no fork follows it."""
+    with contextlib.suppress(ImportError):
+        ct.distributed.init_process_group()
+
+
 def restore_settings():
+    if ct.distributed.is_initialized():
+        ct.distributed.destroy_process_group()
     ct.set_num_threads(1)
     ct.set_default_dtype(ct.float32)
     ct.set_printoptions(profile="default")

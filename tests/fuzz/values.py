@@ -27,6 +27,10 @@ WORDS = {
     "indexing": ["ij", "xy"],
     "nonlinearity": ["relu", "leaky_relu", "linear"],
     "device": ["cpu"],
+    "backend": ["mpi"],
+    "group": [None],
+    "op": [*ct.distributed.ReduceOp],
+    "async_op": [False],
     "memory_format": [ct.contiguous_format, ct.preserve_format],
 }
 # The method that makes a suitable argument, for the parameters of these names.
@@ -37,7 +41,7 @@ KINDS = {
     "integer": "k n m start end length step steps offset diagonal chunks sections low high row col decimals "
     "storage_offset minlength num_samples num_classes split_size split_size_or_sections indices_or_sections seed "
     "ignore_index padding_idx correction count in_features out_features num_features num_embeddings embedding_dim "
-    "embed_dim num_heads batch_size",
+    "embed_dim num_heads batch_size world_size rank",
     "real": "alpha beta eps p q ord value fill_value min max mean std rtol atol nan posinf neginf lambd momentum delta "
     "threshold negative_slope label_smoothing dropout_p scale max_norm norm_type gain base lr",
     "flag": "keepdim keepdims descending stable largest sorted reverse unbiased requires_grad inplace training right "
@@ -51,6 +55,7 @@ KINDS = {
     "names": "names",
     "data": "data ndarray buffer ext_tensor",
     "function": "func hook model",
+    "module": "module",
     "equation": "equation",
     "generator": "generator",
     "file": "f",
@@ -136,6 +141,11 @@ class Values:
 
     def function(self):
         return self.pick(lambda *x: ct.sin(x[0]).sum(), lambda *x: x, lambda *x: x[0] * x[-1], lambda *x: self.wild())
+
+    def module(self):
+        layer = ct.nn.Linear(self.pick(1, 2), 3, dtype=self.pick(ct.float16, ct.float32))
+        layer.weight.grad = self.pick(None, self.laid_out([*layer.weight.shape], layer.weight.dtype))
+        return layer
 
     def names(self):
         return [self.pick(None, None, letter, letter, "A", ...) for letter in "ABCDEFGH"[: len(self.usual_shape)]]
@@ -253,9 +263,10 @@ class Values:
             return name
         if not isinstance(value, list | tuple):
             return value
-        if not value or self.flag():
+        if not list(value) or self.flag():
             return hostile.Items(value, self.pick(0, 1, -1, 100), mischief)
-        items, at = list(value), self.rng.randrange(len(value))
+        items = list(value)
+        at = self.rng.randrange(len(items))
         items[at] = self.disguised(items[at]) if self.flag() else hostile.Real([1], items.clear)
         return items
 
