@@ -51,12 +51,8 @@ class Adam(Optimizer):
                     state[name] = zeros_like(param.detach())
             row = state["step"], param, grad, state["exp_avg"], state["exp_avg_sq"]
             rows.append((*row, state["max_exp_avg_sq"]) if amsgrad else row)
-        lr, weight_decay, maximize, (beta1, beta2) = (
-            group["lr"],
-            group["weight_decay"],
-            group["maximize"],
-            group["betas"],
-        )
+        lr, weight_decay, maximize = group["lr"], group["weight_decay"], group["maximize"]
+        beta1, beta2 = group["betas"]
         _adam_step(rows, lr, weight_decay, maximize, beta1, beta2, group["eps"], group["decoupled_weight_decay"])
 
 

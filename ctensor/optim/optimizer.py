@@ -29,9 +29,8 @@ class Optimizer:
         items: list[Any] = list(params)
         if not items:
             raise ValueError(f"{type(self).__name__}: got an empty parameter list")
-        for group in (
-            items if isinstance(items[0], dict) else [{"params": params if isinstance(params, set) else items}]
-        ):
+        groups = items if isinstance(items[0], dict) else [{"params": params if isinstance(params, set) else items}]
+        for group in groups:
             self.add_param_group(group)
 
     def add_param_group(self, param_group: dict[str, Any]) -> None:

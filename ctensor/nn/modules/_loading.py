@@ -25,11 +25,15 @@ class IncompatibleKeys(NamedTuple):
         return f"_IncompatibleKeys(missing_keys={self.missing_keys}, unexpected_keys={self.unexpected_keys})"
 
 
+def dotted(prefix: str, name: str) -> str:
+    return f"{prefix}.{name}" if prefix else name
+
+
 def _slots(root: Module) -> Iterator[tuple[str, dict[str, Any], str]]:
     """Yield each key of the state, with the dict that holds its tensor and its name there."""
     for path, module in root.named_modules(remove_duplicate=False):
         for members, name in module._own_state():
-            yield f"{path}.{name}" if path else name, members, name
+            yield dotted(path, name), members, name
 
 
 def _obstacle(key: str, own: Tensor, value: object, assign: bool) -> str | None:

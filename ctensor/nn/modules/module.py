@@ -10,7 +10,7 @@ from ctensor import _core
 from ctensor._core import Tensor
 from ctensor.autograd import no_grad
 from ctensor.nn.modules._hooks import Hook, add_hook, call_with_hooks
-from ctensor.nn.modules._loading import IncompatibleKeys, load_state
+from ctensor.nn.modules._loading import IncompatibleKeys, dotted, load_state
 from ctensor.nn.parameter import Parameter
 from ctensor.utils.hooks import RemovableHandle
 
@@ -34,10 +34,6 @@ class _Registered(Generic[_T]):
             return module._parameters[self._name]  # type: ignore[no-any-return]
         except (KeyError, AttributeError):  # not registered, or read from the class
             raise AttributeError(self._name) from None
-
-
-def _joined(prefix: str, name: str) -> str:
-    return f"{prefix}.{name}" if prefix else name
 
 
 def _outline(title: str, own_lines: list[str], children: Iterable[tuple[str, str]]) -> str:
@@ -222,7 +218,7 @@ class Module:
         yield prefix, self
         for name, child in self._modules.items():
             if child is not None:
-                yield from child.named_modules(memo, _joined(prefix, name), remove_duplicate)
+                yield from child.named_modules(memo, dotted(prefix, name), remove_duplicate)
 
     def modules(self, remove_duplicate: bool = True) -> Iterator[Module]:
         """Yield this module and each distinct one below it, parents first."""
@@ -254,7 +250,7 @@ class Module:
             for name, member in module.__dict__[registry].items():
                 if member is not None and not (distinct and id(member) in seen):
                     seen.add(id(member))
-                    yield _joined(path, name), member
+                    yield dotted(path, name), member
 
     def apply(self, fn: Callable[[Module], object]) -> Self:
         """Call `fn` on every module, children first."""
