@@ -23,6 +23,7 @@ STATEFUL = {
     *("squeeze_", "unsqueeze_", "t_", "transpose_", "swapaxes_", "swapdims_", "__reduce_ex__", "__deepcopy__"),
     "set_default_dtype",
 }
+REPLACED = "a tensor's shape or memory was replaced while an argument was read"
 
 
 class CannotCompile(RuntimeError):
@@ -129,7 +130,7 @@ class Tracer(Notes):
         flatten(tree, tensors)
         for x in tensors:
             if self.entry_of(x) is None and id(x) in self.given:
-                self._pending_refusal = "a tensor's shape or memory was replaced while an argument was read"
+                self._pending_refusal = REPLACED
             elif self.entry_of(x) is None:
                 self.add_input(x)
                 if self.real_memories[_core._geometry(x)[0]] in self.written:
@@ -195,6 +196,8 @@ class Tracer(Notes):
             if targets:
                 self._check_write(written, tensors)
             results = self._rehearse(run, tensors)
+            if not all(map(self.entry_of, tensors)):
+                raise _NotTraceable(REPLACED)
             if results == []:
                 raise _NotTraceable(f"`{name}` reads a tensor's value")
         except _NotTraceable as refusal:

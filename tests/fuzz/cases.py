@@ -109,7 +109,10 @@ def draw_sample(values):
         return values.pick(values.wild, lambda: values.disguised(value))() if values.chance(values.wildness) else value
 
     spelling = values.pick(*op.spellings())
-    return op.name, spelling, [*map(mutate, args)], {name: mutate(value) for name, value in kwargs.items()}, op.via
+    mutated = [*map(mutate, args)]
+    if op.via and not any(map(tensors_in, mutated)):  # an operator would be Python's own
+        mutated = args
+    return op.name, spelling, mutated, {name: mutate(value) for name, value in kwargs.items()}, op.via
 
 
 def tensors_in(value):

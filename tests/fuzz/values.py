@@ -261,12 +261,11 @@ class Values:
             name = hostile.Name(value)
             name.mischief = mischief
             return name
-        if not isinstance(value, list | tuple):
+        if not isinstance(value, list | tuple) or isinstance(value, hostile.Items):
             return value
-        if not list(value) or self.flag():
+        if not value or self.flag():
             return hostile.Items(value, self.pick(0, 1, -1, 100), mischief)
-        items = list(value)
-        at = self.rng.randrange(len(items))
+        items, at = list(value), self.rng.randrange(len(value))
         items[at] = self.disguised(items[at]) if self.flag() else hostile.Real([1], items.clear)
         return items
 
