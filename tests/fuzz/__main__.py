@@ -80,6 +80,8 @@ def run_cases(numbers, board, verbose):
             if verbose:
                 traceback.print_exc()
         counts.update(calls=case.calls, results=case.results, interrupted=case.interrupts)
+    if "mpi4py.MPI" in sys.modules:  # the child skips the exit handlers, and MPI would leave its shared memory behind
+        sys.modules["mpi4py.MPI"].Finalize()
     log("done", "")
 
 
