@@ -52,6 +52,48 @@ def test_the_pool_can_be_resized_while_another_thread_uses_it():
             assert (x.sum().item(), total.result()) == (500_000, 1_000_000)
 
 
+def test_one_thread_may_reshape_a_tensor_that_others_compute_on():
+    """Each op must see one whole state of it."""
+    code = """
+        import sys
+        from concurrent.futures import ThreadPoolExecutor
+        import ctensor as ct
+
+        sys.setswitchinterval(1e-5)
+        large, small = ct.ones(200, 200), ct.ones(2, 2)
+        x = large.detach()
+
+        def totals_of(op):
+            return {op().sum().item() for _ in range(3000)}
+
+        ops = [lambda: x * 1, lambda: x.sum(0), lambda: ct.cat([x]), lambda: x.cummax(0).values]
+        with ThreadPoolExecutor(len(ops)) as pool:
+            jobs = [pool.submit(totals_of, op) for op in ops]
+            while not all(job.done() for job in jobs):
+                for state in (small, large, large[:, :170]):
+                    x.data = state
+                x.t_()
+        print(all(job.result() <= {4, 40_000, 34_000} for job in jobs))
+    """
+    assert output_of(code) == "True"
+
+
+def test_threads_that_never_pause_together_do_not_starve_one_that_reshapes():
+    x, y, done = ct.ones(1_000_000), ct.ones(2), threading.Event()
+
+    def compute():
+        while not done.is_set():
+            x.sum()
+
+    with ThreadPoolExecutor(4) as pool:
+        jobs = [pool.submit(compute) for _ in range(4)]
+        try:
+            shapes = {y.unsqueeze_(0).squeeze_().shape for _ in range(50) if x.sum()}
+        finally:
+            done.set()
+    assert (shapes, [job.result() for job in jobs]) == ({(2,)}, [None] * 4)
+
+
 def test_an_error_in_a_worker_reaches_the_caller_and_the_pool_lives_on():
     divisor = np.ones(500_000, "int64")
     divisor[400_000] = 0

@@ -23,6 +23,8 @@ cdef inline void take_view(Tensor x, const ct_view *view) noexcept:
 cdef int rebind(Tensor x, Tensor source, str op) except -1:
     """Make `x` stand for the elements of `source`. Autograd notices only a change of shape or dtype."""
     end_trace(f"`{op}` gives a tensor other memory")
+    if x.v.dtype != source.v.dtype or not ct_same_strides(&x.v, &source.v):  # a kernel can bear a new address alone
+        wait_for_other_threads()
     cdef bint alike = x.v.dtype == source.v.dtype and ct_same_shape(&x.v.shape, &source.v.shape)
     cdef bint needs_new_leaf = node_of(x) is not None and not alike
     if alike and ct_same_elements(&x.v, &source.v) and x.storage.read_only == source.storage.read_only:
@@ -70,6 +72,8 @@ cdef define_view_in_place(str name):
         if previous is not None and has_history(self) != is_recording():
             raise RuntimeError(f"{name}_: a leaf that requires grad needs no_grad() for this, and a result grad mode")
         cdef Tensor view = operation(self, *args, **kwargs)
+        if wait_for_other_threads():
+            return method(self, *args, **kwargs)  # since one of them may have changed the tensor
         take_view(self, &view.v)
         self.labels = view.labels
         mark_written(self)

@@ -1,13 +1,16 @@
 # Calling into C (the GIL, Ctrl-C, status codes), and the process-wide controls.
 
 import os
+import sys
 import threading
+import time
 from warnings import warn
 
 cdef enum:
     UNLOCK_FROM = 1 << 15  # elements; below this, handing the GIL over costs more than the op
+    GIL_KEPT = 2
 
-# 0 if the GIL was kept. Otherwise the thread's state, with the low bit set if an outer kernel was polling for signals.
+# 0 for a small op. Else the thread's state or GIL_KEPT, with the low bit set if an outer kernel polled for signals.
 # It is an integer because only then can `unlock` report an error without the GIL.
 ctypedef Py_ssize_t Unlocked
 
@@ -36,14 +39,20 @@ cdef unsigned long main_thread = threading.main_thread().ident
 
 
 def _become_main_thread():
-    global main_thread, running_kernels
-    main_thread, running_kernels = PyThread_get_thread_ident(), 0
+    global main_thread, running_kernels, waiting_threads
+    main_thread, running_kernels, waiting_threads = PyThread_get_thread_ident(), own_kernels, 0
 
 
 os.register_at_fork(after_in_child=_become_main_thread)
 
 
-cdef int running_kernels = 0
+cdef extern from *:
+    """
+    static _Thread_local int own_kernels;
+    """
+    int own_kernels  # this thread's share of `running_kernels`, which only a signal handler sees above 0
+
+cdef int running_kernels = 0, waiting_threads = 0
 cdef list kept_for_kernels = []
 
 
@@ -54,26 +63,46 @@ cdef int keep_until_idle(value) except -1:
     return 0
 
 
+cdef bint wait_for_other_threads() except -1:
+    """Wait until no other thread is inside a kernel, which may be reading any tensor's view. Tell whether one was.
+
+    Meanwhile new kernels keep the GIL, so the wait ends even if threads take turns at computing.
+    """
+    global waiting_threads
+    if running_kernels == own_kernels or sys.is_finalizing():  # at exit, daemon threads never come back
+        return False
+    waiting_threads += 1
+    try:
+        while running_kernels > own_kernels:
+            time.sleep(5e-5)
+    finally:
+        waiting_threads = max(waiting_threads - 1, 0)  # a fork in a signal handler has reset it
+    return True
+
+
 cdef inline Unlocked unlock(int64_t elements, bint interruptible=True) except -1:
     """Release the GIL for a large op. Only C calls may follow, up to `relock`. A write must not be interruptible."""
-    global running_kernels
+    global running_kernels, own_kernels
     if tracing_threads:
         keep_whole()
     if elements < UNLOCK_FROM:
         return 0
     running_kernels += 1
+    own_kernels += 1
     interruptible = interruptible and PyThread_get_thread_ident() == main_thread
     cdef bint was_polling = ct_set_poll(&signal_raised if interruptible else <ct_poll>NULL) != NULL
-    return <Unlocked>PyEval_SaveThread() | was_polling
+    return (<Unlocked>GIL_KEPT if waiting_threads else <Unlocked>PyEval_SaveThread()) | was_polling
 
 
 cdef inline int relock(Unlocked state, ct_status status, str op) except -1:
     """Take the GIL back, and raise if the op failed."""
-    global running_kernels
+    global running_kernels, own_kernels
     if state:
-        PyEval_RestoreThread(<PyThreadState *>(state & ~1))
+        if state & ~1 != GIL_KEPT:
+            PyEval_RestoreThread(<PyThreadState *>(state & ~1))
         ct_set_poll(&signal_raised if state & 1 else <ct_poll>NULL)
         running_kernels -= 1
+        own_kernels -= 1
         if not running_kernels and status != CT_CANCELLED:
             del kept_for_kernels[:]
     if status == CT_CANCELLED:
