@@ -114,6 +114,29 @@ def test_ctrl_c_stops_every_kind_of_kernel_before_it_has_done_much(name, count):
         assert ct.ones(500_000).cumsum(0).sum().item() == np.float32(500_000 * 500_001 // 2)
 
 
+@pytest.mark.parametrize(
+    ("write", "total"),
+    [
+        (lambda x, index: x.__setitem__(index, 1), 1),
+        (lambda x, index: x.scatter_add_(0, index, x.new_ones(1).expand(index.shape)), 2**25),
+        (lambda x, index: x.index_add_(0, index, x.new_ones(1).expand(index.shape)), 2**25),
+    ],
+)
+def test_ctrl_c_stops_a_write_of_far_more_elements_than_it_has_places_and_nothing_is_written(write, total):
+    x, last = ct.zeros(4, dtype=ct.int64), ct.tensor([1])
+    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            signal.setitimer(signal.ITIMER_REAL, 0.05)
+            write(x[::2], last.expand(2**40))
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, previous)
+    assert x.tolist() == [0] * 4
+    write(x[::2], last.expand(2**25))
+    assert x.tolist() == [0, 0, total, 0]
+
+
 def test_lines_that_are_long_enough_to_be_taken_in_pieces_come_out_whole(rng):
     array = rng.integers(-99, 99, (2**22 + 5, 2), "int8")
     values, order = ct.from_numpy(array).sort(0)

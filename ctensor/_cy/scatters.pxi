@@ -8,7 +8,12 @@ cdef Tensor scatter_into(ct_transfer how, Tensor x, Selection selection, Tensor 
     cdef Tensor result = alias(x)
     if needs_recording(x, source):  # the rule reads no elements, so even a recorded write needs no copy of `x`
         record_scatter(result, how, x, selection, source, op)
-    transfer(how, x, selection, apart_from(x, source), op, False)
+    if ct_numel(&selection.picked.shape) // 16 <= max(numel_of(x), 1 << 20):
+        transfer(how, x, selection, apart_from(x, source), op, False)
+    else:  # an expanded index can ask for days of work, so Ctrl-C must be able to stop it; the copy costs little
+        draft = raw_copy(x, x.v.dtype, &x.v, op)
+        transfer(how, draft, selection, source, op)
+        copy_elements(&result.v, &draft.v, op, False)
     mark_written(x)
     if result.node is not None:
         rewrite_history(x, result.node, False, op)
