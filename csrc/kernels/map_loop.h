@@ -15,15 +15,6 @@ enum {
 // processor's window, so it takes several vectors, whose chains overlap. The longest have enough to overlap in one.
 #define MAP_BATCH(cost) (LANES == 1 || cost > 7 ? 1 : cost < 3 ? LINE_VECTORS : MAX_BATCH)
 
-// Left alone, GCC emits one chain after the other. This has it interleave them, but not across branches, where it would
-// prefetch for streaming stores. Before version 12 the attribute would also reset the command line's floating-point
-// options.
-#if VEC_BYTES && __GNUC__ >= 12 && !defined(__clang__)
-#define INTERLEAVED __attribute__((optimize("schedule-insns", "sched-pressure", "no-sched-interblock")))
-#else
-#define INTERLEAVED
-#endif
-
 // A splat input points at a batch of copies and does not advance, so one loop serves every mix of operands.
 typedef struct {
     char *out;

@@ -47,10 +47,10 @@ CT_EXPORT_KERNELS(scan) = {{
 #if ELEM_IS_FLOAT
     [CT_REPEAT_LEADERS] = PAIR(repeat_leaders, 16, 6),
     [CT_SUM_TO_LEADERS] = PAIR(sum_to_leaders, 16, 6),
-    [CT_LOGCUMSUMEXP] = PAIR(logcumsumexp, ALWAYS, 16),
-    [CT_SOFTMAX_AVERAGE] = PAIR(average, ALWAYS, 16),
-    [CT_SOFTMAX_PREPARE] = PAIR(prepare, ALWAYS, 16),
-    [CT_SOFTMAX_SPREAD] = PAIR(spread, ALWAYS, 12),
+    [CT_LOGCUMSUMEXP] = PAIR(logcumsumexp, 256, 16),
+    [CT_SOFTMAX_AVERAGE] = PAIR(average, 256, 16),
+    [CT_SOFTMAX_PREPARE] = PAIR(prepare, 256, 16),
+    [CT_SOFTMAX_SPREAD] = PAIR(spread, 256, 12),
 #endif
 #if ELEM_IS(f64)
     [CT_TIMES_PREFIX] = PAIR(times_prefix, ALWAYS, 8),

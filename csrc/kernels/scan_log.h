@@ -16,36 +16,23 @@
 
 #define LOWEST BY_PRECISION(-FLT_MAX, -DBL_MAX)
 
-// Each lane is a line; or, `along` one line, every lane of `peak` and the first lane of the sums are that line's.
-typedef struct {
-    vec peak;
-    wvec total, weighted;
-} softmax_state;
-
+// Each lane is a line; or, `along` one line, every lane of `highest` is that line's.
 // Returns the rises, and sets `peak` to the maximum up to and including each element.
-CT_INLINE vec climb(vec x, softmax_state *state, vec *peak, bool along) {
-    vec before = state->peak;
+CT_INLINE vec climb(vec x, vec *highest, vec *peak, bool along) {
+    vec before = *highest;
     *peak = v_max(x, before); // which passes over NaN
     if (!along || !HAS_SHUFFLES)
-        state->peak = *peak;
+        *highest = *peak;
 #if HAS_SHUFFLES
     else if (m_any(v_gt(x, before))) {
         UNROLLED
         for (int shift = 1; shift < LANES; shift *= 2)
             *peak = v_max(*peak, v_shuffle(*peak, i_select(m_first(shift), i_iota(), i_iota() - shift)));
         before = v_select(m_first(1), before, v_shuffle(*peak, (i_iota() - 1) & (LANES - 1)));
-        state->peak = v_shuffle(*peak, i_splat(LANES - 1));
+        *highest = v_shuffle(*peak, i_splat(LANES - 1));
     }
 #endif
     return v_select(v_eq(x, before), v_zero(), x - before); // inf ties with inf
-}
-
-// exp(-|rise|). Where that is zero, as at the start of every line, it is not computed: CPUs are slow to underflow.
-CT_INLINE vec fall_of(vec rise) {
-    mask vanishes = v_gt(v_abs(rise), v_splat(EXP_LIMIT));
-    if (__builtin_expect(!m_any(vanishes), true))
-        return v_exp_nonpositive(-v_abs(rise));
-    return v_select(vanishes, v_zero(), v_exp_nonpositive(-v_abs(v_select(vanishes, v_zero(), rise))));
 }
 
 // exp(-rise) where that is below 1, or else 1. On a line that climbs in many small steps, the same rounding error would
@@ -60,139 +47,227 @@ CT_INLINE wvec decay_factors(vec rise, vec fall) {
     return factors;
 }
 
-CT_INLINE wvec add_plainly(wvec *sum, wvec terms, bool along) {
-    if (!along)
-        return *sum = w_add(*sum, terms);
-    double running = sum->lane[0];
-    UNROLLED
-    for (int i = 0; i < LANES; i++)
-        terms.lane[i] = running += terms.lane[i];
-    sum->lane[0] = running;
-    return terms;
+// Returns the running sums of `terms`, which are one to a line.
+CT_INLINE vec accumulate_across(double *carry, vec terms, vec rise, vec fall, bool backward) {
+    wvec sums = w_load(carry), wide_terms = widened(terms), kept;
+    if (!m_any(v_gt(rise, v_zero()))) { // skipping factors that are all 1 changes no bit
+        kept = sums = w_add(sums, wide_terms);
+    } else {
+        const wvec factors = decay_factors(rise, fall);
+        EACH_PART(p) {
+            sums.part[p] = backward ? sums.part[p] + wide_terms.part[p]
+                                    : d_fma(factors.part[p], sums.part[p], wide_terms.part[p]);
+            kept.part[p] = backward ? factors.part[p] * sums.part[p] : sums.part[p];
+        }
+    }
+    w_store(carry, kept);
+    return narrowed(sums);
 }
 
-CT_INLINE wvec decay_then_add(wvec *sum, wvec factors, wvec terms, bool along) {
-    if (!along) {
-        EACH_PART(p) sum->part[p] = d_fma(factors.part[p], sum->part[p], terms.part[p]);
-        return *sum;
+// The same for the terms of one line. Returns what it carries on.
+CT_INLINE double accumulate_along(double sum, elem *sums, const elem *terms, vec rise, vec fall, bool backward) {
+    if (!m_any(v_gt(rise, v_zero()))) {
+        UNROLLED
+        for (int i = 0; i < LANES; i++)
+            sums[i] = (elem)(sum += terms[i]);
+        return sum;
     }
-    double running = sum->lane[0];
-    UNROLLED
-    for (int i = 0; i < LANES; i++)
-        terms.lane[i] = running = __builtin_fma(factors.lane[i], running, terms.lane[i]);
-    sum->lane[0] = running;
-    return terms;
-}
-
-CT_INLINE wvec add_then_decay(wvec *sum, wvec factors, wvec terms, bool along) {
-    if (!along) {
-        terms = w_add(*sum, terms);
-        EACH_PART(p) sum->part[p] = factors.part[p] * terms.part[p];
-        return terms;
-    }
-    double running = sum->lane[0];
+    double factors[LANES];
+    w_store(factors, decay_factors(rise, fall));
     UNROLLED
     for (int i = 0; i < LANES; i++) {
-        terms.lane[i] += running;
-        running = factors.lane[i] * terms.lane[i];
+        sums[i] = (elem)(sum = backward ? sum + terms[i] : __builtin_fma(factors[i], sum, terms[i]));
+        sum *= backward ? factors[i] : 1;
     }
-    sum->lane[0] = running;
-    return terms;
+    return sum;
 }
 
-// The running sums of `terms`. Skipping factors that are all 1 changes no bit.
-CT_INLINE vec accumulate(wvec *sum, vec terms, vec rise, vec fall, bool backward, bool along) {
-    if (!m_any(v_gt(rise, v_zero())))
-        return narrowed(add_plainly(sum, widened(terms), along));
-    wvec factors = decay_factors(rise, fall);
-    return narrowed(backward ? add_then_decay(sum, factors, widened(terms), along)
-                             : decay_then_add(sum, factors, widened(terms), along));
-}
+// From x to y is one long chain of dependent steps, which would fill the processor's window. So a patch of the tiles
+// goes through several short loops, which relay its vectors. The longer formulas take a batch of those at a time.
+enum { BATCH = LANES > 1 ? 4 : 1, PATCH = 256, AHEAD = 1024 /* bytes to prefetch */ };
+enum { TOTAL, WEIGHTED, HIGHEST }; // the planes of the carry
 
-// v[] holds a vector of each operand.
-CT_INLINE void softmax_step(ct_scan_op op, softmax_state *state, vec v[CT_SCAN_OPERANDS], bool along) {
-    vec peak, rise = op == CT_SOFTMAX_SPREAD ? v[CT_SCAN_A] : climb(v[CT_SCAN_A], state, &peak, along);
-    vec fall = fall_of(rise), weight = v_select(v_gt(rise, v_zero()), v_splat(1), fall);
-    if (op == CT_SOFTMAX_SPREAD) {
-        v[CT_SCAN_OUT] = v_chain(accumulate(&state->weighted, v[CT_SCAN_B], rise, fall, true, along), weight);
-        return;
+typedef struct {
+    _Alignas(CT_CACHE_LINE) elem peak[PATCH], rise[PATCH], fall[PATCH], sums[2][PATCH];
+} relay;
+
+// exp(-|rise|). Where that is zero, as at the start of every line, it is not computed: CPUs are slow to underflow.
+INTERLEAVED static void find_falls(relay *r, int64_t size) {
+    for (int64_t at = 0; at < size; at += BATCH * LANES) {
+        vec falls[BATCH];
+        UNROLLED
+        for (int k = 0; k < BATCH; k++) {
+            vec drop = v_abs(v_load(r->rise + at + k * LANES));
+            mask matters = m_not(v_gt(drop, v_splat(EXP_LIMIT)));
+            falls[k] = v_or_zero(matters, v_exp_nonpositive(-v_or_zero(matters, drop)));
+        }
+        UNROLLED
+        for (int k = 0; k < BATCH; k++)
+            v_store(r->fall + at + k * LANES, falls[k]);
     }
-    vec others = accumulate(&state->total, fall, rise, fall, false, along);
-    if (op == CT_LOGCUMSUMEXP) {
-        v[CT_SCAN_OUT] = peak + v_log1p(others);
-        return;
+}
+
+INTERLEAVED static void take_logs(elem *sums, int64_t size) {
+    for (elem *end = sums + size; sums < end; sums += BATCH * LANES) {
+        vec v[BATCH];
+        mask is_ordinary = m_first(LANES);
+        UNROLLED
+        for (int k = 0; k < BATCH; k++)
+            is_ordinary = m_and(is_ordinary, has_ordinary_log1p(v[k] = v_load(sums + k * LANES)));
+        if (__builtin_expect(!m_all(is_ordinary), false)) {
+            for (int k = 0; k < BATCH; k++)
+                v_store(sums + k * LANES, v_log1p(v_load(sums + k * LANES)));
+            continue;
+        }
+        UNROLLED
+        for (int k = 0; k < BATCH; k++)
+            v_store(sums + k * LANES, v_log1p_ordinary(v[k]));
     }
-    vec numerator = v[CT_SCAN_B];
-    if (op == CT_SOFTMAX_AVERAGE)
-        numerator = accumulate(&state->weighted, v_chain(numerator, weight), rise, fall, false, along);
-    vec quotient = numerator / (1 + v_max(v_zero(), others)); // an empty sum has no weights to normalise
-    v[CT_SCAN_OUT] = v_select(v_ne(numerator, v_zero()), quotient, v_zero());
-    v[CT_SCAN_SECOND_OUT] = rise;
 }
 
-CT_INLINE bool softmax_uses(ct_scan_op op, int operand) {
-    return operand == CT_SCAN_B ? op != CT_LOGCUMSUMEXP : operand != CT_SCAN_SECOND_OUT || op == CT_SOFTMAX_PREPARE;
+// Some elements of a row, or some rows of lines. Along a line, `first` counts in the direction of the scan.
+typedef struct {
+    ct_scan_op op;
+    const ct_scan_args *args;
+    bool along;
+    int64_t row, end, first, width;
+    relay *relay;
+    int64_t slot; // of the present vector
+    vec highest;  // along a line, this and `sum` stand in for the carry
+    double sum[2];
+} patch;
+
+CT_INLINE elem *carried_peak(const ct_scan_args *args, int64_t line) {
+    return (elem *)args->carry->plane[HIGHEST] + line;
 }
 
-CT_INLINE softmax_state empty_softmax(void) {
-    return (softmax_state){v_splat(LOWEST), widened(v_splat(-1)), widened(v_zero())};
+CT_INLINE elem *address_across(const patch *p, int operand, int64_t at) {
+    elem *address = tile_row(p->args, operand, place(p->args, p->row)) + p->first + at;
+    prefetch(address, AHEAD);
+    return address;
 }
 
-CT_INLINE elem *carried_peak(const ct_scan_args *args, int64_t line) { return (elem *)args->carry->plane[2] + line; }
+CT_INLINE vec patch_load(const patch *p, int operand, int64_t at, int64_t n) {
+    return p->along ? load_next(p->args, operand, p->row, p->first + at, n)
+                    : v_load_n(address_across(p, operand, at), n);
+}
 
-CT_INLINE void softmax_along(ct_scan_op op, const ct_scan_args *args, int64_t row, softmax_state *state, int64_t done,
-                             int64_t n) {
-    vec v[CT_SCAN_OPERANDS];
-    UNROLLED
-    for (int i = CT_SCAN_A; i <= CT_SCAN_B; i++)
-        v[i] = softmax_uses(op, i) ? load_next(args, i, row, done, n) : v_zero();
-    softmax_step(op, state, v, true);
-    UNROLLED
-    for (int i = CT_SCAN_OUT; i <= CT_SCAN_SECOND_OUT; i++)
-        if (softmax_uses(op, i))
-            store_next(args, i, row, done, n, v[i]);
+CT_INLINE void patch_store(const patch *p, int operand, int64_t at, int64_t n, vec v) {
+    if (p->along)
+        store_next(p->args, operand, p->row, p->first + at, n, v);
+    else
+        v_store_n(address_across(p, operand, at), v, n);
+}
+
+CT_INLINE void find_rises(patch *p, int64_t at, int64_t n) {
+    vec rise = patch_load(p, CT_SCAN_A, at, n);
+    if (p->op != CT_SOFTMAX_SPREAD) {
+        vec peak, highest = p->along ? p->highest : v_load(carried_peak(p->args, p->first + at));
+        rise = climb(rise, &highest, &peak, p->along);
+        if (p->along)
+            p->highest = highest;
+        else
+            v_store(carried_peak(p->args, p->first + at), highest);
+        v_store(p->relay->peak + p->slot, peak);
+    }
+    v_store(p->relay->rise + p->slot, rise);
+    p->slot += LANES;
+}
+
+CT_INLINE vec weights(const patch *p) {
+    return v_select(v_gt(v_load(p->relay->rise + p->slot), v_zero()), v_splat(1), v_load(p->relay->fall + p->slot));
+}
+
+CT_INLINE void accumulate(patch *p, int plane, const elem *terms, int64_t at) {
+    const vec rise = v_load(p->relay->rise + p->slot), fall = v_load(p->relay->fall + p->slot);
+    const bool backward = p->op == CT_SOFTMAX_SPREAD;
+    elem *sums = p->relay->sums[plane] + p->slot;
+    if (p->along)
+        p->sum[plane] = accumulate_along(p->sum[plane], sums, terms, rise, fall, backward);
+    else
+        v_store(sums, accumulate_across(carried(p->args, plane, p->first + at), v_load(terms), rise, fall, backward));
+}
+
+CT_INLINE void find_sums(patch *p, int64_t at, int64_t n) {
+    if (p->op != CT_SOFTMAX_SPREAD)
+        accumulate(p, TOTAL, p->relay->fall + p->slot, at);
+    if (p->op == CT_SOFTMAX_SPREAD || p->op == CT_SOFTMAX_AVERAGE) {
+        const vec b = patch_load(p, CT_SCAN_B, at, n);
+        elem *terms = p->relay->sums[WEIGHTED] + p->slot;
+        v_store(terms, p->op == CT_SOFTMAX_SPREAD ? b : v_chain(b, weights(p)));
+        accumulate(p, WEIGHTED, terms, at);
+    }
+    p->slot += LANES;
+}
+
+CT_INLINE vec result(const patch *p, int64_t at, int64_t n) {
+    const elem *total = p->relay->sums[TOTAL] + p->slot, *weighted = p->relay->sums[WEIGHTED] + p->slot;
+    if (p->op == CT_LOGCUMSUMEXP)
+        return v_load(p->relay->peak + p->slot) + v_load(total);
+    if (p->op == CT_SOFTMAX_SPREAD)
+        return v_chain(v_load(weighted), weights(p));
+    vec numerator = p->op == CT_SOFTMAX_AVERAGE ? v_load(weighted) : patch_load(p, CT_SCAN_B, at, n);
+    vec quotient = numerator / (1 + v_max(v_zero(), v_load(total))); // an empty sum has no weights to normalise
+    return v_or_zero(v_ne(numerator, v_zero()), quotient);
+}
+
+CT_INLINE void write_results(patch *p, int64_t at, int64_t n) {
+    patch_store(p, CT_SCAN_OUT, at, n, result(p, at, n));
+    if (p->op == CT_SOFTMAX_PREPARE)
+        patch_store(p, CT_SCAN_SECOND_OUT, at, n, v_load(p->relay->rise + p->slot));
+    p->slot += LANES;
+}
+
+#define VISIT(p, step, first_row) \
+    for (p->slot = 0, p->row = first_row; p->row < p->end; p->row++) \
+    FOR_EACH_VECTOR(p->width, step, p)
+
+CT_INLINE void scan_patch(patch *p, int64_t row, int64_t end) {
+    p->end = end;
+    VISIT(p, find_rises, row);
+    for (int64_t at = p->slot; at % (BATCH * LANES); at += LANES) { // the last batch is filled up
+        v_store(p->relay->rise + at, v_zero());
+        v_store(p->relay->sums[TOTAL] + at, v_zero());
+    }
+    find_falls(p->relay, p->slot);
+    VISIT(p, find_sums, row);
+    if (p->op == CT_LOGCUMSUMEXP)
+        take_logs(p->relay->sums[TOTAL], p->slot);
+    VISIT(p, write_results, row);
+}
+
+CT_INLINE void start_lines(const ct_scan_args *args) {
+    for (int64_t line = 0; args->fresh && line < args->count; line += LANES) {
+        v_store(carried_peak(args, line), v_splat(LOWEST));
+        w_store(carried(args, TOTAL, line), widened(v_splat(-1)));
+        w_store(carried(args, WEIGHTED, line), widened(v_zero()));
+    }
 }
 
 CT_INLINE void softmax_rows(ct_scan_op op, const ct_scan_args *args) {
+    relay r;
+    start_lines(args);
     for (int64_t row = 0; row < args->count; row++) {
-        softmax_state state = empty_softmax();
-        if (!args->fresh) {
-            state.peak = v_splat(*carried_peak(args, row));
-            state.total.lane[0] = *carried(args, 0, row);
-            state.weighted.lane[0] = *carried(args, 1, row);
+        patch p = {op, args, true, .relay = &r, .highest = v_splat(*carried_peak(args, row)),
+                   .sum = {*carried(args, TOTAL, row), *carried(args, WEIGHTED, row)}};
+        for (; p.first < args->length; p.first += PATCH) {
+            p.width = ct_min(PATCH, args->length - p.first);
+            scan_patch(&p, row, row + 1);
         }
-        FOR_EACH_VECTOR(args->length, softmax_along, op, args, row, &state);
-        *carried_peak(args, row) = v_lane(state.peak, 0);
-        *carried(args, 0, row) = state.total.lane[0];
-        *carried(args, 1, row) = state.weighted.lane[0];
+        *carried_peak(args, row) = v_lane(p.highest, 0);
+        *carried(args, TOTAL, row) = p.sum[TOTAL];
+        *carried(args, WEIGHTED, row) = p.sum[WEIGHTED];
     }
-}
-
-// Takes one vector of lines through the rows from `begin` to `end`.
-CT_INLINE void softmax_across(ct_scan_op op, const ct_scan_args *args, int64_t begin, int64_t end, int64_t at,
-                              int64_t n) {
-    softmax_state state = empty_softmax();
-    if (!args->fresh || begin > 0)
-        state =
-            (softmax_state){v_load(carried_peak(args, at)), w_load(carried(args, 0, at)), w_load(carried(args, 1, at))};
-    for (int64_t done = begin; done < end; done++) {
-        vec v[CT_SCAN_OPERANDS];
-        UNROLLED
-        for (int i = CT_SCAN_A; i <= CT_SCAN_B; i++)
-            v[i] = softmax_uses(op, i) ? v_load_n(tile_row(args, i, place(args, done)) + at, n) : v_zero();
-        softmax_step(op, &state, v, false);
-        UNROLLED
-        for (int i = CT_SCAN_OUT; i <= CT_SCAN_SECOND_OUT; i++)
-            if (softmax_uses(op, i))
-                v_store_n(tile_row(args, i, place(args, done)) + at, v[i], n);
-    }
-    v_store(carried_peak(args, at), state.peak);
-    w_store(carried(args, 0, at), state.total);
-    w_store(carried(args, 1, at), state.weighted);
 }
 
 CT_INLINE void softmax_columns(ct_scan_op op, const ct_scan_args *args) {
-    enum { BAND = 4 }; // rows between two visits to the carry
-    for (int64_t begin = 0; begin < args->length; begin += BAND)
-        FOR_EACH_VECTOR(args->count, softmax_across, op, args, begin, ct_min(begin + BAND, args->length));
+    const int64_t rows = PATCH / ct_round_up(ct_min(args->count, PATCH), LANES);
+    relay r;
+    start_lines(args);
+    for (int64_t row = 0; row < args->length; row += rows) {
+        for (patch p = {op, args, false, .relay = &r}; p.first < args->count; p.first += PATCH) {
+            p.width = ct_min(PATCH, args->count - p.first);
+            scan_patch(&p, row, ct_min(row + rows, args->length));
+        }
+    }
 }

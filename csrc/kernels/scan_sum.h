@@ -9,27 +9,28 @@
 #include "kernels/scan_walk.h"
 
 enum { SUM_BLOCK = 8, BLOCK_DVECS = SUM_BLOCK / DLANES, SUM_STRIDE = LANES > SUM_BLOCK ? LANES : SUM_BLOCK };
+enum { SUM_BATCH = 8 * DLANES }; // elements of a line whose blocks are summed side by side
 
 CT_INLINE int last_of_lower_half(int i, int half) { return (i & -half) - 1; }
 
-#if HAS_SHUFFLES
-// Lane i is lane index[i] of `d`. The indices are repeated for each of a double's WIDE_PARTS elements.
-CT_INLINE vec pick_doubles(dvec d, ivec index) {
-    return v_shuffle((vec)d, (index * WIDE_PARTS + (i_iota() & (WIDE_PARTS - 1))) & (LANES - 1));
-}
-
-CT_INLINE dvec last_lane(dvec d) { return (dvec)pick_doubles(d, i_splat(DLANES - 1)); }
-
-CT_INLINE dvec sum_lanes(dvec d) {
-    const ivec lane = i_iota() >> (WIDE_PARTS - 1);
-    UNROLLED
-    for (int half = 1; half < DLANES; half *= 2)
-        d += (dvec)v_select(i_lt(i_splat(0), lane & half), pick_doubles(d, (lane & -half) - 1), v_zero());
-    return d;
-}
-#else
+#if DLANES == 1
 CT_INLINE dvec last_lane(dvec d) { return d; }
 CT_INLINE dvec sum_lanes(dvec d) { return d; }
+#else
+CT_INLINE dvec last_lane(dvec d) { return d_splat(d[DLANES - 1]); }
+
+// For halves of `half` lanes: the last of each lower half in its upper half, and zeros elsewhere.
+#define LOWER_LAST(i, half) (i & half ? DLANES + (i & -half) - 1 : i)
+#define ADD_LOWER_LASTS(d, half) d += D_SHUFFLE2(d_splat(0), d, LOWER_LAST, half)
+
+CT_INLINE dvec sum_lanes(dvec d) {
+    ADD_LOWER_LASTS(d, 1);
+    if (DLANES > 2)
+        ADD_LOWER_LASTS(d, 2);
+    if (DLANES > 4)
+        ADD_LOWER_LASTS(d, 4);
+    return d;
+}
 #endif
 
 // Every lane of `total` holds the last result.
@@ -44,38 +45,62 @@ CT_INLINE void sum_block_along(dvec block[BLOCK_DVECS], dvec *total) {
             if (i & half)
                 block[i] += last_lane(block[last_of_lower_half(i, half)]);
     }
+    const dvec before = *total;
+    *total += last_lane(block[BLOCK_DVECS - 1]); // so the next block waits for one addition, and for no shuffle
     UNROLLED
     for (int i = 0; i < BLOCK_DVECS; i++)
-        block[i] += *total;
-    *total = last_lane(block[BLOCK_DVECS - 1]);
+        block[i] += before;
 }
 
-CT_INLINE void sum_along(const ct_scan_args *args, int64_t row, dvec *total, int64_t done, int64_t n) {
-    dvec sums[SUM_STRIDE / DLANES];
+// The next n <= `size` elements of a row. `size` is a constant number of whole blocks and whole vectors.
+CT_INLINE void sum_along(const ct_scan_args *args, int64_t row, dvec *total, int64_t done, int64_t n, int size) {
+    dvec sums[SUM_BATCH / DLANES];
     UNROLLED
-    for (int at = 0; at < SUM_STRIDE; at += LANES)
-        v_widen(at < n ? load_next(args, CT_SCAN_A, row, done + at, ct_min(n - at, LANES)) : v_zero(),
-                sums + at / DLANES);
+    for (int at = 0; at < size; at += LANES) {
+        if (!args->reverse && at + LANES <= n)
+            v_load_widened(tile_row(args, CT_SCAN_A, row) + done + at, sums + at / DLANES);
+        else
+            v_widen(at < n ? load_next(args, CT_SCAN_A, row, done + at, ct_min(n - at, LANES)) : v_zero(),
+                    sums + at / DLANES);
+    }
     UNROLLED
-    for (int at = 0; at < SUM_STRIDE; at += SUM_BLOCK)
+    for (int at = 0; at < size; at += SUM_BLOCK)
         sum_block_along(sums + at / DLANES, total);
     UNROLLED
-    for (int at = 0; at < SUM_STRIDE; at += LANES)
+    for (int at = 0; at < size; at += LANES)
         if (at < n)
             store_next(args, CT_SCAN_OUT, row, done + at, ct_min(n - at, LANES), v_narrow(sums + at / DLANES));
 }
 
-static void cumsum_rows(const ct_scan_args *shared) {
-    const ct_scan_args copy = *shared, *args = &copy; // which no store can alias
-    for (int64_t row = 0; row < args->count; row++) {
-        dvec total = d_splat(args->fresh ? 0 : *carried(args, 0, row));
+CT_INLINE void sum_rows(ct_scan_args args, bool reverse) {
+    args.reverse = reverse; // now a constant, so that no branch parts the blocks of a batch
+    for (int64_t row = 0; row < args.count; row++) {
+        dvec total = d_splat(args.fresh ? 0 : *carried(&args, 0, row));
         int64_t done = 0;
-        for (; done + SUM_STRIDE <= args->length; done += SUM_STRIDE)
-            sum_along(args, row, &total, done, SUM_STRIDE);
-        if (done < args->length)
-            sum_along(args, row, &total, done, (args->length - done) & (SUM_STRIDE - 1));
-        memcpy(carried(args, 0, row), &total, sizeof(double));
+        for (; done + SUM_BATCH <= args.length; done += SUM_BATCH) {
+            prefetch_next(&args, row, done, SUM_BATCH);
+            sum_along(&args, row, &total, done, SUM_BATCH, SUM_BATCH);
+        }
+        for (; done + SUM_STRIDE <= args.length; done += SUM_STRIDE)
+            sum_along(&args, row, &total, done, SUM_STRIDE, SUM_STRIDE);
+        if (done < args.length)
+            sum_along(&args, row, &total, done, (args.length - done) & (SUM_STRIDE - 1), SUM_STRIDE);
+        memcpy(carried(&args, 0, row), &total, sizeof(double));
     }
+}
+
+INTERLEAVED static void cumsum_rows(const ct_scan_args *args) {
+    if (args->reverse)
+        sum_rows(*args, true);
+    else
+        sum_rows(*args, false);
+}
+
+CT_INLINE elem *sum_address(const ct_scan_args *args, int operand, int64_t done, int64_t at) {
+    elem *address = tile_row(args, operand, place(args, done)) + at;
+    if (LANES > 1)
+        prefetch(address, 256);
+    return address;
 }
 
 CT_INLINE void sum_block_across(const ct_scan_args *args, int64_t done, int64_t rows, int64_t at, int64_t n) {
@@ -83,7 +108,7 @@ CT_INLINE void sum_block_across(const ct_scan_args *args, int64_t done, int64_t 
     wvec sums[SUM_BLOCK];
     UNROLLED
     for (int i = 0; i < SUM_BLOCK; i++)
-        sums[i] = i < rows ? widened(v_load_n(tile_row(args, CT_SCAN_A, place(args, done + i)) + at, n)) : zero;
+        sums[i] = i < rows ? widened(v_load_n(sum_address(args, CT_SCAN_A, done + i, at), n)) : zero;
     UNROLLED
     for (int half = 1; half < SUM_BLOCK; half *= 2) {
         UNROLLED
@@ -94,7 +119,7 @@ CT_INLINE void sum_block_across(const ct_scan_args *args, int64_t done, int64_t 
     UNROLLED
     for (int i = 0; i < SUM_BLOCK; i++)
         if (i < rows)
-            v_store_n(tile_row(args, CT_SCAN_OUT, place(args, done + i)) + at, narrowed(w_add(total, sums[i])), n);
+            v_store_n(sum_address(args, CT_SCAN_OUT, done + i, at), narrowed(w_add(total, sums[i])), n);
     w_store(carried(args, 0, at), w_add(total, sums[SUM_BLOCK - 1]));
 }
 

@@ -37,6 +37,16 @@ CT_INLINE void store_next(const ct_scan_args *args, int operand, int64_t row, in
         v_store_n(p + done, v, n);
 }
 
+// Prefetches for `n` elements of the input and the output that lie some way further along the row.
+CT_INLINE void prefetch_next(const ct_scan_args *args, int64_t row, int64_t done, int64_t n) {
+    UNROLLED
+    for (int64_t line = 0; LANES > 1 && line < n * ELEM_SIZE; line += CT_CACHE_LINE) {
+        const int64_t ahead = args->reverse ? -1024 - line : 1024 + line;
+        prefetch(tile_row(args, CT_SCAN_A, row) + place(args, done), ahead);
+        prefetch(tile_row(args, CT_SCAN_OUT, row) + place(args, done), ahead);
+    }
+}
+
 // A vec's lanes in float64.
 typedef union {
     dvec part[WIDE_PARTS];

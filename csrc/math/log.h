@@ -31,8 +31,19 @@ CT_INLINE vec v_log(vec x) {
     return log_of_parts(e, f);
 }
 
+CT_INLINE mask has_ordinary_log1p(vec x) { return m_and(v_gt(x, v_splat(-1)), v_lt(x, v_splat((elem)0x1p120))); }
+
 // The rounded 1 + x only chooses e; f comes from x itself.
+CT_INLINE vec v_log1p_ordinary(vec x) {
+    vec e;
+    v_split_normal(1 + x, &e);
+    vec unit = v_power_of_two(-e);
+    return v_copysign(log_of_parts(e, v_fma(x, unit, unit - 1)), x);
+}
+
 CT_INLINE vec v_log1p(vec x) {
+    if (__builtin_expect(m_all(has_ordinary_log1p(x)), true))
+        return v_log1p_ordinary(x);
     vec e;
     v_split(1 + x, &e);
     vec unit = v_scale(v_splat(1), -e);

@@ -90,6 +90,23 @@ CT_INLINE vec v_fold(vec v, vec (*combine)(vec, vec)) {
     return v;
 }
 
+// Lane i is lane index(i, ...) of the dvec `a` followed by `b`. `index` is a macro that gives a constant, from which the
+// compiler picks the cheapest instructions.
+#ifdef __clang__
+#define D_SHUFFLE2(a, b, ...) __builtin_shufflevector(a, b, EACH_DLANE(__VA_ARGS__))
+#else
+#define D_SHUFFLE2(a, b, ...) __builtin_shuffle(a, b, (int64_t VECTOR){EACH_DLANE(__VA_ARGS__)})
+#endif
+#define TWO_LANES(i, index, ...) index((i), __VA_ARGS__), index((i + 1), __VA_ARGS__)
+#define FOUR_LANES(i, ...) TWO_LANES(i, __VA_ARGS__), TWO_LANES(i + 2, __VA_ARGS__)
+#if DLANES == 8
+#define EACH_DLANE(...) FOUR_LANES(0, __VA_ARGS__), FOUR_LANES(4, __VA_ARGS__)
+#elif DLANES == 4
+#define EACH_DLANE(...) FOUR_LANES(0, __VA_ARGS__)
+#else
+#define EACH_DLANE(...) TWO_LANES(0, __VA_ARGS__)
+#endif
+
 #if HAS_SHUFFLES
 // Transposes each square that the groups in one position of GROUP_LANES vectors form.
 CT_INLINE void v_transpose_in_groups(vec v[GROUP_LANES]) {

@@ -20,6 +20,7 @@ CT_INLINE vec v_scale_normal(vec x, vec shifted) {
 // v_power_of_two(n)   2^n, for an integer n that makes it normal
 // v_split(x, &e)      m in [3/4, 3/2) and an integer e with x = m 2^e. For zero and infinity, m is 1 and e is -inf and
 //                     inf. For NaN and x < 0, e is NaN and m is unspecified.
+// v_split_normal      the same without a branch, for a positive normal x
 #if HAS_SCALE_INSTRUCTION
 
 CT_INLINE vec v_scale(vec x, vec n) { return OP(scalef)(x, n); }
@@ -33,6 +34,8 @@ CT_INLINE vec v_split(vec x, vec *e) {
     *e = OP(getexp)(x) - OP(getexp)(m);
     return m;
 }
+
+CT_INLINE vec v_split_normal(vec x, vec *e) { return v_split(x, e); }
 
 #else
 
@@ -49,7 +52,7 @@ CT_INLINE vec v_scale_down(vec x, vec n) {
     return x * with_exponent_field(integer_bits(n, EXPONENT_BIAS + 94)) * (elem)0x1p-94;
 }
 
-CT_INLINE vec split_normal(vec x, vec *e) {
+CT_INLINE vec v_split_normal(vec x, vec *e) {
     const ivec least = v_bits(v_splat(0.75));
     ivec carried = v_bits(x) + (v_bits(v_splat(1)) - least); // a fraction from 1/2 up carries into the exponent
     uvec field = (uvec)carried >> FRACTION_BITS;
@@ -62,8 +65,8 @@ CT_INLINE vec v_split(vec x, vec *e) {
     const ivec to_lowest = SIGN_BIT - v_bits(v_splat(BY_PRECISION(FLT_MIN, DBL_MIN))); // one comparison tests both ends
     mask normal = i_lt(v_bits(x) + to_lowest, v_bits(infinity) + to_lowest);
     if (__builtin_expect(m_all(normal), true))
-        return split_normal(x, e);
-    vec m = split_normal(v_select(normal, x, x * (elem)0x1p60), e);
+        return v_split_normal(x, e);
+    vec m = v_split_normal(v_select(normal, x, x * (elem)0x1p60), e);
     mask splits = m_and(v_gt(x, v_zero()), v_lt(x, infinity));
     vec special = v_select(v_eq(x, v_zero()), -infinity, v_select(v_lt(x, v_zero()), v_splat(__builtin_nanf("")), x));
     *e = v_select(splits, v_select(normal, *e, *e - 60), special);

@@ -69,6 +69,15 @@ enum { WIDE_PARTS = LANES / DLANES, GROUP_LANES = 128 / ELEM_BITS, GROUPS = VEC_
 #define INDEPENDENT _Pragma("GCC ivdep")
 #endif
 
+// Left alone, GCC emits one chain of dependent steps after the other. This has it interleave those of a function, but
+// not across branches, where it would prefetch for streaming stores. Before version 12 the attribute would also reset
+// the command line's floating-point options.
+#if VEC_BYTES && __GNUC__ >= 12 && !defined(__clang__)
+#define INTERLEAVED __attribute__((optimize("schedule-insns", "sched-pressure", "no-sched-interblock")))
+#else
+#define INTERLEAVED
+#endif
+
 // Makes the compiler compute the vector `v` here, before any later KEEP_ORDER.
 #if VEC_BYTES && defined(__x86_64__)
 #define KEEP_ORDER(v) __asm__ volatile("" : "+v"(v))
