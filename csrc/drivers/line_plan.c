@@ -60,7 +60,7 @@ static void plan_tiles(ct_line_plan *plan) {
     ct_axis *across = &loop->axis[plan->line_axis];
     int64_t between = ct_abs(across->stride[X]), within = ct_abs(plan->positions.axis[0].stride[X]);
     bool follows_memory = !has_parameter_grads(call), lines_adjoin = follows_memory && between && between < within;
-    plan->by_rows = plan->lanes > 1 && !(lines_adjoin && across->size >= CT_LINE_LANES);
+    plan->by_rows = plan->lanes > 1 && !(lines_adjoin && across->size >= CT_CACHE_LINE / ct_itemsize(plan->dtype));
     bool may_turn = ct_piece_length(plan) >= WRITTEN_ROW && call->op != CT_SOFTMAX; // its kept terms lie in columns
     plan->writes_rows = plan->by_rows || (may_turn && !lines_adjoin && (call->out || !follows_memory));
 

@@ -17,7 +17,8 @@ enum {
     STAGED_TILE = 1024,   // few enough that every operand's buffer stays in the L1 cache
     CROSS_TILE = 64,      // the side of a tile that some operand crosses the other way
     REUSE = 16,
-    NARROW = 24, // rows shorter than this are flattened rather than looped over
+    SHORT_RUN = 4, // adjacent elements; fewer are moved faster by shuffles
+    NARROW = 24,   // rows shorter than this are flattened rather than looped over
 };
 
 // Operand 0 is the output. A tile's columns are the loop's axis 0, and its rows are axis `row_axis`.
@@ -121,21 +122,33 @@ static void plan_patterns(map_job *job, int64_t elements) {
         pattern->width = width;
         pattern->step = feed->step;
         pattern->has_shuffles = false;
-        bool is_dense =
-            !feed->pattern && feed->stride == ct_itemsize(feed->stored) && feed->step == width * feed->stride;
-        bool is_scalar = !feed->pattern && feed->stride == 0 && feed->step == 0;
-        if (elements >= SMALL && rows > 1 && !is_dense && !is_scalar)
+        bool is_run =
+            feed->stride == ct_itemsize(feed->stored) && (width >= SHORT_RUN || feed->step == width * feed->stride);
+        bool is_fill = feed->stride == 0 && (width >= 2 * SHORT_RUN || feed->step == 0);
+        if (elements >= SMALL && rows > 1 && (feed->pattern || !(is_run || is_fill)))
             ct_moves(job->kernels, feed->stored)->plan_shuffles(pattern);
         if (pattern->has_shuffles)
             feed->pattern = pattern;
     }
 }
 
+// Whether flat rows would cost no copy for each tile: every operand's rows follow each other, or are all the same.
+static bool flattens_freely(const map_job *job) {
+    const ct_axis *axes = job->loop.axis;
+    for (int i = 0; i < job->operands; i++) {
+        bool is_dense = axes[0].stride[i] == ct_itemsize(job->feed[i].stored) &&
+                        axes[1].stride[i] == axes[0].size * axes[0].stride[i];
+        if (!is_dense && axes[1].stride[i])
+            return false;
+    }
+    return axes[0].size <= CT_PATTERN_WIDTH && axes[0].size * axes[1].size >= 8 * STAGED_TILE && job->kernel;
+}
+
 static void plan_tiles(map_job *job, int64_t elements) {
     ct_axis *axes = job->loop.axis;
     int crossing = crossing_axis(job);
     job->row_axis = 1;
-    job->flatten = axes[0].size < NARROW && elements > 8 * axes[0].size;
+    job->flatten = (axes[0].size < NARROW && elements > 8 * axes[0].size) || flattens_freely(job);
     if (job->flatten)
         merge_narrow_axes(job);
     if (crossing > job->row_axis)
@@ -217,8 +230,10 @@ static ct_status run(const ct_kernels *kernels, ct_map_kernel kernel, int cost, 
     }
     ct_loop_init(&job.loop, &out->shape, 0, count, operands);
     ct_loop_simplify(&job.loop, 1);
+    job.kernel = is_copy && computed[0] == computed[1] ? NULL : kernel;
     plan_tiles(&job, elements);
-    job.kernel = is_copy && computed[0] == computed[1] && !job.feed[1].pattern ? NULL : kernel;
+    if (job.feed[1].pattern)
+        job.kernel = kernel;
     ct_axis *rows = &job.loop.axis[job.row_axis];
     if (!job.kernel && job.flatten) // a plain copy has no buffer to fit
         rows->tile = ct_min(rows->size, rows->tile * (DIRECT_TILE / STAGED_TILE));

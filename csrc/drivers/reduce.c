@@ -106,7 +106,33 @@ static ct_dims merge_dims(ct_view *x, ct_view *factor, ct_dims dims) {
     return dims;
 }
 
-// The longest dim goes first, which leaves the fewest partial results.
+// The dim of more than one element along which `view` moves least, but does move.
+static int fastest_dim(const ct_view *view) {
+    int fastest = CT_NO_DIM;
+    for (int d = 0; d < view->shape.ndim; d++)
+        if (view->shape.size[d] > 1 && view->stride[d] &&
+            (fastest == CT_NO_DIM || ct_abs(view->stride[d]) < ct_abs(view->stride[fastest])))
+            fastest = d;
+    return fastest;
+}
+
+// The longest dim goes first, which leaves the fewest partial results. But a tile spans only that dim and one more, so
+// if two full operands disagree about the fastest dim, it has to be one of theirs.
+static int first_dim(const ct_pass *pass, ct_dims dims) {
+    const int64_t *size = pass->x->shape.size;
+    int first = __builtin_ctz(dims);
+    for (int d = first + 1; d < pass->x->shape.ndim; d++)
+        if (ct_has_dim(dims, d) && size[d] >= size[first])
+            first = d;
+    if (!pass->factor || !pass->factor->stride[first] || !pass->x->stride[first])
+        return first;
+    const int fastest[2] = {fastest_dim(pass->x), fastest_dim(pass->factor)};
+    for (int i = 0; i < 2 && fastest[0] != fastest[1] && first != fastest[0] && first != fastest[1]; i++)
+        if (ct_has_dim(dims, fastest[i]) && size[fastest[i]] > CT_SHORT_RUN)
+            return fastest[i];
+    return first;
+}
+
 static ct_status reduce_dims(const ct_pass *whole, ct_dims dims) {
     ct_pass pass = *whole;
     ct_view x, factor, partials;
@@ -118,12 +144,9 @@ static ct_status reduce_dims(const ct_pass *whole, ct_dims dims) {
         pass.factor = &factor;
     }
     dims = merge_dims(&x, whole->factor ? &factor : &x, dims);
-    pass.dim = dims ? __builtin_ctz(dims) : CT_NO_DIM;
+    pass.dim = dims ? first_dim(&pass, dims) : CT_NO_DIM;
     if (!dims) // each result has one term
         return ct_run_pass(&pass, 0, 1, 1, 1);
-    for (int d = pass.dim + 1; d < x.shape.ndim; d++)
-        if (ct_has_dim(dims, d) && x.shape.size[d] >= x.shape.size[pass.dim])
-            pass.dim = d;
     dims &= ~ct_dim_bit(pass.dim);
     if (!dims)
         return reduce_dim(&pass);
@@ -154,6 +177,8 @@ static ct_status redo_scaled(ct_pass pass, ct_dims dims) {
     return status;
 }
 
+static bool is_narrow_integer(ct_dtype dtype) { return ct_kind_of(dtype) != CT_KIND_FLOAT && dtype != CT_I64; }
+
 ct_status ct_reduce(const ct_reduction *r) {
     int64_t count = ct_reduced_count(&r->x->shape, r->dims);
     if (ct_numel(&r->x->shape) == 0)
@@ -173,6 +198,8 @@ ct_status ct_reduce(const ct_reduction *r) {
     };
     if (r->positions && ct_itemsize(pass.dtype) == 1) // a lane as narrow as the values could not hold a position
         pass.dtype = CT_I32;
+    if (r->op <= CT_PROD && r->dtype == CT_I64 && !r->factor && is_narrow_integer(r->x->dtype))
+        pass.dtype = ct_kernel_dtype(ct_compute_dtype(r->x->dtype)); // their kernels widen as they go
     if (!ct_try_small_pass(&pass, r->dims, count))
         CT_TRY(reduce_dims(&pass, r->dims));
     pass.shrinks = true;

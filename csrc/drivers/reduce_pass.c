@@ -14,6 +14,7 @@ enum {
     STAGED_BYTES = 16 << 10, // half of the L1 cache
     SMALL = 8192,            // elements; up to this, a pass may skip the planning
     FULL_WIDTH = 16,         // this many columns fill a vector on any target
+    FEW_COLUMNS = 5,         // fewer leave so many lanes idle that they are faster as rows
     LONG_STRIP = 1024,       // bytes of each row that the hardware needs to prefetch well
 };
 
@@ -119,13 +120,15 @@ static bool takes_short_rows(const pass_job *job, const ct_axis *reduced) {
 }
 
 // Vectors run along whichever of the reduced dim and the kept ones is faster in memory, if it is long enough.
-static void choose_direction(pass_job *job, const ct_axis *reduced, bool has_row_kernel) {
+static void choose_direction(pass_job *job, const ct_axis *reduced) {
     const ct_axis *inner = &job->loop.axis[0];
     int64_t across = ct_axis_reach(inner, INPUTS), along = ct_axis_reach(reduced, INPUTS);
     bool kept_is_faster = across > 0 && (across < along || along == 0);
-    // The sum's column kernel flattens narrow rows that have no gaps. Other narrow columns are staged as rows.
-    bool fills_vectors = inner->size >= FULL_WIDTH || (is_float_sum(job->pass) && along == inner->size * across);
-    bool is_short = job->length <= CT_SHORT_RUN || !has_row_kernel;
+    // The column kernels of sums and extremes flatten narrow rows that have no gaps. Very narrow ones are staged as
+    // rows.
+    bool flattens = along == inner->size * across && job->pass->op != CT_PROD && !job->pass->positions;
+    bool fills_vectors = flattens || inner->size >= FEW_COLUMNS;
+    bool is_short = job->length <= CT_SHORT_RUN;
     job->by_rows = is_short ? takes_short_rows(job, reduced) : !(kept_is_faster && fills_vectors);
     job->axis = is_short ? ct_loop_long_axis(&job->loop, FULL_WIDTH) : 0;
 }
@@ -137,7 +140,7 @@ static void choose_tile(pass_job *job, const ct_axis *reduced) {
         ct_feed *feed = &job->feed[i];
         feed->step = (job->by_rows ? kept : reduced)->stride[i];
         feed->stride = (job->by_rows ? reduced : kept)->stride[i];
-        if (!job->by_rows && job->length > CT_SHORT_RUN && kept->size < FULL_WIDTH && is_float_sum(job->pass))
+        if (!job->by_rows && job->length > CT_SHORT_RUN && kept->size < FULL_WIDTH / 2 && is_float_sum(job->pass))
             feed->form |= CT_DENSE;
         direct &= ct_feed_is_direct(feed, job->length, job->by_rows ? job->length : kept->size);
         crosses |= feed->step && ct_abs(feed->step) < ct_abs(feed->stride);
@@ -182,7 +185,7 @@ ct_status ct_run_pass(const ct_pass *pass, int64_t first, int64_t runs, int64_t 
         job.feed[OUT] = (ct_feed){kernels, CT_BOOL, pass->dtype, .form = CT_ROWS};
 
     ct_loop_simplify(&job.loop, INPUTS);
-    choose_direction(&job, &reduced, family->rows != NULL);
+    choose_direction(&job, &reduced);
     choose_tile(&job, &reduced);
     job.kernel = job.by_rows ? family->rows : family->columns;
     return ct_parallel(ct_loop_tiles(&job.loop), job.loop.axis[job.axis].tile * length, run_tiles, &job);

@@ -1,10 +1,23 @@
 // Casts between every pair of dtypes, in plain loops that the compiler vectorises where the target allows.
 #include "core/convert.h"
 #include "kernels/kernels.h"
+#include "simd/simd.h"
 
-CT_INLINE void cast_row(char *restrict out, ct_dtype to, const char *restrict in, ct_dtype from, int64_t width) {
+CT_INLINE void cast_run(char *restrict out, ct_dtype to, const char *restrict in, ct_dtype from, int64_t width) {
     for (int64_t i = 0; i < width; i++)
         ct_convert(out + i * ct_itemsize(to), to, in + i * ct_itemsize(from), from);
+}
+
+// The hardware fetches a line for a store only when that comes, so the output is prefetched.
+CT_INLINE void cast_row(char *out, ct_dtype to, const char *in, ct_dtype from, int64_t width) {
+    enum { RUN = 64, AHEAD = 1024 };
+    for (; LANES > 1 && width >= RUN; width -= RUN, out += RUN * ct_itemsize(to), in += RUN * ct_itemsize(from)) {
+        UNROLLED
+        for (int line = 0; line < RUN * ct_itemsize(to); line += CT_CACHE_LINE)
+            prefetch(out, AHEAD + line);
+        cast_run(out, to, in, from, RUN);
+    }
+    cast_run(out, to, in, from, width);
 }
 
 CT_INLINE void cast_tile(const ct_map_args *args, ct_dtype to, ct_dtype from) {

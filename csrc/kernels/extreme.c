@@ -5,6 +5,9 @@
 
 enum {
     ROWS_AT_ONCE = 8, // more streams than this collide in the L1 cache
+    NARROW_ROW = 128, // bytes; many such rows make few streams, so a band takes more of them
+    NARROW_BAND = 32,
+    LONG_ROW = 2048, // bytes; shorter rows end before a stream pays, so the next band is prefetched
     ROW_PREFETCH = 512,
     BLOCK = 4 * LANES, // elements that a long row is read in
 };
@@ -122,6 +125,7 @@ static bool rows(const ct_reduce_args *shared) {
 typedef struct {
     const char *x;
     int64_t step, first, end;
+    int64_t ahead; // bytes to prefetch
     ivec flip;
     elem *best;
     ielem *positions;
@@ -130,7 +134,7 @@ typedef struct {
 CT_INLINE vec band_load(const band *b, int64_t row, int64_t at, int64_t n) {
     const elem *p = (const elem *)(b->x + row * b->step) + at;
     if (LANES > 1)
-        prefetch(p, 256);
+        prefetch(p, b->ahead);
     return v_xor(v_load_n(p, n), b->flip);
 }
 
@@ -168,22 +172,54 @@ CT_INLINE void merge_positions(const band *b, int64_t at, int64_t n) {
     v_store(b->positions + at, v_from_bits(position));
 }
 
-static bool columns(const ct_reduce_args *args) {
+// Merging a column twice changes nothing, so the last vector overlaps the one before it.
+CT_INLINE void merge_band(const band *b, int64_t count, void (*merge)(const band *, int64_t, int64_t)) {
+    int64_t at = 0;
+    for (; at + LANES <= count; at += LANES)
+        merge(b, at, LANES);
+    if (count < LANES)
+        merge(b, 0, count & (LANES - 1));
+    else if (at < count)
+        merge(b, count - LANES, LANES);
+}
+
+static void merge_columns(const ct_reduce_args *args) {
     _Alignas(CT_CACHE_LINE) ielem positions[CT_MAX_RESULTS]; // drivers widen bytes, which could not count a chunk
     const int64_t count = args->count, length = args->length;
-    band b = {args->x.data, args->x.step, 0, 0, flip_of(args), args->out, positions};
+    const int64_t reach = ct_abs(args->x.step), height = reach <= NARROW_ROW ? NARROW_BAND : ROWS_AT_ONCE;
+    band b = {args->x.data,  args->x.step, 0,        0, reach < LONG_ROW ? height * args->x.step : 256,
+              flip_of(args), args->out,    positions};
     for (; b.first < length; b.first = b.end) {
-        b.end = length - b.first < 2 * ROWS_AT_ONCE ? length : b.first + ROWS_AT_ONCE;
+        b.end = length - b.first < 2 * height ? length : b.first + height;
         if (args->positions)
-            FOR_EACH_VECTOR(count, merge_positions, &b);
+            merge_band(&b, count, merge_positions);
         else if (b.first > 0 && b.end - b.first == ROWS_AT_ONCE)
-            FOR_EACH_VECTOR(count, merge_full_band, &b);
+            merge_band(&b, count, merge_full_band);
         else
-            FOR_EACH_VECTOR(count, merge_values, &b);
+            merge_band(&b, count, merge_values);
     }
     int64_t *restrict widened = args->positions;
     for (int64_t i = 0; widened && i < count; i++)
         widened[i] = positions[i];
+}
+
+// Narrow rows without gaps fill whole vectors if several are taken as one. Their extremes are then merged in turn.
+static bool columns(const ct_reduce_args *args) {
+    enum { FOLD = LANES > 16 ? LANES : 16 };
+    const int64_t row_bytes = args->count * ELEM_SIZE;
+    if (LANES == 1 || args->positions || args->x.step != row_bytes || args->count >= 2 * FOLD ||
+        args->length < 4 * FOLD) {
+        merge_columns(args);
+        return false;
+    }
+    elem partial[2 * FOLD * 2 * FOLD];
+    const int64_t rest = args->length % FOLD;
+    ct_reduce_args flat = {args->length / FOLD, FOLD * args->count, {args->x.data, FOLD * row_bytes}, partial};
+    ct_reduce_args last = {FOLD + rest, args->count, {(char *)partial, row_bytes}, args->out};
+    flat.largest = last.largest = args->largest;
+    merge_columns(&flat);
+    memcpy(partial + flat.count, args->x.data + (args->length - rest) * row_bytes, (size_t)(rest * row_bytes));
+    merge_columns(&last);
     return false;
 }
 

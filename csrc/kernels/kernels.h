@@ -110,7 +110,7 @@ typedef struct {
 typedef bool (*ct_reduce_kernel)(const ct_reduce_args *);
 
 typedef struct {
-    ct_reduce_kernel rows, columns; // `rows` may be absent
+    ct_reduce_kernel rows, columns;
 } ct_reduce_kernels;
 
 typedef ct_reduce_kernels ct_sum_kernels, ct_extreme_kernels;

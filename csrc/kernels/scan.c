@@ -40,7 +40,7 @@ KERNELS(exclusive, plain, CT_RECUR_EXCLUSIVE)
 #define ALWAYS INT64_MAX
 
 CT_EXPORT_KERNELS(scan) = {{
-    [CT_CUMSUM] = PAIR(cumsum, ELEM_IS_FLOAT ? 7 : 3, 3),
+    [CT_CUMSUM] = PAIR(cumsum, ELEM_IS_FLOAT ? 15 : 3, 3),
     [CT_CUMPROD] = PAIR(cumprod, ELEM_IS_FLOAT ? ALWAYS : 3, 4),
     [CT_CUMMAX] = PAIR(cummax, 16, 6),
     [CT_CUMMIN] = PAIR(cummin, 16, 6),

@@ -55,8 +55,8 @@ CT_INLINE vec accumulate_across(double *carry, vec terms, vec rise, vec fall, bo
     } else {
         const wvec factors = decay_factors(rise, fall);
         EACH_PART(p) {
-            sums.part[p] = backward ? sums.part[p] + wide_terms.part[p]
-                                    : d_fma(factors.part[p], sums.part[p], wide_terms.part[p]);
+            sums.part[p] =
+                backward ? sums.part[p] + wide_terms.part[p] : d_fma(factors.part[p], sums.part[p], wide_terms.part[p]);
             kept.part[p] = backward ? factors.part[p] * sums.part[p] : sums.part[p];
         }
     }
@@ -248,7 +248,11 @@ CT_INLINE void softmax_rows(ct_scan_op op, const ct_scan_args *args) {
     relay r;
     start_lines(args);
     for (int64_t row = 0; row < args->count; row++) {
-        patch p = {op, args, true, .relay = &r, .highest = v_splat(*carried_peak(args, row)),
+        patch p = {op,
+                   args,
+                   true,
+                   .relay = &r,
+                   .highest = v_splat(*carried_peak(args, row)),
                    .sum = {*carried(args, TOTAL, row), *carried(args, WEIGHTED, row)}};
         for (; p.first < args->length; p.first += PATCH) {
             p.width = ct_min(PATCH, args->length - p.first);

@@ -68,14 +68,34 @@ static bool finish(const ct_reduce_args *args, int64_t first, const double *tota
 
 // Rows
 
+CT_INLINE operands row_of(const ct_reduce_args *args, term_fn term, int64_t r) {
+    operands row = move((operands){args->x, args->factor}, term, r, 0);
+    row.x.step = row.x.splat ? 0 : ELEM_SIZE;
+    row.factor.step = row.factor.splat ? 0 : ELEM_SIZE;
+    return row;
+}
+
+// Memory delivers two distant streams a sixth faster than one. So the halves of a tile go side by side.
+CT_INLINE void sum_two_rows(const ct_reduce_args *args, double *totals, int64_t r, int64_t other) {
+    const operands rows[2] = {row_of(args, plain, r), row_of(args, plain, other)};
+    wide_vec lanes[2][SUM_LANES / LANES] = {0};
+    int64_t first = 0;
+    for (; first + SUM_BLOCK <= args->length; first += SUM_BLOCK) {
+        add_whole_block(lanes[0], plain, &rows[0], first);
+        add_whole_block(lanes[1], plain, &rows[1], first);
+    }
+    totals[r] = end_chunk(lanes[0], plain, &rows[0], first, args->length);
+    totals[other] = end_chunk(lanes[1], plain, &rows[1], first, args->length);
+}
+
 CT_INLINE bool sum_rows(const ct_reduce_args *args, term_fn term) {
-    const operands all = {args->x, args->factor};
+    const int64_t pairs = term == plain && VEC_BYTES >= 32 ? args->count / 2 : 0;
     double totals[CT_MAX_RESULTS + LANES];
-    for (int64_t r = 0; r < args->count; r++) {
-        operands row = move(all, term, r, 0);
-        row.x.step = row.x.splat ? 0 : ELEM_SIZE;
-        row.factor.step = row.factor.splat ? 0 : ELEM_SIZE;
-        totals[r] = sum_chunk(term, &row, 0, args->length);
+    for (int64_t r = 0; r < pairs; r++)
+        sum_two_rows(args, totals, r, r + pairs);
+    for (int64_t r = 2 * pairs; r < args->count; r++) {
+        const operands row = row_of(args, term, r);
+        totals[r] = sum_chunk(term, &row, args->length);
     }
     w_store(totals + args->count, (wide_vec){0});
     return finish(args, 0, totals, args->count);

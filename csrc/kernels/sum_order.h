@@ -113,16 +113,17 @@ CT_INLINE double fold_lanes(wide_vec lanes[SUM_LANES / LANES]) {
     return d_total(parts[0]);
 }
 
-// One sum of the adjacent terms from `first` to `end`: a chunk.
-CT_INLINE double sum_chunk(term_fn term, const void *terms, int64_t first, int64_t end) {
-    wide_vec lanes[SUM_LANES / LANES] = {0};
-    for (; first + SUM_BLOCK <= end; first += SUM_BLOCK) {
-        UNROLLED_4
-        for (int v = 0; v < SUM_LANES / LANES; v++) {
-            int64_t i = first + v * LANES;
-            lanes[v] = w_add(lanes[v], w_from(sum_tree(term, terms, i, SUM_LANES, i + SUM_BLOCK, LANES)));
-        }
+CT_INLINE void add_whole_block(wide_vec lanes[SUM_LANES / LANES], term_fn term, const void *terms, int64_t first) {
+    UNROLLED_4
+    for (int v = 0; v < SUM_LANES / LANES; v++) {
+        int64_t i = first + v * LANES;
+        lanes[v] = w_add(lanes[v], w_from(sum_tree(term, terms, i, SUM_LANES, i + SUM_BLOCK, LANES)));
     }
+}
+
+// Adds the last terms of a chunk, fewer than a block, and gives its total.
+CT_INLINE double end_chunk(wide_vec lanes[SUM_LANES / LANES], term_fn term, const void *terms, int64_t first,
+                           int64_t end) {
     if (first < end) {
         vec rest[SUM_BLOCK / LANES]; // the last block, padded
         int64_t filled = 0;
@@ -136,4 +137,13 @@ CT_INLINE double sum_chunk(term_fn term, const void *terms, int64_t first, int64
                 lanes[v] = w_add(lanes[v], w_from(sum_tree(stored_term, rest, v, SUM_LANES / LANES, filled, LANES)));
     }
     return fold_lanes(lanes);
+}
+
+// One sum of `length` adjacent terms: a chunk.
+CT_INLINE double sum_chunk(term_fn term, const void *terms, int64_t length) {
+    wide_vec lanes[SUM_LANES / LANES] = {0};
+    int64_t first = 0;
+    for (; first + SUM_BLOCK <= length; first += SUM_BLOCK)
+        add_whole_block(lanes, term, terms, first);
+    return end_chunk(lanes, term, terms, first, length);
 }

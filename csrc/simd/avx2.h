@@ -26,30 +26,17 @@ CT_INLINE vec v_load_part(const void *p, int64_t n) {
 #if ELEM_BITS >= 32
     return (vec)_mm256_maskload_ps(p, (__m256i)m_first(n));
 #else
-    vec v = {0};
-    copy_few_bytes(&v, p, n * ELEM_SIZE);
-    return v;
+    return v_load_bytes(p, n * ELEM_SIZE);
 #endif
 }
 
 CT_INLINE void v_stream(void *p, vec v) { _mm256_stream_si256(p, (__m256i)v); }
 
 CT_INLINE mask m_load_bools(const void *p, int64_t n) {
-#if ELEM_BITS >= 32
-    int64_t bytes = 0;
-    if (n == LANES)
-        memcpy(&bytes, p, LANES);
-    else
-        for (int64_t i = 0; i < n; i++)
-            bytes |= (int64_t)((const uint8_t *)p)[i] << 8 * i;
-    return (mask)((ivec)INT_OP(cvtepu8)(_mm_cvtsi64_si128(bytes)) > 0);
+#if ELEM_BITS == 8
+    return (mask)(v_load_bytes(p, n) != 0);
 #else
-    uint8_t bytes[32] = {0};
-    copy_few_bytes(bytes, p, n);
-    mask m;
-    for (int i = 0; i < LANES; i++)
-        m[i] = bytes[i] ? -1 : 0;
-    return m;
+    return (mask)((ivec)INT_OP(cvtepu8)(_mm256_castsi256_si128((__m256i)v_load_bytes(p, n))) > 0);
 #endif
 }
 
@@ -61,10 +48,7 @@ CT_INLINE void m_store_bools(void *p, mask m, int64_t n) {
         packed = _mm_packs_epi16(packed, packed);
     bytes = _mm256_castsi128_si256(packed);
 #endif
-    if (n == LANES)
-        memcpy(p, &bytes, LANES);
-    else
-        copy_few_bytes(p, &bytes, n);
+    v_store_bytes(p, (vec)bytes, n);
 }
 
 // Each round halves the width of the lanes. Packing works within groups, so a permutation restores the order.
@@ -139,6 +123,7 @@ CT_INLINE vec v_shuffle(vec a, ivec index) {
 CT_INLINE vec v_shuffle2(vec a, vec b, ivec index) {
     return v_select((mask)(index >= LANES), v_shuffle(b, index), v_shuffle(a, index));
 }
+#endif
 
 CT_INLINE vec v_load_groups(const char *p, int64_t step) {
     return (vec)_mm256_loadu2_m128((const float *)(p + step), (const float *)p);
@@ -157,7 +142,6 @@ CT_INLINE void v_transpose_groups(vec v[GROUPS]) {
     v[0] = (vec)_mm256_permute2f128_ps(a, b, 0x20);
     v[1] = (vec)_mm256_permute2f128_ps(a, b, 0x31);
 }
-#endif
 
 #if ELEM_IS(i64)
 CT_INLINE uvec u_mul_halves(uvec a, uvec b) { return (uvec)_mm256_mul_epu32((__m256i)a, (__m256i)b); }

@@ -114,6 +114,7 @@ CT_INLINE vec v_shuffle(vec a, ivec index) { return (vec)INT_OP(permutexvar)((__
 CT_INLINE vec v_shuffle2(vec a, vec b, ivec index) {
     return (vec)INT_OP(permutex2var)((__m512i)a, (__m512i)index, (__m512i)b);
 }
+#endif
 
 CT_INLINE vec v_load_groups(const char *p, int64_t step) {
     __m256 low = _mm256_loadu2_m128((const float *)(p + step), (const float *)p);
@@ -141,7 +142,6 @@ CT_INLINE void v_transpose_groups(vec v[GROUPS]) {
     v[2] = (vec)_mm512_shuffle_f32x4(high01, high23, 0x88);
     v[3] = (vec)_mm512_shuffle_f32x4(high01, high23, 0xdd);
 }
-#endif
 
 #if ELEM_IS(i64)
 CT_INLINE uvec u_mul_halves(uvec a, uvec b) { return (uvec)_mm512_mul_epu32((__m512i)a, (__m512i)b); }

@@ -74,24 +74,8 @@ CT_INLINE vec v_minimum(vec a, vec b) { return v_min(a, b); }
 CT_INLINE vec v_maximum(vec a, vec b) { return v_max(a, b); }
 #endif
 
-// Folds the lanes with `combine`, lane i with lane i + LANES / 2 and so on, leaving the result in every lane.
-CT_INLINE vec v_fold(vec v, vec (*combine)(vec, vec)) {
-    UNROLLED
-    for (int half = LANES / 2; half > 0; half /= 2) {
-#if HAS_SHUFFLES
-        v = combine(v, v_shuffle(v, i_iota() ^ half));
-#else
-        elem twice[2 * LANES]; // a rotation does as well, since `combine` is commutative
-        v_store(twice, v);
-        v_store(twice + LANES, v);
-        v = combine(v, v_load(twice + half));
-#endif
-    }
-    return v;
-}
-
-// Lane i is lane index(i, ...) of the dvec `a` followed by `b`. `index` is a macro that gives a constant, from which the
-// compiler picks the cheapest instructions.
+// Lane i is lane index(i, ...) of the dvec `a` followed by `b`. `index` is a macro that gives a constant, from which
+// the compiler picks the cheapest instructions.
 #ifdef __clang__
 #define D_SHUFFLE2(a, b, ...) __builtin_shufflevector(a, b, EACH_DLANE(__VA_ARGS__))
 #else
@@ -107,7 +91,30 @@ CT_INLINE vec v_fold(vec v, vec (*combine)(vec, vec)) {
 #define EACH_DLANE(...) TWO_LANES(0, __VA_ARGS__)
 #endif
 
-#if HAS_SHUFFLES
+#if VEC_BYTES
+#define PARTNER(i, half) (i ^ half) % DLANES
+#define SWAPPED_WORDS(v, half) (vec) D_SHUFFLE2((dvec)v, (dvec)v, PARTNER, half)
+
+// Exchanges neighbouring runs of `bytes`. Below 8 it rotates each word, which is as good for a fold.
+CT_INLINE vec v_swap(vec v, int bytes) {
+    typedef uint64_t words VECTOR;
+    if (bytes < 8)
+        return (vec)((words)v << 8 * bytes | (words)v >> (64 - 8 * bytes));
+    return bytes == 8 ? SWAPPED_WORDS(v, 1) : bytes == 16 ? SWAPPED_WORDS(v, 2) : SWAPPED_WORDS(v, 4);
+}
+#endif
+
+// Folds the lanes with `combine`, lane i with lane i + LANES / 2 and so on, leaving the result in every lane.
+CT_INLINE vec v_fold(vec v, vec (*combine)(vec, vec)) {
+#if VEC_BYTES
+    UNROLLED
+    for (int bytes = VEC_BYTES / 2; bytes >= ELEM_SIZE; bytes /= 2)
+        v = combine(v, v_swap(v, bytes));
+#endif
+    return v;
+}
+
+#if VEC_BYTES
 // Transposes each square that the groups in one position of GROUP_LANES vectors form.
 CT_INLINE void v_transpose_in_groups(vec v[GROUP_LANES]) {
     UNROLLED
@@ -124,6 +131,7 @@ CT_INLINE void v_transpose_in_groups(vec v[GROUP_LANES]) {
     }
 }
 
+// It needs a register for each lane, so it is for elements of 4 or 8 bytes.
 CT_INLINE void v_transpose(vec v[LANES]) {
     UNROLLED
     for (int i = 0; i < GROUP_LANES; i++) {

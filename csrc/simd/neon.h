@@ -21,31 +21,19 @@ CT_INLINE uint64_t m_bits(mask m) {
 #endif
 }
 
-CT_INLINE vec v_load_part(const void *p, int64_t n) {
-    vec v = {0};
-#if ELEM_BITS >= 32
-    UNROLLED
-    for (int i = 0; i < LANES; i++)
-        if (i < n)
-            v[i] = ((const elem *)p)[i];
-#else
-    copy_few_bytes(&v, p, n * ELEM_SIZE);
-#endif
-    return v;
-}
+CT_INLINE vec v_load_part(const void *p, int64_t n) { return v_load_bytes(p, n * ELEM_SIZE); }
 
 // The cores notice a run of whole lines themselves, and stop fetching them.
 CT_INLINE void v_stream(void *p, vec v) { v_store(p, v); }
 
 CT_INLINE mask m_load_bools(const void *p, int64_t n) {
-    uint8x16_t bytes = {0};
-    copy_few_bytes(&bytes, p, n);
+    uint8x16_t bytes = (uint8x16_t)v_load_bytes(p, n);
     return (mask)vqtbl1q_u8(vtstq_u8(bytes, bytes), BYTE_IOTA / (uint8_t)ELEM_SIZE);
 }
 
 CT_INLINE void m_store_bools(void *p, mask m, int64_t n) {
     uint8x16_t bytes = vqtbl1q_u8((uint8x16_t)m, BYTE_IOTA * (uint8_t)ELEM_SIZE) & 1;
-    copy_few_bytes(p, &bytes, n);
+    v_store_bytes(p, (vec)bytes, n);
 }
 
 // Each round halves the width of the lanes.
@@ -111,13 +99,13 @@ CT_INLINE vec v_shuffle(vec a, ivec index) { return (vec)vqtbl1q_u8((uint8x16_t)
 CT_INLINE vec v_shuffle2(vec a, vec b, ivec index) {
     return (vec)vqtbl2q_u8((uint8x16x2_t){{(uint8x16_t)a, (uint8x16_t)b}}, byte_indices(index));
 }
+#endif
 
 CT_INLINE vec v_load_groups(const char *p, int64_t step) { return v_load(p); }
 CT_INLINE void v_store_groups(char *p, int64_t step, vec v) { v_store(p, v); }
 CT_INLINE vec v_zip_low(vec a, vec b) { return (vec)UINT_OP(zip1)((uvec)a, (uvec)b); }
 CT_INLINE vec v_zip_high(vec a, vec b) { return (vec)UINT_OP(zip2)((uvec)a, (uvec)b); }
 CT_INLINE void v_transpose_groups(vec v[GROUPS]) {}
-#endif
 
 #if ELEM_IS(i64)
 CT_INLINE uvec u_mul_halves(uvec a, uvec b) { return vmull_u32(vmovn_u64(a), vmovn_u64(b)); }

@@ -24,10 +24,11 @@
 //   u_mul_halves(a, b)                         the whole product of the low 32 bits of each; int64 only
 //   v_scale v_split and their variants         by powers of two; floats only, in exponent.h
 //
-// derived.h builds the rest from those, and from these, which exist where HAS_SHUFFLES (vectors of 4- or 8-byte
-// elements). A "group" is 16 bytes, GROUP_LANES elements.
+// derived.h builds the rest from those, and from these, which scalar mode lacks. A "group" is 16 bytes, GROUP_LANES
+// elements.
 //
-//   v_shuffle(a, index)  v_shuffle2(a, b, index)    lane i is element index[i] of a, or of a followed by b
+//   v_shuffle(a, index)  v_shuffle2(a, b, index)    lane i is element index[i] of a, or of a followed by b; only where
+//                                                   HAS_SHUFFLES, which is for elements of 4 or 8 bytes
 //   v_zip_low(a, b)  v_zip_high(a, b)               interleaves the low or high halves of each group
 //   v_load_groups(p, step)  v_store_groups(p, step, v)   group g is at p + g * step bytes
 //   v_transpose_groups(v)                           of GROUPS vectors: swaps group j of v[i] with group i of v[j]
