@@ -7,9 +7,9 @@ import pytest
 from helpers.running import TARGETS, in_new_thread, output_of, run_python, threads
 
 import ctensor as ct
-from ctensor import _thread_count
+from ctensor import _targets, _thread_count
 
-BEST = TARGETS[-1]
+BEST = [name for name in TARGETS if name != "avx512"][-1]
 REPORT = "import ctensor as ct; print(ct.current_target(), ct.is_devectorized(), ct.get_num_threads())"
 needs_vectors = pytest.mark.skipif(len(TARGETS) == 1, reason="this CPU has no vector target")
 
@@ -125,9 +125,17 @@ def test_the_devectorize_variable():
 
 
 def test_the_target_variable():
-    for name in TARGETS[:-1]:
+    for name in TARGETS:
         assert mode_under(CTENSOR_TARGET=name, DEVECTORIZE="0")[0] == name
     assert mode_under(CTENSOR_TARGET=BEST, DEVECTORIZE="1")[0] == "scalar"
+
+
+def test_avx512_is_used_only_when_it_is_asked_for(monkeypatch):
+    monkeypatch.setattr(_targets, "_NAMES", ("scalar", "avx2", "avx512"))
+    monkeypatch.delenv("DEVECTORIZE", raising=False)
+    for name, chosen in ("", 1), ("avx512", 2):
+        monkeypatch.setenv("CTENSOR_TARGET", name)
+        assert _targets._starting_targets() == (chosen, chosen)
 
 
 def test_the_thread_variables():
