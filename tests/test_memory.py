@@ -86,7 +86,8 @@ def test_the_gradient_of_a_broadcast_factor_allocates_nothing_of_full_size(shape
     assert peak_bytes((x * w).backward, upstream) < SLACK
     assert peak_bytes((w * x.T).sum().backward) < SLACK
     assert peak_bytes((x + w).backward, upstream) < SLACK
-    assert w.grad.sum().item() == 3 * x.numel()
+    assert peak_bytes((w.expand(SHAPE).T * x).backward, upstream) < SLACK
+    assert w.grad.sum().item() == 4 * x.numel()
 
 
 def test_no_gradient_is_computed_that_is_not_asked_for():

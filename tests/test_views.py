@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from helpers.compare import assert_equal, outcome
+from helpers.compare import assert_close, assert_equal, outcome
 from helpers.gradients import gradient_of_sum, leaf, sum_to_shape, uneven
 from helpers.layouts import ALL_LAYOUTS
 
@@ -150,6 +150,23 @@ def test_the_gradient_of_a_permutation_is_its_inverse(shape, viewed, expanded, o
     y.backward(ct.tensor(upstream))
     inverse = np.argsort(np.mod(order, len(order)))
     assert_equal(x.grad, sum_to_shape(upstream.transpose(inverse), viewed).reshape(shape))
+
+
+@pytest.mark.parametrize("watch", ["nothing", "retain_grad", "hook", "second use"])
+def test_the_gradient_of_an_expanded_factor_whoever_else_needs_that_of_the_view(watch, rng):
+    v, x, g = (rng.standard_normal(shape) for shape in [(5, 1, 3), (4, 5), (3, 4, 5)])
+    source, seen = ct.tensor(v, requires_grad=True), []
+    view = source.expand(5, 4, 3).permute(1, 0, 2).transpose(0, 2).transpose(1, 2)
+    y = view * ct.tensor(x) + (view if watch == "second use" else 0)
+    if watch == "retain_grad":
+        view.retain_grad()
+    if watch == "hook":
+        view.register_hook(seen.append)
+    y.backward(ct.tensor(g))
+    of_view = g * (x + (watch == "second use"))
+    assert_close(source.grad, of_view.sum(1, keepdims=True).T, 1e-14)
+    if watch in ("retain_grad", "hook"):
+        assert_equal(seen[0] if seen else view.grad, of_view)
 
 
 def test_gradients_through_broadcasts(target):

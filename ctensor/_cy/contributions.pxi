@@ -12,6 +12,7 @@ cdef class Pending:
     cdef readonly uint64_t sequence
     cdef list wanted   # the Pending of each input that leads to a goal, or None
     cdef object total  # the gradient so far
+    cdef int sources   # how many contributions may come
     cdef bint is_goal, has_work
 
 
@@ -31,11 +32,38 @@ cdef class Product(Deferred):
     cdef int add_to(self, Pending target) except -1:
         cdef const ct_shape *shape = &target.node.shape
         cdef Tensor total
-        if ct_same_shape(&self.g.v.shape, shape) or is_recording():
+        cdef bint is_full = ct_same_shape(&self.g.v.shape, shape)
+        if is_full and leads_to_expansion(target) and self.can_pass(target.node):
+            return self.through(target).add_to(target.wanted[0])
+        if is_full or is_recording():
             total = summed_to(apply2(CHAIN, self.g, self.factor), shape)
         else:
             total = sum_of_products(self.g, self.factor, shape)
         return add_tensor(target, total if self.divisor is None else apply2(CHAIN_DIV, total, self.divisor))
+
+    cdef bint can_pass(self, Node view) except -1:
+        if self.divisor is not None or not isinstance(self.factor, Tensor) or is_recording():
+            return False
+        return self.g.v.dtype == (<Tensor>self.factor).v.dtype == view.dtype
+
+    cdef Product through(self, Pending view):
+        """Apply a view's rule to both operands, which is to apply it to their product."""
+        cdef Node node = view.node
+        factor = expanded(self.factor, &node.shape)
+        return times(node.rule(node, self.g, view.wanted), node.rule(node, factor, view.wanted))
+
+
+cdef bint leads_to_expansion(Pending view) except -1:
+    """Tell whether a gradient, which nobody else sees or adds to, is only permuted before a broadcast is undone."""
+    for _ in range(4):  # a bound, since a product recurses along the chain
+        if view.sources != 1 or view.is_goal or not view.has_work or view.node.extras is not None:
+            break
+        if view.node.rule == pass_through:
+            return not ct_same_shape(&view.node.shape, input_shape(view.node, 0))
+        if view.node.rule != permute_rule and view.node.rule != transpose_rule:
+            break
+        view = view.wanted[0]
+    return False
 
 
 cdef Product times(Tensor g, factor, Tensor divisor=None):

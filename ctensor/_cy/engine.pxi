@@ -11,6 +11,7 @@ cdef Pending pending_for(Node node, dict table, list found):
         pending = table[node] = Pending.__new__(Pending)
         pending.node, pending.sequence = node, node._sequence
         found.append(pending)
+    pending.sources += 1
     return pending
 
 
