@@ -21,6 +21,7 @@ from setuptools.command.build_ext import build_ext
 COMMON = "-O2 -fPIC -fno-plt -fvisibility=hidden -fwrapv -fno-strict-aliasing -ffp-contract=off -fno-math-errno -Icsrc"
 CSRC = "-std=c11 -fno-trapping-math -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers"
 SCALAR = "-fno-tree-vectorize -fno-tree-slp-vectorize"
+NO_PACKING = "-fno-tree-slp-vectorize"  # one load of two fresh stores waits for all of a kernel's stores before them
 VECTOR = "-ftree-vectorize"
 AVX512 = "-mavx512f -mavx512dq -mavx512bw -mavx512vl -mbmi2 -mprefer-vector-width=512"
 
@@ -50,7 +51,7 @@ def csrc_units(targets: dict[str, str]) -> list[Unit]:
     kernels = Path("csrc/kernels")
     builds = re.findall(r"X\((\w+), ([uif]\d+)\)", (kernels / "kernels.h").read_text())
     sources = sorted([*Path("csrc/core").glob("*.c"), *Path("csrc/drivers").glob("*.c")])
-    units = [Unit(f"{source.parent.name}_{source.stem}", source, CSRC) for source in sources]
+    units = [Unit(f"{source.parent.name}_{source.stem}", source, f"{CSRC} {NO_PACKING}") for source in sources]
     for target, target_flags in targets.items():
         flags = f"{CSRC} {target_flags} -DCT_TARGET={target}"
         units.append(Unit(f"table_{target}", kernels / "table.c", flags))

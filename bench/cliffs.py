@@ -43,14 +43,18 @@ def times_slice(dim: int) -> Op:
     return lambda x: partial(ct.mul, x, x.narrow(dim, 0, 1).contiguous())
 
 
+def copy(x: ct.Tensor) -> Call:
+    return partial(x.clone, memory_format=ct.contiguous_format)
+
+
 def ops_for(dtype: ct.dtype) -> dict[str, Op]:
     """Give one op of each driver, along the first dim and along the last."""
     names = ["sum", "amax", "argmax", "cumsum", *(["var", "softmax", "logcumsumexp"] if dtype in FLOATS else [])]
     ops = {f"{name}({dim})": along(name, dim) for name in names for dim in (0, -1)}
     ops |= {"x * first row": times_slice(0), "x * first column": times_slice(-1)}
-    ops["copy"] = lambda x: partial(x.clone, memory_format=ct.contiguous_format)
-    ops["transposed copy"] = lambda x: x.transpose(0, -1).contiguous
-    ops["copy from transposed"] = lambda x: x.transpose(0, -1).contiguous().transpose(0, -1).contiguous
+    ops["copy"] = copy
+    ops["transposed copy"] = lambda x: copy(x.transpose(0, -1))
+    ops["copy from transposed"] = lambda x: copy(x.transpose(0, -1).contiguous().transpose(0, -1))
     return ops
 
 
@@ -79,7 +83,8 @@ def ranks() -> Iterator[tuple[str, list[Point]]]:
     def point(shape: tuple[int, ...], order: Callable[[int], list[int]]) -> Point:
         return Point("x".join(map(str, shape)), lambda dtype: filled(shape, dtype).permute(order(len(shape))))
 
-    shapes = [(round(ELEMENTS ** (1 / rank)) | 1,) * rank for rank in range(2, 7)]
+    middles = [(2025,), (45, 45), (9, 25, 9), (9, 5, 5, 9)]  # the outer sizes stay, or this would be a sweep of widths
+    shapes = [(11, *middle, 12) for middle in middles]
     orders: dict[str, Callable[[int], list[int]]] = {
         "in order": lambda rank: [*range(rank)],
         "reversed": lambda rank: [*range(rank)][::-1],

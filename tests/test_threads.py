@@ -156,7 +156,7 @@ def test_children_compute_after_a_fork_even_in_the_middle_of_an_op():
 
 @pytest.mark.parametrize("count", [1, 3])
 def test_ctrl_c_stops_a_long_op_and_leaks_nothing(count):
-    endless = ct.ones(1).expand(2**20, 2**20)  # minutes of work
+    endless = ct.ones(2**20).expand(2**20, 2**20)  # minutes of work
     previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
     in_use = ct._core.memory_stats()["in_use"]
     try:

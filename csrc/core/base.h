@@ -15,7 +15,7 @@
             return status_; \
     } while (0)
 
-enum { CT_MAX_DIMS = 32, CT_CACHE_LINE = 64 };
+enum { CT_MAX_DIMS = 32, CT_NO_DIM = -1, CT_CACHE_LINE = 64 };
 
 typedef enum {
     CT_OK,

@@ -65,6 +65,12 @@ int64_t ct_loop_tiles(const ct_loop *loop) {
     return tiles;
 }
 
+int64_t ct_loop_strip(const ct_loop *loop, int a, int threads, int64_t least) {
+    const int64_t size = loop->axis[a].size, others = ct_loop_tiles(loop) / ct_ceil_div(size, loop->axis[a].tile);
+    const int64_t wanted = others % threads == 0 || others >= 4 * threads ? 1 : threads;
+    return ct_ceil_div(size, ct_max(1, ct_min(wanted, size / least)));
+}
+
 void ct_cursor_seek(ct_cursor *cursor, const ct_loop *loop, int64_t tile) {
     for (int i = 0; i < CT_MAX_OPERANDS; i++)
         cursor->data[i] = loop->data[i];

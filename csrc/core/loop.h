@@ -32,6 +32,9 @@ void ct_loop_simplify(ct_loop *loop, int leaders);
 // The innermost axis of at least `size`, or else the longest.
 int ct_loop_long_axis(const ct_loop *loop, int64_t size);
 int64_t ct_loop_tiles(const ct_loop *loop);
+// The width of the strips that give each of `threads` a share of axis `a`, if the other axes' tiles are too few for
+// that. Whole rows are fastest, and strips narrower than `least` would gain nothing.
+int64_t ct_loop_strip(const ct_loop *loop, int a, int threads, int64_t least);
 
 // The largest stride magnitude of the first `leaders` operands.
 CT_INLINE int64_t ct_axis_reach(const ct_axis *axis, int leaders) {

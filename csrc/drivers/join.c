@@ -9,6 +9,8 @@ enum {
     TILE_BYTES = 32768,  // narrow pieces each write a part of a cache line, so a tile has to stay in cache
     CALL_ELEMENTS = 512, // a tile takes several rows if that brings a kernel call nearer to this size
     MAX_FORCED_ROWS = 8, // more could fall into one set of the L1 cache, and evict each other
+    STAGED_ROW = 256,    // bytes
+    STAGED_ROWS = 64,
 };
 
 // The output is a matrix whose rows are the dims before `dim`. A band is the columns that one piece fills.
@@ -22,6 +24,7 @@ typedef struct {
     const ct_kernels *kernels;
     const ct_view *out;
     band *bands;
+    bool is_staged;
     int64_t band_count, rows, width, tile_rows, tile_width, tiles_across;
 } join_job;
 
@@ -56,26 +59,35 @@ static ct_status copy_tiles(const void *shared, int64_t begin, int64_t end) {
     const join_job *job = shared;
     const int64_t item = ct_itemsize(job->out->dtype);
     const band *last = job->bands + job->band_count;
+    const ct_move_kernels *moves = ct_moves(job->kernels, job->out->dtype);
+    _Alignas(CT_CACHE_LINE) char stage[STAGED_ROWS][STAGED_ROW + CT_CACHE_LINE];
     for (int64_t tile = begin; tile < end; tile++) {
         int64_t top = tile / job->tiles_across * job->tile_rows, rows = ct_min(job->tile_rows, job->rows - top);
-        int64_t left = tile % job->tiles_across * job->tile_width, right = left + job->tile_width;
+        int64_t left = tile % job->tiles_across * job->tile_width, right = ct_min(left + job->tile_width, job->width);
+        const ct_matrix out = {job->out->data + (top * job->width + left) * item, job->width * item, item};
+        const ct_matrix to = job->is_staged ? (ct_matrix){stage[0], sizeof stage[0], item} : out;
         for (const band *b = first_band_past(job, left); b < last && b->begin < right; b++) {
             int64_t column = ct_max(b->begin, left);
-            ct_matrix to = {job->out->data + (top * job->width + column) * item, job->width * item, item};
             ct_matrix from = {b->data + top * b->step + (column - b->begin) * item, b->step, item};
-            ct_moves(job->kernels, job->out->dtype)->copy(to, from, rows, ct_min(b->end, right) - column);
+            moves->copy(ct_matrix_from(to, 0, column - left), from, rows, ct_min(b->end, right) - column);
         }
+        if (job->is_staged)
+            moves->copy(out, to, rows, right - left);
     }
     return CT_OK;
 }
 
-static ct_status copy_bands(join_job *job) {
-    int64_t budget = TILE_BYTES / ct_itemsize(job->out->dtype);
-    int64_t band_width = job->width / job->band_count, forced_rows = ct_ceil_div(CALL_ELEMENTS, band_width);
-    if (band_width * ct_itemsize(job->out->dtype) < CT_CACHE_LINE) // several pieces come back to each line
-        forced_rows = ct_min(forced_rows, MAX_FORCED_ROWS);
-    job->tile_width = ct_min(job->width, budget / ct_min(job->rows, forced_rows));
-    job->tile_rows = ct_min(job->rows, budget / job->tile_width);
+// Narrow pieces come back to each cache line several times, and long rows could all fall into one set of the L1 cache.
+// So tiles of the narrowest are put together in a buffer, if the bands leave no column out.
+static ct_status copy_bands(join_job *job, bool has_gaps) {
+    const int64_t item = ct_itemsize(job->out->dtype), band_width = job->width / job->band_count;
+    const int64_t budget = TILE_BYTES / item,
+                  most_rows = band_width * item < CT_CACHE_LINE ? MAX_FORCED_ROWS : job->rows;
+    const int64_t forced_rows = ct_min(ct_min(job->rows, most_rows), ct_ceil_div(CALL_ELEMENTS, band_width));
+    job->is_staged = !has_gaps && band_width * item <= CT_CACHE_LINE / 4 && job->width * item >= 2 * STAGED_ROW &&
+                     job->rows > MAX_FORCED_ROWS;
+    job->tile_width = job->is_staged ? STAGED_ROW / item : ct_min(job->width, budget / forced_rows);
+    job->tile_rows = ct_min(job->rows, job->is_staged ? STAGED_ROWS : budget / job->tile_width);
     job->tiles_across = ct_ceil_div(job->width, job->tile_width);
     int64_t tiles = ct_ceil_div(job->rows, job->tile_rows) * job->tiles_across;
     return ct_parallel(tiles, job->tile_rows * job->tile_width, copy_tiles, job);
@@ -101,6 +113,7 @@ ct_status ct_join(const ct_view *out, int dim, int64_t count, const ct_view *con
         return CT_NO_MEMORY;
     job.rows = ct_reduced_count(&out->shape, ct_all_dims(dim));
     ct_status status = CT_OK;
+    bool has_gaps = false;
     for (int64_t i = 0; i < count && status == CT_OK; i++) {
         const ct_view *piece = pieces[i];
         if (ct_numel(&piece->shape) == 0)
@@ -111,10 +124,10 @@ ct_status ct_join(const ct_view *out, int dim, int64_t count, const ct_view *con
         if (has_rows && stride == 1 && piece->dtype == out->dtype)
             job.bands[job.band_count++] = (band){piece->data, step * ct_itemsize(out->dtype), column, job.width};
         else
-            status = copy_piece(out, dim, column, piece);
+            status = copy_piece(out, dim, column, piece), has_gaps = true;
     }
     if (status == CT_OK && job.band_count)
-        status = copy_bands(&job);
+        status = copy_bands(&job, has_gaps);
     ct_free(job.bands, count * (int64_t)sizeof(band));
     return status;
 }

@@ -5,17 +5,20 @@
 #include "core/target.h"
 
 enum {
-    TILE = 4096,          // elements, where the lines allow: every sweep but the first then runs in the L1 cache
-    ROW_TILE = 16384,     // the row kernels stream from L2 well, and gain more from fewer tiles
-    WRITTEN_ROW = 16,     // elements; shorter rows are written faster by transposing them
-    STREAMED_ROW = 1024,  // bytes; in shorter rows, unless they are aligned, too few cache lines are whole
-    KEPT_TILE = 1 << 16,  // the most that is worth keeping between sweeps
-    MAX_LINES = 1024,     // in a tile
-    PARAMETER_LINES = 8,  // at least this many share each read of the parameters and each update of their gradients
-    GROUP_LINES = 64,     // so that the groups' totals are a small fraction of the input
-    MAX_SPAN = 256,       // pieces
-    SPANS = 1024,         // the most to a line, unless they would be longer than that
-    LONG_GROUP = 1 << 26, // elements; one thread alone would not notice Ctrl-C in time
+    TILE = 4096,           // elements, where the lines allow: every sweep but the first then runs in the L1 cache
+    ROW_TILE = 16384,      // the row kernels stream from L2 well, and gain more from fewer tiles
+    WRITTEN_ROW = 16,      // elements; shorter rows are written faster by transposing them
+    STREAMED_ROW = 1024,   // bytes; in shorter rows, unless they are aligned, too few cache lines are whole
+    KEPT_TILE = 1 << 16,   // the most that is worth keeping between sweeps
+    LEAST_STRIP = 256,     // lines
+    WIDE_STRIP = 2048,     // lines
+    SHARED_TILE = 1 << 17, // elements; fewer do not pay for a meeting of the threads after each sweep
+    MAX_LINES = 1024,      // in a tile
+    PARAMETER_LINES = 8,   // at least this many share each read of the parameters and each update of their gradients
+    GROUP_LINES = 64,      // so that the groups' totals are a small fraction of the input
+    MAX_SPAN = 256,        // pieces
+    SPANS = 1024,          // the most to a line, unless they would be longer than that
+    LONG_GROUP = 1 << 26,  // elements; one thread alone would not notice Ctrl-C in time
 };
 
 static bool has_parameter_grads(const ct_line_call *call) { return call->weight_grad || call->bias_grad; }
@@ -50,6 +53,32 @@ static bool has_direct_columns(const ct_line_plan *plan) {
     return true;
 }
 
+// Makes a span of each lane, so that threads can share short lines and still each take whole rows.
+static void split_lanes(ct_line_plan *plan) {
+    ct_axis *along = &plan->positions.axis[0], *lanes = &plan->positions.axis[1];
+    *lanes = *along;
+    lanes->size = plan->pieces = plan->spans = CT_LINE_LANES;
+    lanes->tile = plan->pieces_per_span = plan->lanes = 1;
+    along->tile = along->size = ct_ceil_div(along->size, CT_LINE_LANES);
+    for (int i = 0; i < CT_MAX_OPERANDS; i++)
+        along->stride[i] *= CT_LINE_LANES;
+    plan->splits_lanes = true;
+}
+
+// The lines in a tile, at least `least`, where they are the columns of a matrix. Threads that write narrow strips of it
+// would fight over the cache lines at their ends.
+static int64_t plan_strips(ct_line_plan *plan, int64_t least) {
+    const int64_t size = plan->lines.axis[plan->line_axis].size;
+    const int threads = plan->spans > 1 ? 1 : ct_num_threads();
+    int64_t strip = ct_loop_strip(&plan->lines, plan->line_axis, threads, LEAST_STRIP);
+    if (plan->call->out && strip < ct_min(size, WIDE_STRIP)) {
+        if (plan->lanes > 1 && plan->pieces == 1 && size * plan->length >= SHARED_TILE)
+            split_lanes(plan);
+        strip = size;
+    }
+    return ct_ceil_div(size, ct_ceil_div(size, ct_min(ct_max(least, strip), MAX_LINES)));
+}
+
 static void plan_tiles(ct_line_plan *plan) {
     const ct_line_call *call = plan->call;
     ct_loop *loop = &plan->lines;
@@ -67,16 +96,16 @@ static void plan_tiles(ct_line_plan *plan) {
     int64_t count = (plan->by_rows ? ROW_TILE : TILE) / ct_piece_length(plan);
     if (call->weight || call->bias || !follows_memory)
         count = ct_max(count, PARAMETER_LINES);
+    plan->splits_lanes = false;
     if (lines_adjoin && !plan->by_rows && has_direct_columns(plan))
-        count =
-            ct_max(count, ct_ceil_div(across->size, plan->spans > 1 ? 1 : ct_num_threads())); // long rows are fastest
+        count = plan_strips(plan, count);
     if (lines_adjoin || !plan->by_rows)
         count = ct_round_up(count, CT_LINE_LANES);
     across->tile = ct_min(ct_min(count, MAX_LINES), across->size);
     plan->tiles = ct_loop_tiles(loop);
     plan->tiles_per_group = follows_memory ? 1 : ct_max(ct_ceil_div(GROUP_LINES, across->tile), 4);
     plan->groups = ct_ceil_div(plan->tiles, plan->tiles_per_group);
-    plan->splits_lines = plan->spans > 1 && (plan->groups < 4 * ct_num_threads() ||
+    plan->splits_lines = plan->spans > 1 && (plan->splits_lanes || plan->groups < 4 * ct_num_threads() ||
                                              plan->length > LONG_GROUP / (across->tile * plan->tiles_per_group));
 }
 

@@ -26,6 +26,7 @@ typedef struct {
     bool keeps, keeps_in_out;  // scratch between sweeps: in a buffer, or in the output
     bool streams, prefetches[FULL_OPERANDS];
     bool splits_lines; // threads share each sweep's spans, rather than the groups
+    bool splits_lanes; // and each span is one lane of Note [Line order]
     int lanes, kept_shift;
     int64_t ahead;                   // bytes to what is prefetched: the next piece, or else the next tile
     ct_feed full[2][FULL_OPERANDS];  // for the column kernels and the row kernels

@@ -6,7 +6,7 @@
 #include "drivers/line_plan.h"
 #include "drivers/reduce.h"
 
-enum { COST = 6 }; // of an element, in additions
+enum { COST = 3 }; // of an element in a sweep or in a cheap op, in additions
 
 // What one thread needs to sweep.
 typedef struct {
@@ -29,11 +29,19 @@ static int64_t pitch_of(const ct_line_plan *plan) { return ct_round_up(ct_tile_l
 static int64_t totals_size(const ct_line_plan *plan) { return CT_LINE_TOTALS * pitch_of(plan); }
 static int64_t kept_lines(const ct_line_plan *plan, int64_t lines) { return ((lines - 1) >> plan->kept_shift) + 1; }
 
+static int most_totals(const ct_line_plan *plan) {
+    int most = 0;
+    for (const ct_line_step *step = plan->steps; ct_is_step(step); step++)
+        most = (int)ct_max(most, step->totals);
+    return most;
+}
+
 // Pair it with close_workspace, even if it fails.
 static ct_status open_workspace(workspace *w, const ct_line_plan *plan) {
     int64_t count = ct_tile_lines(plan), length = ct_piece_length(plan);
     int64_t totals = ct_round_up(ct_max(totals_size(plan), plan->partials[0] || plan->partials[1] ? length : 0), 8);
-    int64_t doubles = totals + (plan->by_rows || plan->lanes == 1 ? 0 : plan->lanes * totals_size(plan));
+    int64_t doubles =
+        totals + (plan->by_rows || plan->lanes == 1 ? 0 : plan->lanes * most_totals(plan) * pitch_of(plan));
     *w = (workspace){.bytes =
                          doubles * 8 + (plan->keeps ? kept_lines(plan, count) * length * ct_itemsize(plan->dtype) : 0)};
     if (!(w->totals = ct_alloc(w->bytes)))
@@ -41,6 +49,7 @@ static ct_status open_workspace(workspace *w, const ct_line_plan *plan) {
     memset(w->totals, 0, (size_t)doubles * 8); // the padding is computed on, and garbage could be slow
     w->args.pitch = pitch_of(plan);
     w->args.lanes = plan->lanes;
+    w->args.is_one_lane = plan->splits_lanes;
     w->args.kept_shift = plan->kept_shift;
     w->args.lane_totals = w->totals + totals;
     w->args.kept.data = plan->keeps ? (char *)(w->totals + doubles) : NULL;
@@ -101,6 +110,8 @@ static void sweep_piece(const tile_job *job, workspace *w, const ct_cursor *piec
     const ct_feed *feeds = plan->full[by_rows];
     ct_stage *stages = w->full[by_rows];
     int64_t count = job->lines.count, length = ct_cursor_extent(piece, &plan->positions, 0);
+    if (plan->splits_lanes)
+        length = ct_ceil_div(plan->length - piece->index[1], CT_LINE_LANES);
     int64_t rows = by_rows ? count : length, width = by_rows ? length : count;
     char *origin[FULL_OPERANDS];
     for (int i = 0; i < FULL_OPERANDS; i++)
@@ -169,7 +180,7 @@ static ct_status run_step(tile_job *job, workspace *w) {
     const ct_line_step *step = job->step;
     int64_t spans = step->traits & CT_FIRST_ONLY ? 1 : step->totals || step->traits ? plan->spans : 0;
     if (plan->splits_lines && spans > 1)
-        CT_TRY(ct_parallel(spans, plan->length / spans * job->lines.count * COST / 2, sweep_spans_task, job));
+        CT_TRY(ct_parallel(spans, plan->length / spans * job->lines.count * COST, sweep_spans_task, job));
     else
         sweep_spans(job, w, 0, spans);
     const int64_t size = CT_LINE_TOTALS * job->lines.pitch;

@@ -124,15 +124,15 @@ static void plan_patterns(map_job *job, int64_t elements) {
         pattern->has_shuffles = false;
         bool is_run =
             feed->stride == ct_itemsize(feed->stored) && (width >= SHORT_RUN || feed->step == width * feed->stride);
-        bool is_fill = feed->stride == 0 && (width >= 2 * SHORT_RUN || feed->step == 0);
-        if (elements >= SMALL && rows > 1 && (feed->pattern || !(is_run || is_fill)))
+        bool is_scalar = feed->stride == 0 && feed->step == 0;
+        if (elements >= SMALL && rows > 1 && (feed->pattern || !(is_run || is_scalar)))
             ct_moves(job->kernels, feed->stored)->plan_shuffles(pattern);
         if (pattern->has_shuffles)
             feed->pattern = pattern;
     }
 }
 
-// Whether flat rows would cost no copy for each tile: every operand's rows follow each other, or are all the same.
+// Whether flat rows would cost next to no copying: every operand's rows follow each other, or are the same for long.
 static bool flattens_freely(const map_job *job) {
     const ct_axis *axes = job->loop.axis;
     for (int i = 0; i < job->operands; i++) {
@@ -141,7 +141,7 @@ static bool flattens_freely(const map_job *job) {
         if (!is_dense && axes[1].stride[i])
             return false;
     }
-    return axes[0].size <= CT_PATTERN_WIDTH && axes[0].size * axes[1].size >= 8 * STAGED_TILE && job->kernel;
+    return axes[0].size <= CT_PATTERN_WIDTH && axes[0].size * axes[1].size >= 64 * STAGED_TILE && job->kernel;
 }
 
 static void plan_tiles(map_job *job, int64_t elements) {
@@ -155,14 +155,16 @@ static void plan_tiles(map_job *job, int64_t elements) {
         job->row_axis = crossing;
     ct_axis *columns = &axes[0], *rows = &axes[job->row_axis];
 
-    bool direct = true;
+    bool direct = true, stages_once = true;
     for (int i = 0; i < job->operands; i++) {
         job->feed[i].step = rows->stride[i];
         job->feed[i].stride = columns->stride[i];
         job->feed[i].form |= job->flatten ? CT_DENSE : 0;
-        direct &= ct_feed_is_direct(&job->feed[i], rows->size, columns->size);
+        bool is_direct = ct_feed_is_direct(&job->feed[i], rows->size, columns->size);
+        direct &= is_direct;
+        stages_once &= is_direct || (job->flatten && !rows->stride[i]);
     }
-    int64_t budget = direct ? DIRECT_TILE : STAGED_TILE;
+    int64_t budget = direct ? DIRECT_TILE : stages_once ? 2 * STAGED_TILE : STAGED_TILE;
     while (direct && budget < LARGEST_TILE && elements >= 16 * budget * ct_num_threads())
         budget *= 2;
     if (crossing && !job->flatten) {
@@ -238,6 +240,8 @@ static ct_status run(const ct_kernels *kernels, ct_map_kernel kernel, int cost, 
     if (!job.kernel && job.flatten) // a plain copy has no buffer to fit
         rows->tile = ct_min(rows->size, rows->tile * (DIRECT_TILE / STAGED_TILE));
     int64_t tile = job.loop.axis[0].tile * rows->tile;
+    if (cost == 1 && ct_itemsize(computed[0]) == 1 && ct_itemsize(computed[1]) == 1) // a vector holds more bytes
+        tile /= 4;
     return ct_parallel(ct_loop_tiles(&job.loop), tile * cost, run_tiles, &job);
 }
 

@@ -1,12 +1,19 @@
 // Breaks a reduction into passes over one dim of at most a chunk. Each pass but the last leaves partial results in the
-// wide dtype, so the answer is rounded once, and the steps depend on the shape and the strides alone.
+// wide dtype, so the answer is rounded once. The order of a floating sum or product depends on the shape and the
+// strides alone.
 #include "drivers/reduce.h"
 
 #include "core/loop.h"
+#include "core/pool.h"
 #include "drivers/map.h"
 #include "drivers/reduce_pass.h"
 
-enum { PRODUCT_CHUNK = 64 }; // see running.c
+enum {
+    PRODUCT_CHUNK = 64,        // see running.c
+    WORTH_A_COPY = 1 << 13,    // elements
+    LEAST_SHARE = 64,          // rows, so that the partial results are few
+    SHARED_ELEMENTS = 1 << 17, // the least that pay for a thread
+};
 
 static ct_status reduce_dim(const ct_pass *pass);
 
@@ -66,8 +73,30 @@ static ct_status reduce_chunks(const ct_pass *pass, const ct_view *partials, con
     return CT_OK;
 }
 
+// The dim of more than one element along which `view` moves least, but does move.
+static int fastest_dim(const ct_view *view) {
+    int fastest = CT_NO_DIM;
+    for (int d = 0; d < view->shape.ndim; d++)
+        if (view->shape.size[d] > 1 && view->stride[d] &&
+            (fastest == CT_NO_DIM || ct_abs(view->stride[d]) < ct_abs(view->stride[fastest])))
+            fastest = d;
+    return fastest;
+}
+
+// Threads read whole rows faster than strips of columns. So where the order is free, each gets a chunk of the rows.
+static int64_t chunk_length(const ct_pass *pass) {
+    const int64_t length = pass->x->shape.size[pass->dim], share = ct_min(length / ct_num_threads(), CT_CHUNK);
+    if (pass->op == CT_PROD)
+        return PRODUCT_CHUNK;
+    if (!is_extreme(pass) && ct_kind_of(pass->dtype) == CT_KIND_FLOAT)
+        return CT_CHUNK;
+    const int fastest = fastest_dim(pass->x);
+    const int64_t columns = fastest == CT_NO_DIM || fastest == pass->dim ? 0 : pass->x->shape.size[fastest];
+    return share >= LEAST_SHARE && columns >= SHARED_ELEMENTS / share ? share : CT_CHUNK;
+}
+
 static ct_status reduce_dim(const ct_pass *pass) {
-    int64_t length = pass->x->shape.size[pass->dim], chunk = pass->op == CT_PROD ? PRODUCT_CHUNK : CT_CHUNK;
+    int64_t length = pass->x->shape.size[pass->dim], chunk = chunk_length(pass);
     if (length <= chunk)
         return ct_run_pass(pass, 0, 1, length, length);
     ct_view partials, in_chunk;
@@ -104,16 +133,6 @@ static ct_dims merge_dims(ct_view *x, ct_view *factor, ct_dims dims) {
         }
     }
     return dims;
-}
-
-// The dim of more than one element along which `view` moves least, but does move.
-static int fastest_dim(const ct_view *view) {
-    int fastest = CT_NO_DIM;
-    for (int d = 0; d < view->shape.ndim; d++)
-        if (view->shape.size[d] > 1 && view->stride[d] &&
-            (fastest == CT_NO_DIM || ct_abs(view->stride[d]) < ct_abs(view->stride[fastest])))
-            fastest = d;
-    return fastest;
 }
 
 // The longest dim goes first, which leaves the fewest partial results. But a tile spans only that dim and one more, so
@@ -179,11 +198,7 @@ static ct_status redo_scaled(ct_pass pass, ct_dims dims) {
 
 static bool is_narrow_integer(ct_dtype dtype) { return ct_kind_of(dtype) != CT_KIND_FLOAT && dtype != CT_I64; }
 
-ct_status ct_reduce(const ct_reduction *r) {
-    int64_t count = ct_reduced_count(&r->x->shape, r->dims);
-    if (ct_numel(&r->x->shape) == 0)
-        return !r->out ? CT_OK : ct_fill(r->out, r->op == CT_MEAN ? __builtin_nan("") : r->op == CT_PROD);
-
+static ct_status reduce_directly(const ct_reduction *r, int64_t count) {
     atomic_bool overflowed = false;
     ct_pass pass = {
         .op = r->op,
@@ -204,6 +219,54 @@ ct_status ct_reduce(const ct_reduction *r) {
         CT_TRY(reduce_dims(&pass, r->dims));
     pass.shrinks = true;
     return overflowed && count > 1 ? redo_scaled(pass, r->dims) : CT_OK;
+}
+
+// The kept dims along which a broadcast input repeats itself, and so does the result.
+static ct_dims repeated_dims(const ct_reduction *r) {
+    ct_dims repeated = 0;
+    for (int d = 0; d < r->x->shape.ndim && !r->factor && !r->positions; d++)
+        if (!r->x->stride[d] && r->x->shape.size[d] > 1 && !ct_has_dim(r->dims, d))
+            repeated |= ct_dim_bit(d);
+    return repeated;
+}
+
+// Whether the results' order would part narrow kept dims that run on from each other in the input.
+static bool splits_short_rows(const ct_reduction *r) {
+    const int inner = fastest_dim(r->x);
+    if (r->positions || inner == CT_NO_DIM || ct_has_dim(r->dims, inner) || r->x->shape.size[inner] > CT_SHORT_RUN)
+        return false;
+    for (int d = 0; d < r->x->shape.ndim; d++)
+        if (r->out->shape.size[d] > 1 && runs_on(r->x, inner, d) && !runs_on(r->out, inner, d))
+            return true;
+    return false;
+}
+
+// Gives each distinct result once, in the input's order, and then copies them.
+static ct_status reduce_then_copy(ct_reduction r, ct_dims repeated) {
+    const ct_view *out = r.out;
+    ct_view x, once;
+    ct_shape shape;
+    ct_view_copy(&x, r.x);
+    ct_collapse_dims(&x.shape, repeated);
+    ct_shape_copy(&shape, &out->shape);
+    ct_collapse_dims(&shape, repeated);
+    ct_status status = ct_temporary_new(&once, out->dtype, &shape, &x);
+    r.x = &x, r.out = &once;
+    if (status == CT_OK)
+        status = reduce_directly(&r, ct_reduced_count(&x.shape, r.dims));
+    if (status == CT_OK)
+        status = ct_copy(out, &once);
+    ct_temporary_free(&once);
+    return status;
+}
+
+ct_status ct_reduce(const ct_reduction *r) {
+    const int64_t count = ct_reduced_count(&r->x->shape, r->dims), elements = ct_numel(&r->x->shape);
+    if (elements == 0)
+        return !r->out ? CT_OK : ct_fill(r->out, r->op == CT_MEAN ? __builtin_nan("") : r->op == CT_PROD);
+    if (elements >= WORTH_A_COPY && count >= 4 && (repeated_dims(r) || splits_short_rows(r)))
+        return reduce_then_copy(*r, repeated_dims(r));
+    return reduce_directly(r, count);
 }
 
 static bool is_redone(const ct_reduction *r, const ct_split_sum *split) {

@@ -116,7 +116,7 @@ static const ct_reduce_kernels *find_kernels(const ct_kernels *kernels, const ct
 static bool takes_short_rows(const pass_job *job, const ct_axis *reduced) {
     const ct_pass *pass = job->pass;
     int64_t size = ct_itemsize(pass->x->dtype);
-    return pass->op >= CT_MIN && !pass->positions && size >= 4 && reduced->stride[X] == size && job->length >= 4;
+    return pass->op >= CT_MIN && size >= 4 && reduced->stride[X] == size && job->length >= 4;
 }
 
 // Vectors run along whichever of the reduced dim and the kept ones is faster in memory, if it is long enough.
@@ -147,8 +147,9 @@ static void choose_tile(pass_job *job, const ct_axis *reduced) {
     }
     int64_t staged_tile = STAGED_BYTES / ct_max(ct_itemsize(job->pass->dtype), 4) / (job->pass->factor ? 2 : 1);
     int64_t count = (direct && !job->pass->shrinks ? DIRECT_TILE : staged_tile) / job->length;
-    if (!job->by_rows && direct) // whole rows are fastest, as long as each thread gets some
-        count = ct_max(count, ct_max(LONG_STRIP / ct_itemsize(job->pass->dtype), kept->size / ct_num_threads()));
+    if (!job->by_rows && direct)
+        count = ct_max(
+            count, ct_loop_strip(&job->loop, job->axis, ct_num_threads(), LONG_STRIP / ct_itemsize(job->pass->dtype)));
     else if (!job->by_rows && !crosses)
         count = ct_max(count, 4 * FULL_WIDTH);
     if (!job->by_rows || crosses)
@@ -188,7 +189,8 @@ ct_status ct_run_pass(const ct_pass *pass, int64_t first, int64_t runs, int64_t 
     choose_direction(&job, &reduced);
     choose_tile(&job, &reduced);
     job.kernel = job.by_rows ? family->rows : family->columns;
-    return ct_parallel(ct_loop_tiles(&job.loop), job.loop.axis[job.axis].tile * length, run_tiles, &job);
+    const int64_t density = pass->op >= CT_MIN && ct_itemsize(pass->dtype) == 1 ? 4 : 1; // of a vector, against float32
+    return ct_parallel(ct_loop_tiles(&job.loop), job.loop.axis[job.axis].tile * length / density, run_tiles, &job);
 }
 
 bool ct_try_small_pass(const ct_pass *pass, ct_dims dims, int64_t length) {

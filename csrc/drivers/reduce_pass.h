@@ -6,7 +6,6 @@
 #include "drivers/reduce.h"
 #include "kernels/kernels.h"
 
-enum { CT_NO_DIM = -1 };
 #define CT_SHRINK 0x1p-64
 
 typedef struct {

@@ -11,6 +11,7 @@ enum {
     SHORT_LINE = 32,         // up to this length, any axis with many lines is better than the nearest one
     STAGED_TILE = 2048,      // elements
     DIRECT_ROWS = 1 << 14,   // elements in a bundle of rows that need no staging
+    STRIP_COST = 6144,       // the least work in a row of a strip, whose ends go back and forth between cores
     LONGEST_PIECE = 1 << 20, // elements; see Note [Cancelling]
 };
 
@@ -21,6 +22,7 @@ typedef struct {
     ct_axis line; // its tile is the piece
     ct_loop loop;
     int axis;
+    int64_t together;               // bundles that one thread takes, because they are too narrow to share
     ct_feed feed[CT_SCAN_OPERANDS]; // in use if they have kernels
 } scan_job;
 
@@ -69,6 +71,7 @@ static ct_status scan_bundles(const void *shared, int64_t begin, int64_t end) {
             status = ct_stage_open(&stages[i], &job->feed[i], rows, width);
     }
     ct_cursor at;
+    begin *= job->together, end *= job->together;
     ct_cursor_seek(&at, &job->loop, begin);
     for (int64_t bundle = begin; bundle < end && status == CT_OK; bundle++, ct_cursor_next(&at, &job->loop))
         status = scan_bundle(job, stages, &at);
@@ -88,7 +91,7 @@ static void choose_direction(scan_job *job, const ct_scan_pair *pair) {
         job->by_rows = across->size < FEW_LINES && job->line.size > across->size;
 }
 
-static void choose_tile(scan_job *job) {
+static void choose_tile(scan_job *job, int cost) {
     ct_axis *line = &job->line, *across = &job->loop.axis[job->axis];
     bool direct = true, crosses = false;
     for (int i = 0; i < CT_SCAN_OPERANDS; i++) {
@@ -101,10 +104,15 @@ static void choose_tile(scan_job *job) {
         crosses |= feed->step && ct_abs(feed->step) < ct_abs(feed->stride);
     }
     int64_t count = (direct ? DIRECT_ROWS : STAGED_TILE) / line->size;
-    if (!job->by_rows && !crosses) // wide strips are fastest, as long as each thread gets one
-        count = ct_max(count, ct_min(ct_ceil_div(across->size, ct_num_threads()), direct ? CT_SCAN_LINES : 256));
+    const bool in_strips = !job->by_rows && !crosses;
+    if (in_strips) {
+        int64_t strip = ct_loop_strip(&job->loop, job->axis, ct_num_threads(), STRIP_COST / cost);
+        count = ct_max(count, ct_ceil_div(strip, ct_ceil_div(strip, direct ? CT_SCAN_LINES : 256)));
+    }
     count = !job->by_rows || crosses ? ct_round_up(ct_max(count, 1), FULL_WIDTH) : ct_max(count, 1);
     across->tile = ct_min(count, ct_min(across->size, CT_SCAN_LINES));
+    bool is_narrow = in_strips && job->axis == 0 && across->size < 2 * STRIP_COST / cost;
+    job->together = is_narrow ? ct_ceil_div(across->size, across->tile) : 1;
     line->tile = ct_min(line->size, ct_round_up((direct ? LONGEST_PIECE : STAGED_TILE) / across->tile, CT_SCAN_UNIT));
 }
 
@@ -134,8 +142,8 @@ ct_status ct_scan(const ct_scan_call *call) {
     ct_loop_init(&job.loop, shape, ct_dim_bit(call->dim), CT_SCAN_OPERANDS, views);
     ct_loop_simplify(&job.loop, CT_SCAN_OPERANDS);
     choose_direction(&job, pair);
-    choose_tile(&job);
+    choose_tile(&job, pair->cost);
     job.kernel = job.by_rows ? pair->rows : pair->columns;
-    int64_t elements = job.loop.axis[job.axis].tile * job.line.size;
-    return ct_parallel(ct_loop_tiles(&job.loop), elements * pair->cost, scan_bundles, &job);
+    int64_t elements = job.together * job.loop.axis[job.axis].tile * job.line.size;
+    return ct_parallel(ct_loop_tiles(&job.loop) / job.together, elements * pair->cost, scan_bundles, &job);
 }

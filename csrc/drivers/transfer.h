@@ -8,8 +8,6 @@
 #include "core/view.h"
 #include "kernels/indexing.h"
 
-enum { CT_NO_DIM = -1 };
-
 // Pairs each element of a picked array with one of a table.
 typedef struct {
     ct_shape shape;           // of the picked array

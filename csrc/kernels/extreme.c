@@ -8,6 +8,7 @@ enum {
     NARROW_ROW = 128, // bytes; many such rows make few streams, so a band takes more of them
     NARROW_BAND = 32,
     LONG_ROW = 2048, // bytes; shorter rows end before a stream pays, so the next band is prefetched
+    SHORT_ROW = 80,  // elements; up to this, rows are faster side by side
     ROW_PREFETCH = 512,
     BLOCK = 4 * LANES, // elements that a long row is read in
 };
@@ -95,19 +96,66 @@ CT_INLINE vec short_rows(const char *x, int64_t step, int64_t length, ivec flip)
         best[0] = v_minimum(best[0], best[i]);
     return v_xor(best[0], flip);
 }
+
+CT_INLINE void note_matches(vec first[], const vec extreme[], const char *x, int64_t step, int64_t at) {
+    const vec positions = v_load_groups((const char *)((const elem[]){0, 1, 2, 3}), 0) + (elem)at;
+    UNROLLED
+    for (int i = 0; i < GROUP_LANES; i++) {
+        mask matches = v_eq(v_load_groups(x + i * step + at * ELEM_SIZE, GROUP_LANES * step), extreme[i]);
+        first[i] = v_select(matches, positions, first[i]);
+    }
+}
+
+// Where those extremes, which are numbers, first occur. Earlier groups come last, and overrule the later ones.
+CT_INLINE vec short_positions(const char *x, int64_t step, int64_t length, vec extremes) {
+    vec extreme[GROUP_LANES], first[GROUP_LANES];
+    UNROLLED
+    for (int i = 0; i < GROUP_LANES; i++)
+        extreme[i] = extremes, first[i] = v_splat((elem)(length - 1));
+    v_transpose_in_groups(extreme);
+    for (int64_t at = length - GROUP_LANES; at > 0; at -= GROUP_LANES)
+        note_matches(first, extreme, x, step, at);
+    note_matches(first, extreme, x, step, 0);
+    v_transpose_in_groups(first);
+    UNROLLED
+    for (int i = 1; i < GROUP_LANES; i++)
+        first[0] = v_min(first[0], first[i]);
+    return first[0];
+}
+
+// Does LANES short rows from `r` on, unless their positions are wanted and one holds a NaN.
+CT_INLINE bool try_short_rows(const ct_reduce_args *args, int64_t r, ivec flip) {
+    const char *x = args->x.data + r * args->x.step;
+    const vec extremes = short_rows(x, args->x.step, args->length, flip);
+    v_store((elem *)args->out + r, extremes);
+    if (!args->positions)
+        return true;
+    if (m_any(v_isnan(extremes)))
+        return false;
+    typedef int32_t narrow_positions __attribute__((vector_size(LANES * 4)));
+    const narrow_positions found =
+        __builtin_convertvector(short_positions(x, args->x.step, args->length, extremes), narrow_positions);
+    for (int i = 0; i < LANES; i++)
+        args->positions[r + i] = found[i];
+    if (ELEM_IS_FLOAT && m_any(v_eq(extremes, v_zero()))) // its sign is that of the first
+        for (int i = 0; i < LANES; i++)
+            ((elem *)args->out)[r + i] = ((const elem *)(x + i * args->x.step))[found[i]];
+    return true;
+}
 #endif
 
 static bool rows(const ct_reduce_args *shared) {
     const ct_reduce_args args = *shared; // a copy that the stores cannot alias
     const ivec flip = flip_of(&args);
     elem *out = args.out;
-    int64_t r = 0;
+    for (int64_t r = 0; r < args.count; r++) {
 #if HAS_SHUFFLES
-    if (!args.positions && args.length >= GROUP_LANES && args.length <= CT_SHORT_RUN)
-        for (; r + LANES <= args.count; r += LANES)
-            v_store(out + r, short_rows(args.x.data + r * args.x.step, args.x.step, args.length, flip));
+        const bool is_short = args.length >= GROUP_LANES && args.length <= SHORT_ROW;
+        while (is_short && r % LANES == 0 && r + LANES <= args.count && try_short_rows(&args, r, flip))
+            r += LANES;
+        if (r == args.count)
+            break;
 #endif
-    for (; r < args.count; r++) {
         const elem *row = (const elem *)(args.x.data + r * args.x.step);
         if (ELEM_BITS >= 32 && args.positions) { // drivers widen bytes
             args.positions[r] = row_position(row, args.length, flip);
@@ -185,10 +233,12 @@ CT_INLINE void merge_band(const band *b, int64_t count, void (*merge)(const band
 
 static void merge_columns(const ct_reduce_args *args) {
     _Alignas(CT_CACHE_LINE) ielem positions[CT_MAX_RESULTS]; // drivers widen bytes, which could not count a chunk
+    _Alignas(CT_CACHE_LINE) elem best[CT_MAX_RESULTS];       // not in the output, whose ends other threads share
     const int64_t count = args->count, length = args->length;
     const int64_t reach = ct_abs(args->x.step), height = reach <= NARROW_ROW ? NARROW_BAND : ROWS_AT_ONCE;
-    band b = {args->x.data,  args->x.step, 0,        0, reach < LONG_ROW ? height * args->x.step : 256,
-              flip_of(args), args->out,    positions};
+    band b = {args->x.data, args->x.step, .flip = flip_of(args), .positions = positions};
+    b.ahead = reach < LONG_ROW ? height * args->x.step : 256;
+    b.best = length < 2 * height ? args->out : best;
     for (; b.first < length; b.first = b.end) {
         b.end = length - b.first < 2 * height ? length : b.first + height;
         if (args->positions)
@@ -198,6 +248,8 @@ static void merge_columns(const ct_reduce_args *args) {
         else
             merge_band(&b, count, merge_values);
     }
+    if (b.best == best)
+        memcpy(args->out, best, (size_t)(count * ELEM_SIZE));
     int64_t *restrict widened = args->positions;
     for (int64_t i = 0; widened && i < count; i++)
         widened[i] = positions[i];

@@ -9,14 +9,12 @@ enum { ROWS_AHEAD = 8, PREFETCHED_BYTES = 4 * CT_CACHE_LINE, LINE_ELEMENTS = CT_
 #define COMBINED(how, old, value) \
     ((how) == CT_ACCUMULATE ? (old) + (value) : (how) == CT_MULTIPLY ? (old) * (value) : (value))
 
-CT_INLINE char *element(ct_matrix m, int64_t row, int64_t column) { return m.data + row * m.step + column * m.stride; }
-
 CT_INLINE int64_t position_at(const ct_transfer_args *args, int64_t row, int64_t column) {
-    return *(const int64_t *)element(args->positions, row, column);
+    return *(const int64_t *)ct_element_at(args->positions, row, column);
 }
 
 CT_INLINE char *table_element(const ct_transfer_args *args, int64_t row, int64_t column) {
-    return element(args->table, row, column) + position_at(args, row, column) * args->scale;
+    return ct_element_at(args->table, row, column) + position_at(args, row, column) * args->scale;
 }
 
 CT_INLINE void transfer_element(ct_transfer how, char *picked, char *table) {
@@ -53,7 +51,7 @@ CT_INLINE void transfer_rows(ct_transfer how, const ct_transfer_args *args, cons
         const char *upcoming = table_element(args, chosen ? chosen[ahead] : ahead, 0);
         for (int64_t at = 0; at < prefetched; at += CT_CACHE_LINE)
             __builtin_prefetch(upcoming + at);
-        char *picked = element(args->picked, r, 0), *table = table_element(args, r, 0);
+        char *picked = ct_element_at(args->picked, r, 0), *table = table_element(args, r, 0);
         int64_t c = args->width < LANES ? 0 : transfer_vectors(how, args, (elem *)picked, (elem *)table);
         for (; c < args->width; c++)
             transfer_element(how, picked + c * args->picked.stride, table + c * args->table.stride);
@@ -63,8 +61,8 @@ CT_INLINE void transfer_rows(ct_transfer how, const ct_transfer_args *args, cons
 // For a position per element, where all that moves along a row is adjacent elements: the commonest gather.
 CT_INLINE void transfer_within_rows(ct_transfer how, const ct_transfer_args *args) {
     for (int64_t r = 0; r < args->rows; r++) {
-        const int64_t *positions = (const int64_t *)element(args->positions, r, 0);
-        elem *picked = (elem *)element(args->picked, r, 0), *table = (elem *)element(args->table, r, 0);
+        const int64_t *positions = (const int64_t *)ct_element_at(args->positions, r, 0);
+        elem *picked = (elem *)ct_element_at(args->picked, r, 0), *table = (elem *)ct_element_at(args->table, r, 0);
         int64_t c = 0;
         for (; c + LINE_ELEMENTS <= args->width; c += LINE_ELEMENTS) {
             __builtin_prefetch((char *)(table + c) + args->table.step); // the next row is read in no useful order
@@ -96,7 +94,7 @@ CT_INLINE void transfer(ct_transfer how, const ct_transfer_args *shared) {
         for (int64_t r = 0; r < args.rows; r++) {
             UNROLLED_4
             for (int64_t c = 0; c < args.width; c++)
-                transfer_element(how, element(args.picked, r, c), table_element(&args, r, c));
+                transfer_element(how, ct_element_at(args.picked, r, c), table_element(&args, r, c));
         }
     }
 }
@@ -113,8 +111,8 @@ static void multiply(const ct_transfer_args *args) { transfer(CT_MULTIPLY, args)
 #if ELEM_IS(i32) || ELEM_IS(i64)
 // Returns a negative number if an index is out of range.
 CT_INLINE int64_t locate_row(const ct_locate_args *args, int64_t r, int64_t stride, bool is_first) {
-    int64_t *restrict positions = (int64_t *)element(args->positions, r, 0);
-    const char *restrict index = element(args->index, r, 0);
+    int64_t *restrict positions = (int64_t *)ct_element_at(args->positions, r, 0);
+    const char *restrict index = ct_element_at(args->index, r, 0);
     int64_t size = args->size, wrap = args->wraps ? size : 0, signs = 0;
     for (int64_t c = 0, width = args->width; c < width; c++) {
         int64_t i = *(const elem *)(index + c * stride);

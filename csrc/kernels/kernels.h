@@ -62,6 +62,17 @@ typedef struct {
     int64_t step, stride; // between rows, and between columns
 } ct_matrix;
 
+CT_INLINE char *ct_element_at(ct_matrix m, int64_t row, int64_t column) {
+    return m.data + row * m.step + column * m.stride;
+}
+
+// The part of a matrix, which may be absent, from an element on.
+CT_INLINE ct_matrix ct_matrix_from(ct_matrix m, int64_t row, int64_t column) {
+    return (ct_matrix){m.data ? ct_element_at(m, row, column) : NULL, m.step, m.stride};
+}
+
+CT_INLINE ct_matrix ct_matrix_turned(ct_matrix m) { return (ct_matrix){m.data, m.stride, m.step}; }
+
 enum { CT_PATTERN_WIDTH = 128 };
 
 // Short rows whose elements lie at arbitrary offsets, which is what several small dims flatten to.

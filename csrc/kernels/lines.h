@@ -55,6 +55,7 @@ typedef struct {
     const void *stats;
     double *totals;
     int lanes;               // for a column kernel: 1 or CT_LINE_LANES
+    bool is_one_lane;        // for a column kernel with one: the rows are a lane of longer lines
     double *lane_totals;     // room for that many times `totals`
     const char *upcoming[2]; // optional, to be prefetched: two inputs whose rows lie as x's do, or one output
     int64_t fetched;         // 0; a kernel counts the bytes in its own copy

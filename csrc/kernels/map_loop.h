@@ -8,6 +8,8 @@ enum {
     MAP_PREFETCH = 1024, // bytes; the hardware stops at each page, and fetches for a store only when it comes
     LINE_VECTORS = LANES == 1 ? 1 : CT_CACHE_LINE / sizeof(vec),
     MAX_BATCH = 4,
+    BOOL_LINE = LANES == 1 ? 1 : 64 / LANES, // vectors that give a cache line of bools
+    MAX_COPIES = BOOL_LINE > MAX_BATCH ? BOOL_LINE : MAX_BATCH,
 };
 
 // Note [Batches]: the loop computes a batch of vectors before it stores any. A short formula takes a cache line's
@@ -76,14 +78,11 @@ CT_INLINE void store_batch(map_row *row, map_op op, int64_t at) {
 // Bools are written a cache line at a time: many small stores would fill the store queue while one of them misses.
 CT_INLINE void store_bool_line(const map_row *row, map_op op, int64_t at) {
     const char *in[CT_MAX_INPUTS];
-    mask results[64 / LANES];
+    mask results[BOOL_LINE];
+    seek_inputs(in, row, op, at, BOOL_LINE);
     UNROLLED
-    for (int first = 0; first < 64 / LANES; first += LINE_VECTORS) {
-        seek_inputs(in, row, op, at + first * LANES, LINE_VECTORS);
-        UNROLLED
-        for (int k = 0; k < LINE_VECTORS; k++)
-            results[first + k] = op.truth(in, k * LANES, LANES);
-    }
+    for (int k = 0; k < BOOL_LINE; k++)
+        results[k] = op.truth(in, k * LANES, LANES);
     prefetch_lines(row->out + at, 64);
     m_store_64_bools(row->out + at, results);
 }
@@ -114,7 +113,8 @@ CT_INLINE void store_row(map_row *row, map_op op, int64_t width) {
 
 CT_INLINE void map_tile(const ct_map_args *shared, map_op op) {
     const int64_t rows = shared->rows, width = shared->width;
-    vec copies[CT_MAX_INPUTS][MAX_BATCH];
+    const int copied = op.kind == CT_PREDICATE ? BOOL_LINE : op.batch;
+    vec copies[CT_MAX_INPUTS][MAX_COPIES];
     for (int64_t r = 0; r < rows; r++) {
         map_row row = {.out = shared->out.data + r * shared->out.step, .stream = shared->stream};
         if (shared->ahead) {
@@ -132,7 +132,7 @@ CT_INLINE void map_tile(const ct_map_args *shared, map_op op) {
                 vec copy =
                     is_condition(op, i) ? v_from_bits(i_splat(*row.in[i] ? -1 : 0)) : v_splat(*(const elem *)row.in[i]);
                 UNROLLED
-                for (int k = 0; k < ct_max(op.batch, LINE_VECTORS); k++)
+                for (int k = 0; k < copied; k++)
                     copies[i][k] = copy;
                 row.in[i] = (const char *)copies[i];
                 row.advance[i] = 0;

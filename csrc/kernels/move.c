@@ -8,16 +8,16 @@ CT_INLINE void copy_vector(elem *to, const elem *from, int64_t at, int64_t n) {
 // Two moves of `piece` bytes cover a row of one to two such pieces, one from each end.
 CT_INLINE void copy_short_rows(ct_matrix to, ct_matrix from, int64_t rows, int64_t bytes, int64_t piece) {
     for (int64_t r = 0; r < rows; r++) {
-        memmove(element(to, r, 0), element(from, r, 0), (size_t)piece);
-        memmove(element(to, r, 0) + bytes - piece, element(from, r, 0) + bytes - piece, (size_t)piece);
+        memmove(ct_element_at(to, r, 0), ct_element_at(from, r, 0), (size_t)piece);
+        memmove(ct_element_at(to, r, 0) + bytes - piece, ct_element_at(from, r, 0) + bytes - piece, (size_t)piece);
     }
 }
 
 // LANES <= width. The last vector overlaps the one before it.
 CT_INLINE void copy_long_rows(ct_matrix to, ct_matrix from, int64_t rows, int64_t width) {
     for (int64_t r = 0; r < rows; r++) {
-        elem *out = (elem *)element(to, r, 0);
-        const elem *row = (const elem *)element(from, r, 0);
+        elem *out = (elem *)ct_element_at(to, r, 0);
+        const elem *row = (const elem *)ct_element_at(from, r, 0);
         prefetch(out + width, 256); // what lies next in memory is often copied soon, but by another call
         prefetch(row + width, 256);
         int64_t at = 0;
@@ -37,7 +37,8 @@ static void copy_rows(ct_matrix to, ct_matrix from, int64_t rows, int64_t width)
         copy_long_rows(to, from, rows, width);
     } else if (bytes < 2 || bytes > 32) {
         for (int64_t r = 0; r < rows; r++)
-            copy_vector((elem *)element(to, r, 0), (const elem *)element(from, r, 0), 0, width & (LANES - 1));
+            copy_vector((elem *)ct_element_at(to, r, 0), (const elem *)ct_element_at(from, r, 0), 0,
+                        width & (LANES - 1));
     } else if (bytes >= 16) {
         copy_short_rows(to, from, rows, bytes, 16);
     } else if (bytes >= 8) {
@@ -51,8 +52,8 @@ static void copy_rows(ct_matrix to, ct_matrix from, int64_t rows, int64_t width)
 
 static void fill_rows(ct_matrix to, ct_matrix from, int64_t rows, int64_t width) {
     for (int64_t r = 0; r < rows; r++) {
-        vec value = v_splat(*(const elem *)element(from, r, 0));
-        elem *out = (elem *)element(to, r, 0);
+        vec value = v_splat(*(const elem *)ct_element_at(from, r, 0));
+        elem *out = (elem *)ct_element_at(to, r, 0);
         for (int64_t at = 0; at + LANES < width; at += LANES)
             v_store(out + at, value);
         v_store_n(out + ct_max(width - LANES, 0), value, width); // it overlaps the vector before it
@@ -61,11 +62,15 @@ static void fill_rows(ct_matrix to, ct_matrix from, int64_t rows, int64_t width)
 
 #if HAS_SHUFFLES
 
-// Picks a vector's worth of elements out of the `span` at `p`, which is at most two vectors.
-CT_INLINE vec pick(const char *p, int64_t span, ivec index) {
+// Picks a vector's worth of elements out of the `span` at `from`, which is at most two vectors, `count` times.
+CT_INLINE void pick(elem *to, int64_t to_step, const char *from, int64_t step, int64_t count, int64_t span,
+                    ivec index) {
     if (span <= LANES)
-        return v_shuffle(v_load_part(p, span), index);
-    return v_shuffle2(v_load(p), v_load_part(p + VEC_BYTES, span - LANES), index);
+        for (int64_t i = 0; i < count; i++, to += to_step, from += step)
+            v_store(to, v_shuffle(v_load_part(from, span), index));
+    else
+        for (int64_t i = 0; i < count; i++, to += to_step, from += step)
+            v_store(to, v_shuffle2(v_load(from), v_load_part(from + VEC_BYTES, span - LANES), index));
 }
 
 // Two loads cover the span from `p` of a vector's worth of elements, one from each end. With a stride of two the first
@@ -84,8 +89,8 @@ static void copy_stepped(ct_matrix to, ct_matrix from, int64_t rows, int64_t wid
     const ivec offset = i_iota() * (ielem)stride - (ielem)lowest;
     const ivec index = i_select(i_lt(offset, i_splat(LANES)), offset, offset - (ielem)second_load(stride));
     for (int64_t r = 0; r < rows; r++) {
-        const elem *row = (const elem *)element(from, r, 0) + lowest;
-        elem *out = (elem *)element(to, r, 0);
+        const elem *row = (const elem *)ct_element_at(from, r, 0) + lowest;
+        elem *out = (elem *)ct_element_at(to, r, 0);
         for (int64_t c = 0; c < width - LANES; c += LANES)
             v_store(out + c, pick_stepped(row + c * stride, stride, index));
         v_store(out + width - LANES, pick_stepped(row + (width - LANES) * stride, stride, index));
@@ -96,7 +101,7 @@ static void copy_stepped(ct_matrix to, ct_matrix from, int64_t rows, int64_t wid
 
 static void copy(ct_matrix to, ct_matrix from, int64_t rows, int64_t width) {
     if (rows > 1 && (width == 1 || (to.stride != ELEM_SIZE && to.step == ELEM_SIZE))) {
-        copy(transposed(to), transposed(from), width, rows);
+        copy(ct_matrix_turned(to), ct_matrix_turned(from), width, rows);
         return;
     }
     void (*strategy)(ct_matrix, ct_matrix, int64_t, int64_t) = copy_elements;
@@ -145,11 +150,12 @@ static void gather(char *dense, const char *from, const ct_pattern *pattern, int
     uelem *to = (uelem *)dense;
     int64_t r = 0;
 #if HAS_SHUFFLES
-    for (; pattern->has_shuffles && r + LANES <= rows; r += LANES) {
-        for (int64_t k = 0; k < width; k++, to += LANES) {
-            ivec index = v_bits(v_load(pattern->shuffle[k].index));
-            v_store(to, pick(from + r * step + pattern->shuffle[k].first, pattern->shuffle[k].span, index));
-        }
+    if (pattern->has_shuffles) {
+        for (int64_t k = 0; k < width; k++)
+            pick((elem *)to + k * LANES, width * LANES, from + pattern->shuffle[k].first, LANES * step, rows / LANES,
+                 pattern->shuffle[k].span, v_bits(v_load(pattern->shuffle[k].index)));
+        r = rows & -LANES;
+        to += r * width;
     }
 #endif
     for (; r < rows; r++)

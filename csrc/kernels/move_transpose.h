@@ -10,21 +10,15 @@ enum {
     BUFFER_SIDE = ELEM_BITS >= 32 ? 32 : 64,
 };
 
-CT_INLINE char *element(ct_matrix m, int64_t row, int64_t column) { return m.data + row * m.step + column * m.stride; }
-CT_INLINE ct_matrix transposed(ct_matrix m) { return (ct_matrix){m.data, m.stride, m.step}; }
-CT_INLINE ct_matrix from_corner(ct_matrix m, int64_t row, int64_t column) {
-    return (ct_matrix){element(m, row, column), m.step, m.stride};
-}
-
 static void copy_elements(ct_matrix to, ct_matrix from, int64_t rows, int64_t width) {
     if (width < 8 && rows > width) { // the inner loop should be the long one
-        copy_elements(transposed(to), transposed(from), width, rows);
+        copy_elements(ct_matrix_turned(to), ct_matrix_turned(from), width, rows);
         return;
     }
     for (int64_t r = 0; r < rows; r++) {
         UNROLLED_4
         for (int64_t c = 0; c < width; c++)
-            *(uelem *)element(to, r, c) = *(const uelem *)element(from, r, c);
+            *(uelem *)ct_element_at(to, r, c) = *(const uelem *)ct_element_at(from, r, c);
     }
 }
 
@@ -66,7 +60,7 @@ CT_INLINE int64_t weave(char *woven, ct_matrix planes, int count, int64_t length
         UNROLLED
         for (int k = 0; k < count; k++) {
             prefetch(woven + k * VEC_BYTES, 2 * PREFETCH);
-            v[k] = v_load(to_planes ? woven + k * VEC_BYTES : element(planes, k, at));
+            v[k] = v_load(to_planes ? woven + k * VEC_BYTES : ct_element_at(planes, k, at));
         }
         if (count == 2)
             weave_two(v, to_planes);
@@ -74,7 +68,7 @@ CT_INLINE int64_t weave(char *woven, ct_matrix planes, int count, int64_t length
             weave_three(v, to_planes);
         UNROLLED
         for (int k = 0; k < count; k++)
-            v_store(to_planes ? element(planes, k, at) : woven + k * VEC_BYTES, v[k]);
+            v_store(to_planes ? ct_element_at(planes, k, at) : woven + k * VEC_BYTES, v[k]);
     }
     return at;
 }
@@ -91,12 +85,12 @@ CT_INLINE void transpose_block(ct_matrix to, ct_matrix from, int64_t rows) {
     vec v[LANES];
     UNROLLED
     for (int c = 0; c < LANES; c++)
-        v[c] = v_load_n(element(from, 0, c), rows);
+        v[c] = v_load_n(ct_element_at(from, 0, c), rows);
     v_transpose(v);
     UNROLLED
     for (int r = 0; r < LANES; r++)
         if (r < rows)
-            v_store(element(to, r, 0), v[r]);
+            v_store(ct_element_at(to, r, 0), v[r]);
 }
 #else
 enum { BLOCK_ROWS = GROUP_LANES }; // a square of narrow elements would not fit in the registers
@@ -108,7 +102,7 @@ CT_INLINE void transpose_groups(ct_matrix to, ct_matrix from) {
     v_load_columns(from.data, from.stride, v);
     UNROLLED
     for (int r = 0; r < GROUP_LANES; r++)
-        v_store(element(to, r, 0), v[r]);
+        v_store(ct_element_at(to, r, 0), v[r]);
 }
 
 CT_INLINE void transpose_blocks(ct_matrix to, ct_matrix from, int64_t rows, int64_t width) {
@@ -116,9 +110,9 @@ CT_INLINE void transpose_blocks(ct_matrix to, ct_matrix from, int64_t rows, int6
         for (int64_t next_r = 0; next_r < rows; next_r += BLOCK_ROWS) {
             int64_t r = ct_min(next_r, rows - BLOCK_ROWS), c = ct_min(next_c, width - LANES);
 #if HAS_SHUFFLES
-            transpose_block(from_corner(to, r, c), from_corner(from, r, c), BLOCK_ROWS);
+            transpose_block(ct_matrix_from(to, r, c), ct_matrix_from(from, r, c), BLOCK_ROWS);
 #else
-            transpose_groups(from_corner(to, r, c), from_corner(from, r, c));
+            transpose_groups(ct_matrix_from(to, r, c), ct_matrix_from(from, r, c));
 #endif
         }
     }
@@ -136,9 +130,9 @@ static void transpose_buffered(ct_matrix to, ct_matrix from, int64_t rows, int64
     for (int64_t next_r = 0; next_r < rows; next_r += BUFFER_SIDE) {
         for (int64_t next_c = 0; next_c < width; next_c += BUFFER_SIDE) {
             int64_t r = ct_min(next_r, rows - BUFFER_SIDE), c = ct_min(next_c, width - BUFFER_SIDE);
-            transpose_blocks(block, from_corner(from, r, c), BUFFER_SIDE, BUFFER_SIDE);
+            transpose_blocks(block, ct_matrix_from(from, r, c), BUFFER_SIDE, BUFFER_SIDE);
             for (int i = 0; i < BUFFER_SIDE; i++) {
-                elem *row = (elem *)element(to, r + i, c);
+                elem *row = (elem *)ct_element_at(to, r + i, c);
                 UNROLLED
                 for (int at = 0; at < BUFFER_SIDE; at += LANES) {
                     if (at * ELEM_SIZE % CT_CACHE_LINE == 0)
@@ -156,13 +150,13 @@ static void transpose_to_few_rows(ct_matrix to, ct_matrix from, int64_t rows, in
         int64_t c = ct_min(next_c, width - LANES);
 #if HAS_SHUFFLES
         if (rows > LANES / 2) {
-            transpose_block(from_corner(to, 0, c), from_corner(from, 0, c), rows & (LANES - 1));
+            transpose_block(ct_matrix_from(to, 0, c), ct_matrix_from(from, 0, c), rows & (LANES - 1));
             continue;
         }
 #endif
         for (int64_t next_r = 0; next_r < rows; next_r += GROUP_LANES) {
             int64_t r = ct_min(next_r, rows - GROUP_LANES);
-            transpose_groups(from_corner(to, r, c), from_corner(from, r, c));
+            transpose_groups(ct_matrix_from(to, r, c), ct_matrix_from(from, r, c));
         }
     }
 }
@@ -176,10 +170,42 @@ static void transpose_to_few_columns(ct_matrix to, ct_matrix from, int64_t rows,
             vec v[GROUP_LANES];
             UNROLLED
             for (int i = 0; i < GROUP_LANES; i++)
-                v[i] = v_load(element(from, r, c + i));
-            v_store_columns(element(to, r, c), to.step, v);
+                v[i] = v_load(ct_element_at(from, r, c + i));
+            v_store_columns(ct_element_at(to, r, c), to.step, v);
         }
     }
+}
+
+// rows < GROUP_LANES. Whole groups are read, and so what follows each column too, as long as that is inside `from`.
+static void transpose_to_fewest_rows(ct_matrix to, ct_matrix from, int64_t rows, int64_t width) {
+    int64_t c = 0;
+    for (; c + LANES < width && (width - c - LANES) * from.stride >= 16; c += LANES) {
+        vec v[GROUP_LANES];
+        v_load_columns(ct_element_at(from, 0, c), from.stride, v);
+        UNROLLED
+        for (int r = 0; r < GROUP_LANES - 1; r++)
+            if (r < rows)
+                v_store(ct_element_at(to, r, c), v[r]);
+    }
+    copy_elements(ct_matrix_from(to, 0, c), ct_matrix_from(from, 0, c), rows, width - c);
+}
+
+// width < GROUP_LANES, and `to` has no gaps. Whole groups are written, and the next rows overwrite what spills over.
+static void transpose_to_fewest_columns(ct_matrix to, ct_matrix from, int64_t rows, int64_t width) {
+    int64_t r = 0;
+    for (; (rows - r - LANES) * width >= GROUP_LANES; r += LANES) {
+        vec v[GROUP_LANES];
+        UNROLLED
+        for (int c = 0; c < GROUP_LANES; c++)
+            v[c] = v_load(ct_element_at(from, r, ct_min(c, width - 1)));
+        v_transpose_in_groups(v);
+        for (int g = 0; g < GROUPS; g++) {
+            UNROLLED
+            for (int i = 0; i < GROUP_LANES; i++)
+                memcpy(ct_element_at(to, r + g * GROUP_LANES + i, 0), (char *)&v[i] + 16 * g, 16);
+        }
+    }
+    copy_elements(ct_matrix_from(to, r, 0), ct_matrix_from(from, r, 0), rows - r, width);
 }
 
 // Rows that are nearly such a multiple apart creep through the sets too slowly.
@@ -193,16 +219,20 @@ static void transpose(ct_matrix to, ct_matrix from, int64_t rows, int64_t width)
 #if HAS_SHUFFLES
     } else if (rows <= 3 && from.stride == rows * ELEM_SIZE) {
         int64_t done = rows == 2 ? weave(from.data, to, 2, width, true) : weave(from.data, to, 3, width, true);
-        copy_elements(from_corner(to, 0, done), from_corner(from, 0, done), rows, width - done);
+        copy_elements(ct_matrix_from(to, 0, done), ct_matrix_from(from, 0, done), rows, width - done);
     } else if (width <= 3 && to.step == width * ELEM_SIZE) {
-        ct_matrix planes = transposed(from);
+        ct_matrix planes = ct_matrix_turned(from);
         int64_t done = width == 2 ? weave(to.data, planes, 2, rows, false) : weave(to.data, planes, 3, rows, false);
-        copy_elements(from_corner(to, done, 0), from_corner(from, done, 0), rows - done, width);
+        copy_elements(ct_matrix_from(to, done, 0), ct_matrix_from(from, done, 0), rows - done, width);
 #endif
     } else if (rows >= GROUP_LANES && width >= LANES) {
         transpose_to_few_rows(to, from, rows, width);
     } else if (width >= GROUP_LANES && rows >= LANES) {
         transpose_to_few_columns(to, from, rows, width);
+    } else if (rows < GROUP_LANES && rows > 2) {
+        transpose_to_fewest_rows(to, from, rows, width);
+    } else if (width < GROUP_LANES && width > 2 && to.step == width * ELEM_SIZE) {
+        transpose_to_fewest_columns(to, from, rows, width);
     } else {
         copy_elements(to, from, rows, width);
     }

@@ -37,17 +37,6 @@ struct ct_product_kernels {
     int64_t (*spin)(int64_t rounds); // see ct_spin_fmas
 };
 
-CT_INLINE char *ct_element_at(ct_matrix m, int64_t row, int64_t column) {
-    return m.data + row * m.step + column * m.stride;
-}
-
-// The part of a matrix, which may be absent, from an element on.
-CT_INLINE ct_matrix ct_matrix_from(ct_matrix m, int64_t row, int64_t column) {
-    return (ct_matrix){m.data ? ct_element_at(m, row, column) : NULL, m.step, m.stride};
-}
-
-CT_INLINE ct_matrix ct_matrix_turned(ct_matrix m) { return (ct_matrix){m.data, m.stride, m.step}; }
-
 // The same product, as the transpose of b's transpose times a's.
 CT_INLINE ct_product_args ct_product_turned(const ct_product_args *p) {
     ct_product_args turned = *p;

@@ -7,7 +7,7 @@
 
 CT_INLINE bool run_columns(const ct_reduce_args *args, bool multiply) {
     const int64_t count = args->count;
-    wide *restrict totals = args->out;
+    _Alignas(CT_CACHE_LINE) wide totals[CT_MAX_RESULTS]; // not in the output, whose ends other threads share
     for (int64_t i = 0; i < count; i++)
         totals[i] = multiply;
     for (int64_t r = 0; r < args->length; r++) {
@@ -16,6 +16,7 @@ CT_INLINE bool run_columns(const ct_reduce_args *args, bool multiply) {
         for (int64_t i = 0; i < count; i++)
             totals[i] = multiply ? totals[i] * row[i] : totals[i] + row[i];
     }
+    memcpy(args->out, totals, (size_t)count * sizeof(wide));
     return false;
 }
 

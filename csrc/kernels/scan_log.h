@@ -37,23 +37,23 @@ CT_INLINE vec climb(vec x, vec *highest, vec *peak, bool along) {
 
 // exp(-rise) where that is below 1, or else 1. On a line that climbs in many small steps, the same rounding error would
 // enter at each of them, so float32 gets back what `fall` lost.
-CT_INLINE wvec decay_factors(vec rise, vec fall) {
+CT_INLINE wide_vec decay_factors(vec rise, vec fall) {
     mask rises = v_gt(rise, v_zero());
-    wvec factors = widened(v_select(rises, fall, v_splat(1)));
+    wide_vec factors = w_from(v_select(rises, fall, v_splat(1)));
 #if ELEM_IS(f32)
     vec lost = v_fma(v_fma(POLYNOMIAL(-rise, EXP_TAIL), -rise, v_splat(1)), -rise, 1 - fall);
-    factors = w_add(factors, widened(v_select(m_and(rises, v_lt(rise, v_splat(LN2 / 2))), lost, v_zero())));
+    factors = w_add(factors, w_from(v_select(m_and(rises, v_lt(rise, v_splat(LN2 / 2))), lost, v_zero())));
 #endif
     return factors;
 }
 
 // Returns the running sums of `terms`, which are one to a line.
 CT_INLINE vec accumulate_across(double *carry, vec terms, vec rise, vec fall, bool backward) {
-    wvec sums = w_load(carry), wide_terms = widened(terms), kept;
+    wide_vec sums = w_load(carry), wide_terms = w_from(terms), kept;
     if (!m_any(v_gt(rise, v_zero()))) { // skipping factors that are all 1 changes no bit
         kept = sums = w_add(sums, wide_terms);
     } else {
-        const wvec factors = decay_factors(rise, fall);
+        const wide_vec factors = decay_factors(rise, fall);
         EACH_PART(p) {
             sums.part[p] =
                 backward ? sums.part[p] + wide_terms.part[p] : d_fma(factors.part[p], sums.part[p], wide_terms.part[p]);
@@ -61,7 +61,7 @@ CT_INLINE vec accumulate_across(double *carry, vec terms, vec rise, vec fall, bo
         }
     }
     w_store(carry, kept);
-    return narrowed(sums);
+    return w_narrow(sums);
 }
 
 // The same for the terms of one line. Returns what it carries on.
@@ -84,7 +84,7 @@ CT_INLINE double accumulate_along(double sum, elem *sums, const elem *terms, vec
 
 // From x to y is one long chain of dependent steps, which would fill the processor's window. So a patch of the tiles
 // goes through several short loops, which relay its vectors. The longer formulas take a batch of those at a time.
-enum { BATCH = LANES > 1 ? 4 : 1, PATCH = 256, AHEAD = 1024 /* bytes to prefetch */ };
+enum { BATCH = LANES > 1 ? 4 : 1, PATCH = 256 };
 enum { TOTAL, WEIGHTED, HIGHEST }; // the planes of the carry
 
 typedef struct {
@@ -141,22 +141,16 @@ CT_INLINE elem *carried_peak(const ct_scan_args *args, int64_t line) {
     return (elem *)args->carry->plane[HIGHEST] + line;
 }
 
-CT_INLINE elem *address_across(const patch *p, int operand, int64_t at) {
-    elem *address = tile_row(p->args, operand, place(p->args, p->row)) + p->first + at;
-    prefetch(address, AHEAD);
-    return address;
-}
-
 CT_INLINE vec patch_load(const patch *p, int operand, int64_t at, int64_t n) {
     return p->along ? load_next(p->args, operand, p->row, p->first + at, n)
-                    : v_load_n(address_across(p, operand, at), n);
+                    : v_load_n(address_across(p->args, operand, p->row, p->first + at, PATCH, 1), n);
 }
 
 CT_INLINE void patch_store(const patch *p, int operand, int64_t at, int64_t n, vec v) {
     if (p->along)
         store_next(p->args, operand, p->row, p->first + at, n, v);
     else
-        v_store_n(address_across(p, operand, at), v, n);
+        v_store_n(address_across(p->args, operand, p->row, p->first + at, PATCH, 1), v, n);
 }
 
 CT_INLINE void find_rises(patch *p, int64_t at, int64_t n) {
@@ -239,8 +233,8 @@ CT_INLINE void scan_patch(patch *p, int64_t row, int64_t end) {
 CT_INLINE void start_lines(const ct_scan_args *args) {
     for (int64_t line = 0; args->fresh && line < args->count; line += LANES) {
         v_store(carried_peak(args, line), v_splat(LOWEST));
-        w_store(carried(args, TOTAL, line), widened(v_splat(-1)));
-        w_store(carried(args, WEIGHTED, line), widened(v_zero()));
+        w_store(carried(args, TOTAL, line), w_from(v_splat(-1)));
+        w_store(carried(args, WEIGHTED, line), w_from(v_zero()));
     }
 }
 

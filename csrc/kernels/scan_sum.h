@@ -9,6 +9,7 @@
 #include "kernels/scan_walk.h"
 
 enum { SUM_BLOCK = 8, BLOCK_DVECS = SUM_BLOCK / DLANES, SUM_STRIDE = LANES > SUM_BLOCK ? LANES : SUM_BLOCK };
+enum { SUM_AHEAD = 4 * CT_CACHE_LINE / sizeof(elem) };
 enum { SUM_BATCH = 8 * DLANES }; // elements of a line whose blocks are summed side by side
 
 CT_INLINE int last_of_lower_half(int i, int half) { return (i & -half) - 1; }
@@ -96,19 +97,13 @@ INTERLEAVED static void cumsum_rows(const ct_scan_args *args) {
         sum_rows(*args, false);
 }
 
-CT_INLINE elem *sum_address(const ct_scan_args *args, int operand, int64_t done, int64_t at) {
-    elem *address = tile_row(args, operand, place(args, done)) + at;
-    if (LANES > 1)
-        prefetch(address, 256);
-    return address;
-}
-
 CT_INLINE void sum_block_across(const ct_scan_args *args, int64_t done, int64_t rows, int64_t at, int64_t n) {
-    const wvec zero = widened(v_zero()), total = args->fresh && done == 0 ? zero : w_load(carried(args, 0, at));
-    wvec sums[SUM_BLOCK];
+    const wide_vec zero = w_from(v_zero()), total = args->fresh && done == 0 ? zero : w_load(carried(args, 0, at));
+    wide_vec sums[SUM_BLOCK];
     UNROLLED
     for (int i = 0; i < SUM_BLOCK; i++)
-        sums[i] = i < rows ? widened(v_load_n(sum_address(args, CT_SCAN_A, done + i, at), n)) : zero;
+        sums[i] =
+            i < rows ? w_from(v_load_n(address_across(args, CT_SCAN_A, done + i, at, SUM_AHEAD, SUM_BLOCK), n)) : zero;
     UNROLLED
     for (int half = 1; half < SUM_BLOCK; half *= 2) {
         UNROLLED
@@ -119,7 +114,8 @@ CT_INLINE void sum_block_across(const ct_scan_args *args, int64_t done, int64_t 
     UNROLLED
     for (int i = 0; i < SUM_BLOCK; i++)
         if (i < rows)
-            v_store_n(sum_address(args, CT_SCAN_OUT, done + i, at), narrowed(w_add(total, sums[i])), n);
+            v_store_n(address_across(args, CT_SCAN_OUT, done + i, at, SUM_AHEAD, SUM_BLOCK),
+                      w_narrow(w_add(total, sums[i])), n);
     w_store(carried(args, 0, at), w_add(total, sums[SUM_BLOCK - 1]));
 }
 

@@ -1,4 +1,4 @@
-// How scan kernels find their elements, in either direction, and the float64 lanes that they accumulate in.
+// How scan kernels find their elements, in either direction.
 #pragma once
 
 #include "kernels/scan.h"
@@ -14,6 +14,7 @@ CT_INLINE int64_t place(const ct_scan_args *args, int64_t done) {
 }
 
 #if ELEM_IS_FLOAT
+#include "simd/wide.h"
 
 CT_INLINE vec flip_first(vec v, int64_t n) {
 #if HAS_SHUFFLES
@@ -47,39 +48,19 @@ CT_INLINE void prefetch_next(const ct_scan_args *args, int64_t row, int64_t done
     }
 }
 
-// A vec's lanes in float64.
-typedef union {
-    dvec part[WIDE_PARTS];
-    double lane[LANES];
-} wvec;
-
-#define EACH_PART(p) \
-    UNROLLED \
-    for (int p = 0; p < WIDE_PARTS; p++)
-
-CT_INLINE wvec widened(vec v) {
-    wvec w;
-    v_widen(v, w.part);
-    return w;
-}
-
-CT_INLINE vec narrowed(wvec w) { return v_narrow(w.part); }
-
-CT_INLINE wvec w_add(wvec a, wvec b) {
-    EACH_PART(p) a.part[p] += b.part[p];
-    return a;
+// An element of the row that a column kernel reaches after `done`. It prefetches `ahead` columns on, wrapping round to
+// the row that is `rows` later: past the end may lie another thread's strip, whose cache lines must stay with it.
+CT_INLINE elem *address_across(const ct_scan_args *args, int operand, int64_t done, int64_t at, int64_t ahead,
+                               int64_t rows) {
+    elem *address = tile_row(args, operand, place(args, done)) + at;
+    const int64_t wrap = (args->reverse ? -rows : rows) * args->tile[operand].step - args->count * ELEM_SIZE;
+    if (LANES > 1)
+        prefetch(address, ahead * ELEM_SIZE + (at + ahead < args->count ? 0 : wrap));
+    return address;
 }
 
 CT_INLINE double *carried(const ct_scan_args *args, int plane, int64_t line) {
     return (double *)args->carry->plane[plane] + line;
 }
-
-CT_INLINE wvec w_load(const double *from) {
-    wvec w;
-    EACH_PART(p) w.part[p] = d_load(from + p * DLANES);
-    return w;
-}
-
-CT_INLINE void w_store(double *to, wvec w) { EACH_PART(p) d_store(to + p * DLANES, w.part[p]); }
 
 #endif

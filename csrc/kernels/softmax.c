@@ -19,7 +19,7 @@ SWEEP(maximum, PEAK, 1)
 static void settle_maximum(const ct_lines *shared) {
     const ct_lines l = *shared;
     for (int64_t at = 0; at < l.count; at += LANES) {
-        vec largest = v_narrow(w_load(l.totals + at).part) + 0; // which zero won depends on the layout
+        vec largest = w_narrow(w_load(l.totals + at)) + 0; // which zero won depends on the layout
         mask moderate = v_lt(v_abs(largest), v_splat(MODERATE));
         vec top = v_select(moderate, largest, v_zero());
         v_store(stats_of(&l, MAXIMUM) + at, largest);
@@ -112,7 +112,7 @@ SWEEP_AFTER(relay_terms, sum_others, NARROW_SUMS, 2)
 CT_INLINE void find_log_sums(const ct_lines *l) {
     for (int64_t at = 0; at < l->count; at += LANES) {
         vec top = v_load(stats_of(l, TOP) + at), largest = joined(split(top, top, v_load(stats_of(l, ROUNDER) + at)));
-        vec all = v_narrow(w_load(totals_of(l, 0) + at).part), others = v_narrow(w_load(totals_of(l, 1) + at).part);
+        vec all = w_narrow(w_load(totals_of(l, 0) + at)), others = w_narrow(w_load(totals_of(l, 1) + at));
         mask is_shared = v_ge(all, largest * 1.875f); // false for the NaN that a +inf leaves in `all` alone
         v_store(stats_of(l, LOG_SUM) + at, v_select(is_shared, all - largest, others) / largest);
     }

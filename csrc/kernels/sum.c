@@ -7,7 +7,7 @@ enum {
     FLAT_PREFETCH = 32 << 10 // bytes; blocks up to this size are prefetched one ahead, in address order
 };
 
-// Term i is the vector at data + i * step. Each of the three callbacks stands for a build of every loop.
+// Term i is the vector at data + i * step. Each of the callbacks stands for a build of every loop.
 typedef struct {
     ct_tile x, factor;
 } operands;
@@ -25,6 +25,17 @@ CT_INLINE vec plain(const void *terms, int64_t i, int64_t n) {
 CT_INLINE vec fused(const void *terms, int64_t i, int64_t n) {
     const operands *o = terms;
     return v_chain(load_or_splat(o->x, i, n), load_or_splat(o->factor, i, n));
+}
+
+// The commonest kinds of `fused`, without its tests.
+CT_INLINE vec fused_rows(const void *terms, int64_t i, int64_t n) {
+    const operands *o = terms;
+    return v_chain(plain(terms, i, n), v_load_n(o->factor.data + i * o->factor.step, n));
+}
+
+CT_INLINE vec fused_splat(const void *terms, int64_t i, int64_t n) {
+    const operands *o = terms;
+    return v_chain(plain(terms, i, n), v_splat(*(const elem *)(o->factor.data + i * o->factor.step)));
 }
 
 CT_INLINE vec squared(const void *terms, int64_t i, int64_t n) {
@@ -56,7 +67,7 @@ static bool finish(const ct_reduce_args *args, int64_t first, const double *tota
         UNROLLED
         for (int p = 0; p < WIDE_PARTS; p++)
             total.part[p] = args->divisor == 1 ? total.part[p] + 0.0 : total.part[p] / args->divisor + 0.0;
-        vec rounded = v_narrow(total.part);
+        vec rounded = w_narrow(total);
         overflowed |= m_any(m_and(m_first(n), m_not(v_isfinite(rounded))));
         if (ELEM_IS(f32) && args->wide_out)
             memcpy((double *)args->out + first + at, total.part, (size_t)n * sizeof(double));
@@ -104,7 +115,9 @@ CT_INLINE bool sum_rows(const ct_reduce_args *args, term_fn term) {
 static bool rows(const ct_reduce_args *args) {
     if (!args->factor.data)
         return sum_rows(args, plain);
-    return args->squares ? sum_rows(args, squared) : sum_rows(args, fused);
+    if (args->squares)
+        return sum_rows(args, squared);
+    return args->x.splat || args->factor.splat ? sum_rows(args, fused) : sum_rows(args, fused_rows);
 }
 
 // Short columns
@@ -133,7 +146,7 @@ typedef struct {
     operands from;
     int64_t rows;
     double *lanes;
-    bool squares;
+    bool squares, is_first;
     int64_t ahead; // bytes to the block to prefetch, or 0
 } block;
 
@@ -151,16 +164,19 @@ CT_INLINE void add_tree(const block *b, term_fn term, int64_t rows, int64_t at, 
     vec tree = sum_tree(term, &column, 0, 1, rows, n);
     if (n < LANES) // the accumulators beyond belong to the next lane
         tree = v_select(m_first(n), tree, v_zero());
-    w_store(b->lanes + at, w_add(w_load(b->lanes + at), w_from(tree)));
+    w_store(b->lanes + at, b->is_first ? w_from(tree) : w_add(w_load(b->lanes + at), w_from(tree)));
 }
 
 // Adds the sums of up to 8 rows to `width` accumulators.
 static void add_block(const block *shared, int64_t width) {
     const block b = *shared;
+    const bool is_usual_product = b.from.factor.data && !b.from.x.splat && b.rows == SUM_TREE;
     if (b.squares)
         FOR_EACH_VECTOR(width, add_tree, &b, squared, b.rows);
-    else if (b.from.factor.data && b.rows == SUM_TREE)
-        FOR_EACH_VECTOR(width, add_tree, &b, fused, SUM_TREE);
+    else if (is_usual_product && b.from.factor.splat)
+        FOR_EACH_VECTOR(width, add_tree, &b, fused_splat, SUM_TREE);
+    else if (is_usual_product)
+        FOR_EACH_VECTOR(width, add_tree, &b, fused_rows, SUM_TREE);
     else if (b.from.factor.data)
         FOR_EACH_VECTOR(width, add_tree, &b, fused, b.rows);
     else if (b.rows == SUM_TREE)
@@ -179,13 +195,17 @@ static void sum_lanes(double *lanes, operands from, bool squares, int64_t length
     const bool flat = is_flat(from.x, width) && is_flat(from.factor, width);
     const int64_t block_bytes = SUM_BLOCK * width * ELEM_SIZE;
     const int64_t ahead = flat && block_bytes <= FLAT_PREFETCH ? ct_max(block_bytes, 8192) : 0;
-    memset(lanes, 0, (size_t)(SUM_LANES * width + LANES) * sizeof(double));
+    w_store(lanes + SUM_LANES * width, (wide_vec){0});
     for (int64_t first = 0; first < length; first += SUM_BLOCK) {
         int64_t left = ct_min(SUM_BLOCK, length - first);
         for (int64_t lane = 0, together; lane < ct_min(SUM_LANES, left); lane += together) {
             together = !flat ? 1 : lane < left % SUM_LANES ? left % SUM_LANES : SUM_LANES - lane;
             block b = {move(from, from.factor.data ? fused : plain, first + lane, 0),
-                       ct_ceil_div(left - lane, SUM_LANES), lanes + lane * width, squares, ahead};
+                       ct_ceil_div(left - lane, SUM_LANES),
+                       lanes + lane * width,
+                       squares,
+                       first == 0,
+                       ahead};
             b.from.x.step *= SUM_LANES;
             b.from.factor.step *= SUM_LANES;
             add_block(&b, together * width);
@@ -193,8 +213,17 @@ static void sum_lanes(double *lanes, operands from, bool squares, int64_t length
     }
 }
 
+// Adds by halving the 16 lanes of some columns.
+CT_INLINE dvec fold_across(const double *lanes, int64_t width) {
+    dvec sums[SUM_LANES / 2];
+    UNROLLED
+    for (int k = 0; k < SUM_LANES / 2; k++)
+        sums[k] = d_load(lanes + k * width) + d_load(lanes + (k + SUM_LANES / 2) * width);
+    return ((sums[0] + sums[4]) + (sums[2] + sums[6])) + ((sums[1] + sums[5]) + (sums[3] + sums[7]));
+}
+
 static bool sum_long_columns(const ct_reduce_args *args) {
-    _Alignas(CT_CACHE_LINE) double lanes[SUM_LANES * STRIP + LANES];
+    _Alignas(CT_CACHE_LINE) double lanes[SUM_LANES * STRIP + LANES], totals[STRIP + LANES];
     bool overflowed = false;
     const int64_t widest = args->length > 2 * SUM_BLOCK ? STRIP : SHALLOW_STRIP;
     const int64_t even = ct_round_up(ct_ceil_div(args->count, ct_ceil_div(args->count, widest)), LANES);
@@ -202,10 +231,10 @@ static bool sum_long_columns(const ct_reduce_args *args) {
         int64_t width = ct_min(even, args->count - first);
         operands strip = move((operands){args->x, args->factor}, args->factor.data ? fused : plain, 0, first);
         sum_lanes(lanes, strip, args->squares, args->length, width);
-        for (int64_t half = SUM_LANES / 2 * width; half >= width; half /= 2)
-            for (int64_t at = 0; at < half; at += DLANES) // what this spills over `half` has been read already
-                d_store(lanes + at, d_load(lanes + at) + d_load(lanes + at + half));
-        overflowed |= finish(args, first, lanes, width);
+        for (int64_t at = 0; at < width; at += DLANES)
+            d_store(totals + at, fold_across(lanes + at, width));
+        w_store(totals + width, (wide_vec){0});
+        overflowed |= finish(args, first, totals, width);
     }
     return overflowed;
 }

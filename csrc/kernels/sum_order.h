@@ -12,63 +12,12 @@
 #pragma once
 
 #include "kernels/kernels.h"
-#include "simd/simd.h"
+#include "simd/wide.h"
 
 enum { SUM_LANES = 16, SUM_TREE = 8, SUM_BLOCK = SUM_LANES * SUM_TREE };
 
 // Term `i` of a vector of sums, or terms i to i + n of one sum. Lanes from `n` on may hold anything.
 typedef vec (*term_fn)(const void *terms, int64_t i, int64_t n);
-
-typedef struct {
-    dvec part[WIDE_PARTS];
-} wide_vec;
-
-CT_INLINE wide_vec w_from(vec v) {
-    wide_vec w;
-    v_widen(v, w.part);
-    return w;
-}
-
-CT_INLINE wide_vec w_load_elements(const elem *from) {
-    wide_vec w;
-    v_load_widened(from, w.part);
-    return w;
-}
-
-CT_INLINE wide_vec w_add(wide_vec a, wide_vec b) {
-    UNROLLED
-    for (int p = 0; p < WIDE_PARTS; p++)
-        a.part[p] += b.part[p];
-    return a;
-}
-
-CT_INLINE wide_vec w_select(mask m, wide_vec a, wide_vec b) {
-#if VEC_BYTES
-    wide_vec flags = w_from(v_select(m, v_splat(1), v_zero()));
-    UNROLLED
-    for (int p = 0; p < WIDE_PARTS; p++) {
-        __auto_type bits = flags.part[p] != 0;
-        a.part[p] = (dvec)(((__typeof__(bits))a.part[p] & bits) | ((__typeof__(bits))b.part[p] & ~bits));
-    }
-    return a;
-#else
-    return m ? a : b;
-#endif
-}
-
-CT_INLINE wide_vec w_load(const double *from) {
-    wide_vec w;
-    UNROLLED
-    for (int p = 0; p < WIDE_PARTS; p++)
-        w.part[p] = d_load(from + p * DLANES);
-    return w;
-}
-
-CT_INLINE void w_store(double *to, wide_vec w) {
-    UNROLLED
-    for (int p = 0; p < WIDE_PARTS; p++)
-        d_store(to + p * DLANES, w.part[p]);
-}
 
 // Adds, by halving, the up to 8 terms first, first + spacing, ... that lie before `end`. The first one does.
 // They are read in ascending order: any other halves the speed of the hardware's prefetcher.

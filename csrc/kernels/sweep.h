@@ -8,7 +8,7 @@
 typedef struct {
     ct_sweep_args *args;
     bool by_rows;
-    int prefetches; // how many bytes ahead, or 0: once to a cache line is enough
+    int64_t prefetches; // how many bytes ahead, or 0: once to a cache line is enough
     bool streams;
     int64_t row, at, n;
     elem *x, *g, *out, *kept; // the start of that row in each tile
@@ -197,7 +197,7 @@ CT_INLINE void write_rows(ct_sweep_args *args, sweep how, bool by_rows) {
         }
         return;
     }
-    for (row.prefetches = ALONG_ROW; row.row < rows; row.row++) {
+    for (row.prefetches = args->is_one_lane ? args->x.step : ALONG_ROW; row.row < rows; row.row++) {
         start_row(&row);
         write_row(args, &row, how, width);
     }
@@ -313,7 +313,7 @@ CT_INLINE void tally_columns(ct_sweep_args *args, sweep how, const band *b, int 
     EACH(v, count) {
         t[v] = empty_tally(how);
         if (how.kind == PEAK && !b->is_first)
-            t[v].narrow[0] = v_narrow(w_load(b->totals + s[v].at).part);
+            t[v].narrow[0] = w_narrow(w_load(b->totals + s[v].at));
     }
     for (int64_t row = b->first, i = 0; how.batch && row < b->end; row += b->spacing, i += count) {
         EACH(v, count)
@@ -356,7 +356,7 @@ CT_INLINE void sweep_columns(const ct_sweep_args *shared, sweep how) {
     const int64_t lanes = how.kind == PEAK ? 1 : args.lanes, size = how.totals * args.pitch;
     double *lane_totals = lanes == 1 ? args.totals : args.lane_totals;
     const bool has_spare_bits = how.kind == PEAK || (ELEM_IS(f32) && how.kind == WIDE_SUMS);
-    const int64_t rows = has_spare_bits && args.lanes == 1 ? CT_SHORT_RUN : lanes * SUM_TREE;
+    const int64_t rows = has_spare_bits && args.lanes == 1 && !args.is_one_lane ? CT_SHORT_RUN : lanes * SUM_TREE;
     for (int64_t first = 0; first < args.length; first += rows) {
         for (int64_t lane = 0; lane < lanes; lane++) {
             band b = {first + lane, lanes, ct_min(first + rows, args.length), lane_totals + lane * size, !first};

@@ -51,18 +51,26 @@ CT_INLINE void m_store_bools(void *p, mask m, int64_t n) {
     v_store_bytes(p, (vec)bytes, n);
 }
 
-// Each round halves the width of the lanes. Packing works within groups, so a permutation restores the order.
+// Each round halves the width of the lanes. Packing works within groups, so the two groups end up with alternate runs
+// of GROUP_LANES bytes, which are then interleaved.
 CT_INLINE void m_store_64_bools(void *p, mask masks[64 / LANES]) {
     UNROLLED
     for (int count = 32 / LANES; count >= 2; count /= 2) {
         UNROLLED
         for (int k = 0; k < count; k++)
-            masks[k] = (mask)_mm256_permute4x64_epi64(
-                _mm256_packs_epi16((__m256i)masks[2 * k], (__m256i)masks[2 * k + 1]), 0xd8);
+            masks[k] = (mask)_mm256_packs_epi16((__m256i)masks[2 * k], (__m256i)masks[2 * k + 1]);
     }
     UNROLLED
-    for (int half = 0; half < 2; half++)
-        _mm256_storeu_si256((__m256i *)p + half, _mm256_abs_epi8((__m256i)masks[half]));
+    for (int half = 0; half < 2; half++) {
+        __m256i bytes = _mm256_abs_epi8((__m256i)masks[half]);
+        if (ELEM_BITS == 32)
+            bytes = _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+        else if (ELEM_BITS > 8)
+            bytes = _mm256_permute4x64_epi64(bytes, 0xd8);
+        if (ELEM_BITS == 64)
+            bytes = _mm256_unpacklo_epi16(bytes, _mm256_unpackhi_epi64(bytes, bytes));
+        _mm256_storeu_si256((__m256i *)p + half, bytes);
+    }
 }
 
 #if ELEM_IS_FLOAT
