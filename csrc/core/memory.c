@@ -19,6 +19,7 @@ enum {
     MAP_FROM = 256 << 10, // larger blocks bypass malloc, so that releasing them really returns them
     HUGE_PAGE = 2 << 20,
     CLASS_COUNT = 4 * 64,
+    SPARE_BLOCKS = 128,
 };
 static const int64_t LARGEST_BLOCK = (int64_t)1 << 60;
 
@@ -144,13 +145,37 @@ void ct_free(void *block, int64_t bytes) {
         system_free(block, bytes);
 }
 
+// To the cache these are in use, so they go back before it is looked at.
+static struct {
+    void *blocks[SPARE_BLOCKS];
+    int count;
+    bool is_off; // while allocations are counted
+} spare;
+
+void *ct_alloc_tiny(void) { return spare.count ? spare.blocks[--spare.count] : ct_alloc(CT_TINY); }
+
+void ct_free_tiny(void *block) {
+    if (!SANITIZED && spare.count < SPARE_BLOCKS && !spare.is_off)
+        spare.blocks[spare.count++] = block;
+    else
+        ct_free(block, CT_TINY);
+}
+
+static void return_spare_blocks(void) {
+    while (spare.count)
+        ct_free(spare.blocks[--spare.count], CT_TINY);
+}
+
 void ct_empty_cache(void) {
+    return_spare_blocks();
     lock();
     shrink_cache(0);
     unlock();
 }
 
 int64_t ct_fail_allocation(int64_t nth) {
+    return_spare_blocks();
+    spare.is_off = nth;
     lock();
     int64_t left = cache.until_failure;
     cache.until_failure = nth;
@@ -168,6 +193,7 @@ bool ct_outgrows_cache(int64_t elements, int64_t bytes) {
 }
 
 ct_memory_stats ct_get_memory_stats(void) {
+    return_spare_blocks();
     lock();
     ct_memory_stats stats = cache.stats;
     unlock();
@@ -175,6 +201,7 @@ ct_memory_stats ct_get_memory_stats(void) {
 }
 
 void ct_reset_memory_peak(void) {
+    return_spare_blocks();
     lock();
     cache.stats.peak = cache.stats.in_use;
     unlock();

@@ -1,5 +1,5 @@
 // Cache-line-aligned blocks, with a bounded cache of freed ones so that temporaries do not page-fault.
-// Safe to call from any thread.
+// ct_alloc and ct_free are safe to call from any thread. The caller serialises the rest (Python does, by the GIL).
 #pragma once
 
 #include "core/base.h"
@@ -12,6 +12,12 @@ typedef struct {
 void *ct_alloc(int64_t bytes);
 // `bytes` is what ct_alloc was asked for. `block` may be NULL.
 void ct_free(void *block, int64_t bytes);
+
+// The same for blocks of CT_TINY bytes, without the lock, which would be a tenth of a small op.
+enum { CT_TINY = 4 * CT_CACHE_LINE };
+void *ct_alloc_tiny(void);
+void ct_free_tiny(void *block);
+
 void ct_empty_cache(void);
 // For tests: makes the `nth` allocation from now fail, or none if it is 0. Returns what was left of the last count.
 int64_t ct_fail_allocation(int64_t nth);

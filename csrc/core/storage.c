@@ -12,19 +12,19 @@ _Static_assert(sizeof(ct_storage) <= HEADER, "inline data must stay aligned");
 
 ct_storage *ct_storage_new(int64_t bytes) {
     bool is_inline = bytes <= INLINE_LIMIT;
-    ct_storage *storage = ct_alloc(HEADER + (is_inline ? bytes : 0));
+    ct_storage *storage = is_inline && HEADER + bytes > CT_TINY ? ct_alloc(HEADER + bytes) : ct_alloc_tiny();
     if (!storage)
         return NULL;
     *storage =
         (ct_storage){.data = is_inline ? (char *)storage + HEADER : ct_alloc(bytes), .bytes = bytes, .references = 1};
     if (storage->data)
         return storage;
-    ct_free(storage, HEADER);
+    ct_free_tiny(storage);
     return NULL;
 }
 
 ct_storage *ct_storage_wrap(char *data, int64_t bytes, bool read_only, void *owner, void (*release_owner)(void *)) {
-    ct_storage *storage = ct_alloc(HEADER);
+    ct_storage *storage = ct_alloc_tiny();
     if (storage)
         *storage = (ct_storage){data, bytes, .references = 1, .read_only = read_only, owner, release_owner};
     return storage;
@@ -69,5 +69,8 @@ void ct_storage_release(ct_storage *storage) {
         block += storage->bytes;
     else
         ct_free(storage->data, storage->bytes);
-    ct_free(storage, block);
+    if (block <= CT_TINY)
+        ct_free_tiny(storage);
+    else
+        ct_free(storage, block);
 }
