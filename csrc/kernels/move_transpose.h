@@ -105,6 +105,15 @@ CT_INLINE void transpose_groups(ct_matrix to, ct_matrix from) {
         v_store(ct_element_at(to, r, 0), v[r]);
 }
 
+// LANES rows of a group each.
+CT_INLINE void transpose_into_groups(ct_matrix to, ct_matrix from) {
+    vec v[GROUP_LANES];
+    UNROLLED
+    for (int c = 0; c < GROUP_LANES; c++)
+        v[c] = v_load(ct_element_at(from, 0, c));
+    v_store_columns(to.data, to.step, v);
+}
+
 CT_INLINE void transpose_blocks(ct_matrix to, ct_matrix from, int64_t rows, int64_t width) {
     for (int64_t next_c = 0; next_c < width; next_c += LANES) {
         for (int64_t next_r = 0; next_r < rows; next_r += BLOCK_ROWS) {
@@ -118,8 +127,19 @@ CT_INLINE void transpose_blocks(ct_matrix to, ct_matrix from, int64_t rows, int6
     }
 }
 
+// An edge of up to a group is half the work of a block, or less.
 static void transpose_large(ct_matrix to, ct_matrix from, int64_t rows, int64_t width) {
-    transpose_blocks(to, from, rows, width);
+    const int64_t odd_rows = HAS_SHUFFLES && rows % LANES <= GROUP_LANES ? rows % LANES : 0;
+    const int64_t odd_columns = HAS_SHUFFLES && width % LANES <= GROUP_LANES && !odd_rows ? width % LANES : 0;
+    transpose_blocks(to, from, rows - odd_rows, width - odd_columns);
+    for (int64_t next_c = 0; odd_rows && next_c < width; next_c += LANES) {
+        const int64_t r = rows - GROUP_LANES, c = ct_min(next_c, width - LANES);
+        transpose_groups(ct_matrix_from(to, r, c), ct_matrix_from(from, r, c));
+    }
+    for (int64_t next_r = 0; odd_columns && next_r < rows; next_r += LANES) {
+        const int64_t r = ct_min(next_r, rows - LANES), c = width - GROUP_LANES;
+        transpose_into_groups(ct_matrix_from(to, r, c), ct_matrix_from(from, r, c));
+    }
 }
 
 // Rows a large power of two apart share a few cache sets, and would evict each other's half-written lines. So each
@@ -167,11 +187,7 @@ static void transpose_to_few_columns(ct_matrix to, ct_matrix from, int64_t rows,
         int64_t r = ct_min(next_r, rows - LANES);
         for (int64_t next_c = 0; next_c < width; next_c += GROUP_LANES) {
             int64_t c = ct_min(next_c, width - GROUP_LANES);
-            vec v[GROUP_LANES];
-            UNROLLED
-            for (int i = 0; i < GROUP_LANES; i++)
-                v[i] = v_load(ct_element_at(from, r, c + i));
-            v_store_columns(ct_element_at(to, r, c), to.step, v);
+            transpose_into_groups(ct_matrix_from(to, r, c), ct_matrix_from(from, r, c));
         }
     }
 }
