@@ -60,6 +60,7 @@
     X(lerp, 3, VALUE, 1) \
     X(round_scaled, 3, VALUE, 2) \
     X(nan_to_num, 4, VALUE, 1) \
+    X(huber, 2, VALUE, 1) \
     X(finite_or, 2, VALUE, 1) \
     X(chain, 2, VALUE, 1) \
     X(chain_div, 2, VALUE, 2) \

@@ -96,6 +96,11 @@ CT_INLINE vec op_maximum_backward(vec g, vec own, vec other) {
     return v_select(v_lt(own, other), v_zero(), v_select(v_eq(own, other), g * (elem)0.5, g));
 }
 
+CT_INLINE vec op_huber(vec error, vec delta) {
+    vec slope = v_min(delta, v_max(-delta, error)); // in this order, NaN passes
+    return slope * v_fma(slope, v_splat(-0.5f), error);
+}
+
 #define OPS(X) CT_NUMBER_OPS(X) CT_FLOAT_OPS(X) CT_COMPOUND_OPS(X)
 CT_INLINE vec op_mul_add(vec a, vec b, vec c) { return a * b + c; }
 CT_INLINE vec op_mul_sub(vec a, vec b, vec c) { return a * b - c; }

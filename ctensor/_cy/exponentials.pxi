@@ -206,6 +206,7 @@ cdef dict ACTIVATIONS = {
     "silu": pointwise("silu", FLOATS, (lambda g, x: apply2(SILU_BACKWARD, g, x),)),
     "elu": pointwise("elu", FLOATS, (lambda g, a, b: apply3(ELU_BACKWARD, g, a, b),)),
     "leaky_relu": pointwise("leaky_relu", FLOATS, (lambda g, a, b: apply3(LEAKY_RELU_BACKWARD, g, a, b),)),
+    "huber": pointwise("huber", FLOATS, (lambda g, a, b: times(g, a.clamp(-b, b)),)),
 }
 
 

@@ -129,6 +129,16 @@ cdef Tensor sum_of_products(Tensor g, factor, const ct_shape *shape):
     return drop_reduced(out, ct_all_dims(out.v.shape.ndim - shape.ndim), False)
 
 
+@_operation
+def _weighted_sum(Tensor weight not None, Tensor value not None, tuple size not None):
+    """Return `_weighted(weight, value).sum_to_size(size)`, without making the products unless they are recorded."""
+    cdef ct_shape shape
+    parse_shape(&shape, size, "sum_to_size")
+    if is_recording() or is_tracing() or weight.labels is not None or value.labels is not None:
+        return summed_to(apply2(CHAIN, weight, value), &shape)
+    return sum_of_products(weight, value, &shape)
+
+
 @_method
 def sum_to_size(Tensor self not None, *sizes, size=None):
     """Sum over the dims along which the given shape would have to be broadcast to match this tensor."""

@@ -9,7 +9,7 @@ from typing import Any
 from warnings import warn
 
 from ctensor import _core
-from ctensor._core import Tensor, _operation, _tensor, _weighted
+from ctensor._core import Tensor, _activation, _operation, _tensor, _weighted
 from ctensor.autograd import Function
 from ctensor.nn.functional._activations import softplus
 from ctensor.nn.functional._precision import widened
@@ -57,20 +57,6 @@ def l1_loss(input: Tensor, target: Tensor, *, reduction: str = "mean", weight: T
     return _rounded(reduced(losses, reduction, "l1_loss", weight), input, target)
 
 
-class _Huber(Function):
-    """Its own rule takes two passes, where that of its formula would take five."""
-
-    @staticmethod
-    def forward(ctx: Any, errors: Tensor, delta: float) -> Tensor:
-        ctx.save_for_backward(errors)
-        ctx.delta, slopes = delta, errors.clamp(-delta, delta)
-        return slopes.mul_(errors.sub(slopes, alpha=0.5))
-
-    @staticmethod
-    def backward(ctx: Any, g: Tensor) -> tuple[Tensor, None]:
-        return _weighted(g, ctx.saved_tensors[0].clamp(-ctx.delta, ctx.delta)), None
-
-
 def huber_loss(
     input: Tensor, target: Tensor, reduction: str = "mean", delta: float = 1.0, weight: Tensor | None = None
 ) -> Tensor:
@@ -78,7 +64,7 @@ def huber_loss(
     op = "huber_loss"
     if not delta > 0:
         raise RuntimeError(f"{op}: delta must be positive, not {delta}")
-    losses = _scaled(_Huber.apply(_errors(input, target, weight, op), delta), weight, op)
+    losses = _scaled(_activation("huber", _errors(input, target, weight, op), float(delta)), weight, op)
     return _rounded(reduced(losses, reduction, op), input, target)
 
 
@@ -88,8 +74,8 @@ def smooth_l1_loss(input: Tensor, target: Tensor, *, reduction: str = "mean", be
     if not beta >= 0:
         raise RuntimeError(f"{op}: beta must not be negative, as {beta} is")
     errors = _errors(input, target, None, op)
-    loss = reduced(_Huber.apply(errors, beta), reduction, op) / beta if beta else reduced(errors.abs(), reduction, op)
-    return _rounded(loss, input, target)
+    loss = reduced(_activation("huber", errors, float(beta)) if beta else errors.abs(), reduction, op)
+    return _rounded(loss / beta if beta else loss, input, target)
 
 
 def kl_div(input: Tensor, target: Tensor, *, reduction: str = "mean", log_target: bool = False) -> Tensor:

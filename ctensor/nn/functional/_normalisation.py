@@ -6,7 +6,7 @@ from math import prod
 from typing import TYPE_CHECKING, Any
 
 from ctensor import _core
-from ctensor._core import Tensor, _tensor, _weighted, addcmul
+from ctensor._core import Tensor, _tensor, _weighted_sum, addcmul
 from ctensor._norms import vector_norm
 from ctensor.autograd import Function
 from ctensor.nn.functional._precision import widened
@@ -76,7 +76,8 @@ class _BatchNorm(Function):
         dims, (for_x, for_weight, for_bias, *_) = _batch_dims(x), ctx.needs_input_grad
         if _core.is_grad_enabled():  # a second derivative needs their history
             y, var = _core._standardised(x, dims, ctx.eps, "batch_norm"), x.var(dims, correction=0)
-        weight_grad, bias_grad, x_grad = _weighted(g, y).sum(dims), g.sum(dims), None
+        weight_grad = _weighted_sum(g, y, tuple(_by_channel(var, x).shape)).view(var.shape)
+        bias_grad, x_grad = g.sum(dims), None
         if for_x:
             scale = _scale(var, ctx.eps, weight)
             share = scale / -(x.numel() // x.size(1))
