@@ -37,7 +37,7 @@ CT_INLINE vec v_tanh(vec x) {
     vec size = v_min(v_splat(20), v_abs(x));
     mask far = v_gt(size, v_splat((elem)0.55));
     vec shifted = v_fma(size, v_splat(2 * LOG2_E), v_splat(ROUNDING_SHIFT));
-    vec n = v_select(far, shifted - ROUNDING_SHIFT, v_zero());
+    vec n = v_or_zero(far, shifted - ROUNDING_SHIFT);
     vec r = v_fma(n, v_splat(-LN2 / 2), size), z = r * r; // the quotient damps what LN2_LOW would add
     vec t = v_fma(r * z, POLYNOMIAL(z, TANH_TAIL), r);
     vec quotient = (1 - t) / v_fma(1 + t, v_scale_normal(v_splat(1), shifted), 1 - t);
