@@ -7,9 +7,8 @@ enum {
     ROWS_AT_ONCE = 8, // more streams than this collide in the L1 cache
     NARROW_ROW = 128, // bytes; many such rows make few streams, so a band takes more of them
     NARROW_BAND = 32,
-    LONG_ROW = 2048, // bytes; shorter rows end before a stream pays, so the next band is prefetched
-    SHORT_ROW = 80,  // elements; up to this, rows are faster side by side
-    ROW_PREFETCH = 512,
+    LONG_ROW = 2048,   // bytes; shorter rows end before a stream pays, so the next band is prefetched
+    SHORT_ROW = 80,    // elements; up to this, rows are faster side by side
     BLOCK = 4 * LANES, // elements that a long row is read in
 };
 
@@ -20,30 +19,35 @@ CT_INLINE ivec flip_of(const ct_reduce_args *args) {
 // Whether a flipped `best` keeps its place against an `x` that comes later.
 CT_INLINE mask stays(vec best, vec x) { return m_or(v_le(best, x), v_isnan(best)); }
 
-// Rows
+// Rows. They go in pairs, for Note [Two streams].
+
+#define BOTH(i) \
+    UNROLLED \
+    for (int i = 0; i < 2; i++)
 
 CT_INLINE vec block_minima(const elem *block, ivec flip) {
     vec v[BLOCK / LANES];
     UNROLLED
     for (int k = 0; k < BLOCK / LANES; k++) {
-        if (LANES > 1 && k * VEC_BYTES % CT_CACHE_LINE == 0)
-            prefetch(block + k * LANES, ROW_PREFETCH);
         v[k] = v_xor(v_load(block + k * LANES), flip);
+        KEEP_ORDER(v[k]);
     }
     return v_minimum(v_minimum(v[0], v[1]), v_minimum(v[2], v[3]));
 }
 
-// The flipped extreme of a row, in every lane.
-CT_INLINE vec row_minimum(const elem *row, int64_t length, ivec flip) {
-    if (length < LANES)
-        return v_fold(v_xor(v_select(m_first(length), v_load_part(row, length), v_splat(row[0])), flip), v_minimum);
-    vec best = v_xor(v_load(row + length - LANES), flip); // which takes care of the tail
+// The flipped extreme of each row, in every lane.
+CT_INLINE void row_minima(vec best[2], const elem *const row[2], int64_t length, ivec flip) {
+    BOTH(i)
+        best[i] = v_xor(v_select(m_first(ct_min(length, LANES)), v_load_n(row[i], length), v_splat(row[i][0])), flip);
     int64_t at = 0;
     for (; at + BLOCK <= length; at += BLOCK)
-        best = v_minimum(best, block_minima(row + at, flip));
-    for (; at + LANES <= length; at += LANES)
-        best = v_minimum(best, v_xor(v_load(row + at), flip));
-    return v_fold(best, v_minimum);
+        BOTH(i)
+            best[i] = v_minimum(best[i], block_minima(row[i] + at, flip));
+    for (; length > LANES && at < length; at += LANES) // the last vector overlaps
+        BOTH(i)
+            best[i] = v_minimum(best[i], v_xor(v_load(row[i] + ct_min(at, length - LANES)), flip));
+    BOTH(i)
+        best[i] = v_fold(best[i], v_minimum);
 }
 
 // If `extreme` is a number, there is no NaN.
@@ -61,21 +65,52 @@ CT_INLINE int64_t find(const elem *row, int64_t length, vec extreme) {
 }
 
 // Each lane notes the block in which it last improved, so only one block is read twice. The last block overlaps.
-CT_INLINE int64_t row_position(const elem *row, int64_t length, ivec flip) {
-    if (length < BLOCK)
-        return find(row, length, v_xor(row_minimum(row, length, flip), flip));
-    const vec last = v_splat((elem)(length - BLOCK));
-    vec best = block_minima(row, flip), start = v_zero(), best_start = start;
-    for (int64_t at = BLOCK; at < length; at += BLOCK) {
-        vec x = block_minima(row + ct_min(at, length - BLOCK), flip);
-        start += (elem)BLOCK;
-        best_start = v_select(stays(best, x), best_start, start);
-        best = v_minimum(best, x);
+CT_INLINE void row_positions(int64_t found[2], const elem *const row[2], int64_t length, ivec flip) {
+    vec best[2], start = v_zero(), best_start[2] = {start, start};
+    if (length < BLOCK) {
+        row_minima(best, row, length, flip);
+        BOTH(i)
+            found[i] = find(row[i], length, v_xor(best[i], flip));
+        return;
     }
-    vec least = v_fold(best, v_minimum);
-    best_start = v_select(equals_extreme(best, least), v_min(best_start, last), last);
-    int64_t first = (int64_t)v_lane(v_fold(best_start, v_min), 0);
-    return first + find(row + first, BLOCK, v_xor(least, flip));
+    BOTH(i)
+        best[i] = block_minima(row[i], flip);
+    for (int64_t at = BLOCK; at < length; at += BLOCK) {
+        start += (elem)BLOCK;
+        BOTH(i) {
+            vec x = block_minima(row[i] + ct_min(at, length - BLOCK), flip);
+            best_start[i] = v_select(stays(best[i], x), best_start[i], start);
+            best[i] = v_minimum(best[i], x);
+        }
+    }
+    BOTH(i) {
+        const vec last = v_splat((elem)(length - BLOCK)), least = v_fold(best[i], v_minimum);
+        const vec starts = v_select(equals_extreme(best[i], least), v_min(best_start[i], last), last);
+        const int64_t first = (int64_t)v_lane(v_fold(starts, v_min), 0);
+        found[i] = first + find(row[i] + first, BLOCK, v_xor(least, flip));
+    }
+}
+
+// Does the rows from `begin` to `end`. An odd one is paired with itself.
+static void row_pairs(const ct_reduce_args *shared, int64_t begin, int64_t end) {
+    const ct_reduce_args args = *shared; // a copy that the stores cannot alias
+    const ivec flip = flip_of(&args);
+    for (int64_t first = begin, half = (end - begin + 1) / 2; first < begin + half; first++) {
+        const int64_t r[2] = {first, first + half < end ? first + half : first};
+        const elem *const row[2] = {(const elem *)(args.x.data + r[0] * args.x.step),
+                                    (const elem *)(args.x.data + r[1] * args.x.step)};
+        if (ELEM_BITS >= 32 && args.positions) { // drivers widen bytes
+            int64_t found[2];
+            row_positions(found, row, args.length, flip);
+            BOTH(i)
+                args.positions[r[i]] = found[i], ((elem *)args.out)[r[i]] = row[i][found[i]];
+        } else {
+            vec best[2];
+            row_minima(best, row, args.length, flip);
+            BOTH(i)
+                ((elem *)args.out)[r[i]] = v_lane(v_xor(best[i], flip), 0);
+        }
+    }
 }
 
 #if HAS_SHUFFLES
@@ -145,25 +180,14 @@ CT_INLINE bool try_short_rows(const ct_reduce_args *args, int64_t r, ivec flip) 
 #endif
 
 static bool rows(const ct_reduce_args *shared) {
-    const ct_reduce_args args = *shared; // a copy that the stores cannot alias
-    const ivec flip = flip_of(&args);
-    elem *out = args.out;
-    for (int64_t r = 0; r < args.count; r++) {
+    const ct_reduce_args args = *shared;
+    int64_t r = 0;
 #if HAS_SHUFFLES
-        const bool is_short = args.length >= GROUP_LANES && args.length <= SHORT_ROW;
-        while (is_short && r % LANES == 0 && r + LANES <= args.count && try_short_rows(&args, r, flip))
-            r += LANES;
-        if (r == args.count)
-            break;
+    for (; args.length >= GROUP_LANES && args.length <= SHORT_ROW && r + LANES <= args.count; r += LANES)
+        if (!try_short_rows(&args, r, flip_of(&args)))
+            row_pairs(shared, r, r + LANES);
 #endif
-        const elem *row = (const elem *)(args.x.data + r * args.x.step);
-        if (ELEM_BITS >= 32 && args.positions) { // drivers widen bytes
-            args.positions[r] = row_position(row, args.length, flip);
-            out[r] = row[args.positions[r]];
-        } else {
-            out[r] = v_lane(v_xor(row_minimum(row, args.length, flip), flip), 0);
-        }
-    }
+    row_pairs(shared, r, args.count);
     return false;
 }
 

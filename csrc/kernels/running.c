@@ -87,17 +87,21 @@ static bool sum_columns(const ct_reduce_args *args) {
     return false;
 }
 
+// The rows go in pairs, for Note [Two streams]. An odd one is paired with itself.
 static bool sum_rows(const ct_reduce_args *args) {
-    for (int64_t r = 0; r < args->count; r++) {
+    for (int64_t r = 0, half = (args->count + 1) / 2; r < half; r++) {
+        const int64_t other = r + half < args->count ? r + half : r;
         const elem *row = (const elem *)(args->x.data + r * args->x.step);
+        const elem *other_row = (const elem *)(args->x.data + other * args->x.step);
 #if ELEM_IS(u8)
-        int32_t total = 0; // enough for a chunk, and x86 has an instruction for it
+        int32_t total = 0, other_total = 0; // enough for a chunk, and x86 has an instruction for it
 #else
-        wide total = 0;
+        wide total = 0, other_total = 0;
 #endif
         for (int64_t i = 0; i < args->length; i++)
-            total += row[i];
+            total += row[i], other_total += other_row[i];
         ((wide *)args->out)[r] = total;
+        ((wide *)args->out)[other] = other_total;
     }
     return false;
 }

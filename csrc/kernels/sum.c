@@ -86,7 +86,8 @@ CT_INLINE operands row_of(const ct_reduce_args *args, term_fn term, int64_t r) {
     return row;
 }
 
-// Memory delivers two distant streams a sixth faster than one. So the halves of a tile go side by side.
+// Note [Two streams]: memory delivers two distant streams about a tenth faster than one, and prefetching along them
+// only slows it. So a kernel that does little but read rows takes the two halves of its tile side by side.
 CT_INLINE void sum_two_rows(const ct_reduce_args *args, double *totals, int64_t r, int64_t other) {
     const operands rows[2] = {row_of(args, plain, r), row_of(args, plain, other)};
     wide_vec lanes[2][SUM_LANES / LANES] = {0};
