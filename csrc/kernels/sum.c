@@ -123,13 +123,16 @@ static bool rows(const ct_reduce_args *args) {
 
 // Short columns
 
-CT_INLINE void sum_short_vector(const ct_reduce_args *args, term_fn term, mask *finite, int64_t at, int64_t n) {
+CT_INLINE void sum_short_vector(const ct_reduce_args *args, term_fn term, int64_t length, mask *finite, int64_t at,
+                                int64_t n) {
     operands column = move((operands){args->x, args->factor}, term, 0, at);
-    vec total = sum_short(term, &column, args->length, n) + 0;
+    vec total = sum_short(term, &column, length, n) + 0;
     if (ELEM_IS(f32) && args->wide_out) {
         memcpy((double *)args->out + at, w_from(total).part, (size_t)n * sizeof(double));
         return;
     }
+    if (LANES > 1)
+        prefetch((elem *)args->out + at, 1024); // the hardware fetches for a store only when it comes
     *finite = m_and(*finite, m_or(v_isfinite(total), m_not(m_first(n))));
     v_store_n((elem *)args->out + at, args->divisor == 1 ? total : total / (elem)args->divisor + 0, n);
 }
@@ -137,7 +140,15 @@ CT_INLINE void sum_short_vector(const ct_reduce_args *args, term_fn term, mask *
 CT_INLINE bool sum_short_columns(const ct_reduce_args *shared, term_fn term) {
     const ct_reduce_args args = *shared; // a copy that the stores cannot alias
     mask finite = m_first(LANES);
-    FOR_EACH_VECTOR(args.count, sum_short_vector, &args, term, &finite);
+    // The shortest sums are little but their loop's tests, which a constant length removes.
+    if (term == plain && args.length == 2)
+        FOR_EACH_VECTOR(args.count, sum_short_vector, &args, term, 2, &finite);
+    else if (term == plain && args.length == 3)
+        FOR_EACH_VECTOR(args.count, sum_short_vector, &args, term, 3, &finite);
+    else if (term == plain && args.length == 4)
+        FOR_EACH_VECTOR(args.count, sum_short_vector, &args, term, 4, &finite);
+    else
+        FOR_EACH_VECTOR(args.count, sum_short_vector, &args, term, args.length, &finite);
     return !m_all(finite);
 }
 

@@ -116,7 +116,7 @@ CT_INLINE void keep_pace(ct_sweep_args *args, sweep how, int64_t elements) {
     UNROLLED_4
     for (int64_t at = 0; at < elements * ELEM_SIZE; at += CT_CACHE_LINE) {
         __builtin_prefetch(args->upcoming[0] + args->fetched + at, 0, 2);
-        if (how.totals)
+        if (how.totals && args->upcoming[1] != args->upcoming[0])
             __builtin_prefetch(args->upcoming[1] + args->fetched + at, 0, 2);
     }
     args->fetched += elements * ELEM_SIZE;
