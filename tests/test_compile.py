@@ -299,3 +299,35 @@ def test_attention_and_the_losses_are_held_whole():
     ours, theirs = whole(f)(x), f(x)
     assert_close(ours, theirs.item(), 1e-6)
     assert_close(ct.autograd.grad(ours, x)[0], ct.autograd.grad(theirs, x)[0].numpy(), 1e-6)
+
+
+@pytest.mark.parametrize("name", ["tanh", "exp", "sin", "sigmoid"])
+def test_a_costly_step_that_is_saved_gives_the_gradients_of_eager_mode(name, rng):
+    def gated(x, b):
+        return getattr(ct, name)(x + b) * x, (x * b).sum(0)
+
+    def derivatives(function):
+        y, other = function(x, b)
+        yield from ct.autograd.grad(other.sum(), x, retain_graph=True)
+        yield from ct.autograd.grad(y, b, g, retain_graph=True)
+        yield from ct.autograd.grad(y.sum() + other.sum(), (x, b), retain_graph=True)
+        (first,) = ct.autograd.grad(y, x, g, create_graph=True)
+        yield from (y, first, *ct.autograd.grad(first, (x, b), g))
+
+    x, b, g = (ct.tensor(rng.standard_normal(shape), requires_grad=True) for shape in [(300, 257), 257, (300, 257)])
+    for ours, eager in zip(derivatives(ct.compile(gated, fullgraph=True)), derivatives(gated), strict=True):
+        assert_close(ours, eager, 1e-11)
+
+
+def test_a_costly_step_is_saved_only_if_backward_reads_it_and_a_result_is_as_large():
+    def results_held(function):
+        compiled = ct.compile(function, fullgraph=True)
+        compiled(x)
+        before, y = ct._core.memory_stats()["in_use"], compiled(x)
+        assert y.requires_grad
+        return round((ct._core.memory_stats()["in_use"] - before) / (4 * x.numel()))
+
+    x = ct.ones(512, 512, requires_grad=True)
+    assert results_held(lambda x: (x + 1).tanh() * x.exp() * x) == 2
+    assert results_held(lambda x: (x + 1).sin() + x) == 1
+    assert results_held(lambda x: ((x + 1).tanh() * x).sum()) == 0

@@ -7,7 +7,7 @@ from typing import Any
 
 from ctensor import _core
 from ctensor._compile.compounds import with_compounds
-from ctensor._compile.computations import Input, Layout, Locate, Positions
+from ctensor._compile.computations import Input, Layout, Locate, Map, Positions
 from ctensor._compile.fusion import Kernel, Partition, source_of
 from ctensor._compile.graph import Graph, Shape, Value, in_order
 from ctensor._compile.notes import Notes
@@ -15,6 +15,9 @@ from ctensor._compile.rewrites import optimised
 from ctensor._compile.tiling import Tiling
 from ctensor._compile.views import Axes, with_axes
 from ctensor._core import Node, Tensor
+
+COSTLY = 3  # in additions; computing an element again takes longer than writing and reading it
+WORTH_KEEPING = 1 << 16  # elements
 
 
 def wanted_strides(graph: Graph) -> dict[Value, Shape]:
@@ -41,8 +44,26 @@ def retraced(value: Value, operands: list[Tensor], notes: Notes) -> Tensor:
     return x.where(positions == op.found(x)[1], 0).sum(dim, keepdim=True)
 
 
+def costliest(kernel: Kernel) -> Value | None:
+    """Find the step that might be worth saving for backward. It is no larger than a result that is stored anyway."""
+    shapes = {x.shape for x in kernel.stored if x.tracked and x.numel >= WORTH_KEEPING}
+    costs = {
+        x: _core._describe_map(x.op.pointwise, x.op.computed)[1]
+        for x in kernel.steps
+        if isinstance(x.op, Map) and x.tracked and x.shape in shapes and x not in kernel.stored
+    }
+    return max((x for x in costs if costs[x] >= COSTLY), key=costs.__getitem__, default=None)
+
+
+def replaced(graph: Graph, old: Value, by: Value) -> Graph:
+    new = {old: by}
+    for value in graph.values:
+        new.setdefault(value, value.with_inputs(tuple(new[x] for x in value.inputs)))
+    return graph.mapped(new)
+
+
 class Fused(_core._FusedKernel):
-    """Runs a kernel of several steps. It saves its inputs alone, and its backward computes the rest again."""
+    """Runs a kernel of several steps. It saves its inputs and at most one costly step; backward computes the rest."""
 
     def __init__(self, kernel: Kernel, wanted: dict[Value, Shape], keeps_bits: bool) -> None:
         super().__init__(tuple(i for i, x in enumerate(kernel.stored) if x.tracked))
@@ -51,30 +72,47 @@ class Fused(_core._FusedKernel):
         members = set(kernel.steps)
         self.inputs = [x for x in sources if x not in members]
         self._backwards: dict[object, tuple[Program, list[int]]] = {}
+        self._kept = costliest(kernel) if keeps_bits else None  # a backward program is seldom differentiated
+        if self._kept is not None:
+            everything = (
+                tuple(i for i, x in enumerate(kernel.stored) if x.tracked),
+                tuple(x.tracked for x in self.inputs),
+            )
+            self.keeps_last = len(self.inputs) in self._backward_program(*everything, True)[0].used_inputs
 
     def _plan(self, tensors: tuple[Tensor, ...]) -> Tiling:
         strides = {x: tensor.stride() for x, tensor in zip(self.inputs, tensors, strict=True)}
-        kernel = with_compounds(self.kernel)
-        pairs = zip(self.kernel.stored, kernel.stored, strict=True)
+        stored = [*self.kernel.stored, *([self._kept] if self._kept and self.keeps_last else [])]
+        kernel = with_compounds(Kernel(self.kernel.steps, stored))
+        pairs = zip(stored, kernel.stored, strict=True)
         wanted = {new: self._wanted[old] for old, new in pairs if old in self._wanted}
         return Tiling(kernel, strides, wanted, self._keeps_bits)
 
     def _backward(self, node: Node, arrived: dict[int, Tensor], wanted: tuple[bool, ...]) -> list[Tensor | None]:
-        key = tuple(arrived), wanted
-        if key not in self._backwards:
-            self._backwards[key] = self._differentiate(*key)
-        program, reached = self._backwards[key]
-        saved = [_core._load_saved(node, i) if i in program.used_inputs else None for i in range(len(wanted))]
+        reads_kept = self.keeps_last and not _core.is_grad_enabled()  # it has no history
+        program, reached = self._backward_program(tuple(arrived), wanted, reads_kept)
+        count = len(wanted) + reads_kept
+        saved = [_core._load_saved(node, i) if i in program.used_inputs else None for i in range(count)]
         gradients = dict(zip(reached, program.run([*saved, *arrived.values()]), strict=True))
         return [gradients.get(i) for i in range(len(wanted))]
 
-    def _differentiate(self, arrived: tuple[int, ...], wanted: tuple[bool, ...]) -> tuple[Program, list[int]]:
+    def _backward_program(
+        self, arrived: tuple[int, ...], wanted: tuple[bool, ...], reads_kept: bool
+    ) -> tuple[Program, list[int]]:
+        if (key := (arrived, wanted, reads_kept)) not in self._backwards:
+            self._backwards[key] = self._differentiate(arrived, wanted, self._kept if reads_kept else None)
+        return self._backwards[key]
+
+    def _differentiate(
+        self, arrived: tuple[int, ...], wanted: tuple[bool, ...], kept: Value | None
+    ) -> tuple[Program, list[int]]:
         """Trace the ordinary gradient rules. Return their program, and the inputs that it gives a gradient for."""
         results = [self.kernel.stored[i] for i in arrived]
         tensors = {x: _core._stand_in(x.shape, x.dtype).requires_grad_(x.tracked) for x in self.inputs}
         seeds = [_core._stand_in(y.shape, y.dtype).requires_grad_() for y in results]
         positions = [i for i, x in enumerate(self.inputs) if wanted[i] and x.tracked]
-        notes = Notes([*tensors.values(), *seeds])
+        saved = [] if kept is None else [_core._stand_in(kept.shape, kept.dtype)]
+        notes = Notes([*tensors.values(), *saved, *seeds])
         modes = _core._swap_grad_enabled(True), _core._swap_inference(False), _core._swap_anomaly_mode(None, False)
         previous = _core._swap_tracer(notes, _core._Stage._INSIDE)
         try:
@@ -84,12 +122,15 @@ class Fused(_core._FusedKernel):
             goals = [tensors[self.inputs[i]] for i in positions]
             found = _core._grad([tensors[y] for y in results], goals, seeds, create_graph=True, allow_unused=True)
             outputs = {i: notes.operand(g) for i, g in zip(positions, found, strict=True) if g is not None}
+            graph = Graph(list(outputs.values()))
+            if kept is not None and kept in tensors:
+                graph = replaced(graph, notes.value_of(tensors[kept]), notes.value_of(saved[0]))
         finally:
             _core._swap_tracer(*previous)
             _core._swap_grad_enabled(modes[0])
             _core._swap_inference(modes[1])
             _core._swap_anomaly_mode(*modes[2])
-        return Program(optimised(Graph(list(outputs.values()))), keeps_bits=False), list(outputs)
+        return Program(optimised(graph), keeps_bits=False), list(outputs)
 
 
 class Program:

@@ -161,7 +161,8 @@ cdef class _FusedKernel:
     """
 
     cdef list plans
-    cdef tuple differentiable
+    cdef tuple differentiable  # which results
+    cdef public bint keeps_last  # a plan has one more result, which is only saved, after the inputs
 
     def __init__(self, tuple differentiable not None):
         self.plans, self.differentiable = [], differentiable
@@ -178,9 +179,10 @@ cdef class _FusedKernel:
                 raise RuntimeError("compile: a tensor has changed its shape or dtype while the graph was using it")
             self.plans = [plan, *self.plans[:7]]
         cdef list results = plan.run(inputs)
+        cdef tuple kept = (results.pop(),) if self.keeps_last else ()
         for x in inputs if self.differentiable else ():
             if is_tracked(x):
-                call = record(blank(None), "Fused", fused_rule, inputs, inputs, self)
+                call = record(blank(None), "Fused", fused_rule, inputs, inputs + kept, self)
                 for i in self.differentiable:
                     link(results[i], "Fused", output_rule, [call], i)
                 break
