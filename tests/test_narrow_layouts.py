@@ -36,6 +36,14 @@ def test_reductions_down_narrow_columns(dtype, target, rng):
             assert_equal(x.prod(1), array.prod(1, "int64"), case)
 
 
+def test_extremes_down_long_columns_of_bytes(target, rng):
+    for width in WIDTHS:
+        array = rng.integers(100, 150, (2100, width), "uint8")
+        array[rng.integers(2100, size=(9, width)), np.arange(width)] = spread_out(rng, (9, width), "uint8")
+        assert_equal(ct.from_numpy(array).amax(0), array.max(0), width)
+        assert_equal(ct.from_numpy(array).amin(0), array.min(0), width)
+
+
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_short_rows_give_the_first_of_their_ties_zeros_and_nans(dtype, target, rng):
     for width, layout in itertools.product(range(1, 35), (contiguous, padded)):

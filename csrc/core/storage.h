@@ -1,4 +1,5 @@
-// The memory that tensors share. The caller serialises access to the counts (Python does, by the GIL).
+// The memory that tensors share. The caller serialises all calls, even for different storages, since they share a list
+// of spare blocks (Python does, by the GIL).
 #pragma once
 
 #include "core/base.h"

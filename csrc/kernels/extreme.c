@@ -281,14 +281,15 @@ static void merge_columns(const ct_reduce_args *args) {
 
 // Narrow rows without gaps fill whole vectors if several are taken as one. Their extremes are then merged in turn.
 static bool columns(const ct_reduce_args *args) {
-    enum { FOLD = LANES > 16 ? LANES : 16 };
+    enum { FOLD = LANES > 16 ? LANES : 16, NARROW = FOLD > 32 ? 32 : 2 * FOLD };
+    _Static_assert(FOLD * NARROW <= CT_MAX_RESULTS, "a flat row must fit the buffers of merge_columns");
     const int64_t row_bytes = args->count * ELEM_SIZE;
-    if (LANES == 1 || args->positions || args->x.step != row_bytes || args->count >= 2 * FOLD ||
+    if (LANES == 1 || args->positions || args->x.step != row_bytes || args->count >= NARROW ||
         args->length < 4 * FOLD) {
         merge_columns(args);
         return false;
     }
-    elem partial[2 * FOLD * 2 * FOLD];
+    elem partial[2 * FOLD * NARROW];
     const int64_t rest = args->length % FOLD;
     ct_reduce_args flat = {args->length / FOLD, FOLD * args->count, {args->x.data, FOLD * row_bytes}, partial};
     ct_reduce_args last = {FOLD + rest, args->count, {(char *)partial, row_bytes}, args->out};

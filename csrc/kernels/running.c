@@ -73,6 +73,7 @@ CT_EXPORT_KERNELS(running) = {.product = {product_rows, product_columns}};
 // Narrow rows without gaps fill whole vectors if several are taken as one.
 static bool sum_columns(const ct_reduce_args *args) {
     enum { FOLD = 32, NARROW = 32 };
+    _Static_assert(FOLD * NARROW <= CT_MAX_RESULTS, "a flat row must fit the buffer of run_columns");
     const int64_t count = args->count, row_bytes = count * ELEM_SIZE, folded = args->length / FOLD;
     if (LANES == 1 || args->x.step != row_bytes || count >= NARROW || folded < 4)
         return run_columns(args, false);
