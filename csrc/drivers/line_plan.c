@@ -13,7 +13,7 @@ enum {
     LEAST_STRIP = 256,     // lines
     WIDE_STRIP = 2048,     // lines
     SHARED_TILE = 1 << 17, // elements; fewer do not pay for a meeting of the threads after each sweep
-    MAX_LINES = 1024,      // in a tile
+    MAX_LINES = 1024,      // in a tile, unless they lie side by side
     PARAMETER_LINES = 8,   // at least this many share each read of the parameters and each update of their gradients
     GROUP_LINES = 64,      // so that the groups' totals are a small fraction of the input
     MAX_SPAN = 256,        // pieces
@@ -76,7 +76,7 @@ static int64_t plan_strips(ct_line_plan *plan, int64_t least) {
             split_lanes(plan);
         strip = size;
     }
-    return ct_ceil_div(size, ct_ceil_div(size, ct_min(ct_max(least, strip), MAX_LINES)));
+    return ct_ceil_div(size, ct_ceil_div(size, ct_min(ct_max(least, strip), WIDE_STRIP)));
 }
 
 static void plan_tiles(ct_line_plan *plan) {
@@ -96,12 +96,13 @@ static void plan_tiles(ct_line_plan *plan) {
     int64_t count = (plan->by_rows ? ROW_TILE : TILE) / ct_piece_length(plan);
     if (call->weight || call->bias || !follows_memory)
         count = ct_max(count, PARAMETER_LINES);
+    count = ct_min(count, MAX_LINES);
     plan->splits_lanes = false;
     if (lines_adjoin && !plan->by_rows && has_direct_columns(plan))
         count = plan_strips(plan, count);
     if (lines_adjoin || !plan->by_rows)
         count = ct_round_up(count, CT_LINE_LANES);
-    across->tile = ct_min(ct_min(count, MAX_LINES), across->size);
+    across->tile = ct_min(count, across->size);
     plan->tiles = ct_loop_tiles(loop);
     plan->tiles_per_group = follows_memory ? 1 : ct_max(ct_ceil_div(GROUP_LINES, across->tile), 4);
     plan->groups = ct_ceil_div(plan->tiles, plan->tiles_per_group);
