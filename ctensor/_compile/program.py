@@ -66,7 +66,8 @@ class Fused(_core._FusedKernel):
     """Runs a kernel of several steps. It saves its inputs and at most one costly step; backward computes the rest."""
 
     def __init__(self, kernel: Kernel, wanted: dict[Value, Shape], keeps_bits: bool) -> None:
-        super().__init__(tuple(i for i, x in enumerate(kernel.stored) if x.tracked))
+        differentiable = tuple(i for i, x in enumerate(kernel.stored) if x.tracked)
+        super().__init__(differentiable)
         self.kernel, self._wanted, self._keeps_bits = kernel, wanted, keeps_bits
         sources = dict.fromkeys(source_of(x) for step in kernel.steps for x in step.inputs)
         members = set(kernel.steps)
@@ -74,11 +75,8 @@ class Fused(_core._FusedKernel):
         self._backwards: dict[object, tuple[Program, list[int]]] = {}
         self._kept = costliest(kernel) if keeps_bits else None  # a backward program is seldom differentiated
         if self._kept is not None:
-            everything = (
-                tuple(i for i, x in enumerate(kernel.stored) if x.tracked),
-                tuple(x.tracked for x in self.inputs),
-            )
-            self.keeps_last = len(self.inputs) in self._backward_program(*everything, True)[0].used_inputs
+            program, _ = self._backward_program(differentiable, tuple(x.tracked for x in self.inputs), True)
+            self.keeps_last = len(self.inputs) in program.used_inputs
 
     def _plan(self, tensors: tuple[Tensor, ...]) -> Tiling:
         strides = {x: tensor.stride() for x, tensor in zip(self.inputs, tensors, strict=True)}
