@@ -68,7 +68,7 @@ def window(rows: int, width: int, gap: int, dtype: ct.dtype) -> ct.Tensor:
 
 def widths() -> Iterator[tuple[str, list[Point]]]:
     for title, gap in ("dense rows", 0), ("rows with gaps", 3):
-        yield title, [Point(f"{w}", partial(window, ELEMENTS // w | 1, w, gap)) for w in range(2, 131)]
+        yield title, [Point(f"{w}", partial(window, ELEMENTS // w | 1, w, gap)) for w in range(1, 131)]
 
 
 def strides() -> Iterator[tuple[str, list[Point]]]:
