@@ -1,4 +1,4 @@
-"""Matrix products with a scaled addend, and the outer product."""
+"""Matrix products with a scaled addend, the outer product, and the derivative of `prod`."""
 
 from __future__ import annotations
 
@@ -62,3 +62,19 @@ def outer(input: Tensor, vec2: Tensor) -> Tensor:
     if (_tensor(input, "outer").ndim, _tensor(vec2, "outer").ndim) != (1, 1):
         raise RuntimeError(f"outer: expected two vectors, not shapes {tuple(input.shape)} and {tuple(vec2.shape)}")
     return input[:, None] * vec2
+
+
+def products_of_others(x: Tensor, dims: list[int]) -> Tensor:
+    """Return, in float64, for each element the product of the others along `dims`.
+
+    Nothing is divided, so zeros, infinities and a whole product that is out of range are no special cases.
+    """
+    if not dims or x.numel() == 0:
+        return x.double() ** 0
+    last = list(range(-len(dims), 0))
+    moved = x.double().movedim(dims, last)
+    lines = moved.flatten(last[0])
+    one = _core.ones_like(lines[..., :1])
+    before = _core.cat([one, lines[..., :-1]], -1).cumprod(-1)
+    after = _core.cat([lines[..., 1:], one], -1).cumprod(-1, reverse=True)
+    return (before * after).view(moved.shape).movedim(last, dims)

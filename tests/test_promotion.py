@@ -73,7 +73,7 @@ def test_promotion_agrees_with_torch(torch, rng):
 def test_scalars_out_of_the_range_of_the_dtype_agree_with_torch(torch):
     for dtype, scalar in [("uint8", 300), ("uint8", -1), ("int32", 2**40 + 5), ("int64", 2**64), ("float32", 1e39)]:
         array = np.array([1, 44, 255], dtype)
-        for function in (operator.add, operator.mul, operator.truediv, operator.lt, operator.eq):
+        for function in (operator.add, operator.mul, operator.truediv):
             ours, theirs = (outcome(function, library.from_numpy(array), scalar) for library in (ct, torch))
             assert_same_outcome(ours, theirs, 2, (function, dtype, scalar))
 

@@ -35,7 +35,11 @@ def keeps(old, new):
     (positional, keywords, stars), (new_positional, new_keywords, new_stars) = parse(old), parse(new)
     appended = new_positional[len(positional) :]
     return (
-        new_positional[: len(positional)] == positional
+        len(new_positional) >= len(positional)
+        and all(
+            name == new_name and default in (None, new_default)
+            for (name, default), (new_name, new_default) in zip(positional, new_positional, strict=False)
+        )
         and not (appended and "vararg" in stars)
         and keywords <= {*appended, *new_keywords}
         and stars <= new_stars
@@ -58,6 +62,7 @@ def test_every_promised_name_is_there_with_its_signature():
     [
         ("(a, b=1, c=2, *, k=0, m=1)", True),
         ("(a, b=1, k=0)", True),
+        ("(a=None, b=1, *, k=0)", True),
         ("(a, *, k=0)", False),
         ("(a, b=2, *, k=0)", False),
         ("(x, b=1, *, k=0)", False),

@@ -9,6 +9,7 @@ typedef struct {
     const ct_view *out;
     bool is_integer;
     int64_t int_start, int_step;
+    int64_t int_last, int_gaps; // if there are gaps, the integers run to `int_last` and have no whole step
     double first, last, step;
     int64_t from_last; // elements from here on count back from `last`
 } sequence;
@@ -24,7 +25,10 @@ static ct_status fill_range(const void *job, int64_t begin, int64_t end) {
     for (; begin < end; begin += BLOCK) {
         int64_t count = ct_min(BLOCK, end - begin);
         for (int64_t i = begin; i < begin + count; i++) {
-            if (s.is_integer)
+            if (s.int_gaps)
+                block[i - begin].integer =
+                    (int64_t)(((__int128_t)s.int_start * (s.int_gaps - i) + (__int128_t)s.int_last * i) / s.int_gaps);
+            else if (s.is_integer)
                 block[i - begin].integer = s.int_start + i * s.int_step;
             else
                 block[i - begin].real =
@@ -44,6 +48,11 @@ ct_status ct_arange_int(const ct_view *out, int64_t start, int64_t step) {
 
 ct_status ct_arange_float(const ct_view *out, double start, double step) {
     return fill((sequence){out, .first = start, .step = step, .from_last = INT64_MAX});
+}
+
+ct_status ct_linspace_int(const ct_view *out, int64_t first, int64_t last) {
+    int64_t gaps = ct_max(out->shape.size[0] - 1, 1);
+    return fill((sequence){out, .is_integer = true, .int_start = first, .int_last = last, .int_gaps = gaps});
 }
 
 ct_status ct_linspace(const ct_view *out, double first, double last) {

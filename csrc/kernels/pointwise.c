@@ -51,10 +51,15 @@ CT_INLINE vec op_round(vec x) { return v_rint(x); }
 CT_INLINE mask op_isinf(vec x) { return v_eq(v_abs(x), v_splat(__builtin_inff())); }
 CT_INLINE mask op_isfinite(vec x) { return v_isfinite(x); }
 
-// From the nearer end, so that both ends are exact.
+// From the nearer end, so that both ends are exact. Where the gap is infinite, each end is weighted by itself.
 CT_INLINE vec op_lerp(vec start, vec end, vec weight) {
     mask near_start = v_lt(v_abs(weight), v_splat(0.5f));
-    return v_fma(v_select(near_start, weight, weight - 1), end - start, v_select(near_start, start, end));
+    vec gap = end - start;
+    vec result = v_fma(v_select(near_start, weight, weight - 1), gap, v_select(near_start, start, end));
+    if (m_all(v_isfinite(gap)))
+        return result;
+    mask apart = m_or(op_isinf(gap), m_and(op_isinf(start), op_isinf(end)));
+    return v_select(apart, v_chain(1 - weight, start) + v_chain(weight, end), result);
 }
 
 // To a multiple of down / up. A value that is too large to scale has no digits to lose.
@@ -71,11 +76,13 @@ CT_INLINE vec op_finite_or(vec x, vec fallback) { return v_select(v_isfinite(x),
 
 static elem exact_fmod(elem a, elem b) { return LIBM(fmod)(a, b); }
 
-// Exact. While the quotient is a small integer, rounding makes it at most one too large, and the FMA loses nothing.
+// Exact. While the dtype holds every integer up to the quotient, rounding makes that at most one too large, and the
+// FMA loses nothing.
 CT_INLINE vec op_fmod(vec a, vec b) {
+    const elem sparse_from = ELEM_BITS == 64 ? 0x1p53 : 0x1p24;
     vec quotient = v_trunc(v_abs(a) / v_abs(b));
     vec rest = v_fma(-quotient, v_abs(b), v_abs(a));
-    if (m_any(m_and(v_ne(b, v_zero()), m_or(v_ge(quotient, v_splat(1 << 23)), m_not(v_isfinite(b))))))
+    if (m_any(m_and(v_ne(b, v_zero()), m_or(v_ge(quotient, v_splat(sparse_from)), m_not(v_isfinite(b))))))
         return lane_by_lane(a, b, exact_fmod);
     return v_copysign(v_select(v_lt(rest, v_zero()), rest + v_abs(b), rest), a);
 }

@@ -39,8 +39,8 @@ cdef Pointwise REMAINDER = binary(
     pointwise("remainder", DIVISION, (lambda g: g, lambda g, a, b: times(g, -apply2(FLOOR_DIVIDE, a, b)))),
     "Return the remainder that has the divisor's sign, as `%` does.",
 )
-binary(
-    pointwise("fmod", DIVISION, (lambda g: g, lambda g, a, b: times(g, -apply2(TRUNC_DIVIDE, a, b)))),
+cdef Pointwise FMOD = binary(  # its quotient is not trunc(a / b), which may have been rounded up to an integer
+    pointwise("fmod", DIVISION, (lambda g: g, lambda g, a, b: times(g, ((apply2(FMOD, a, b) - a) / b).round()))),
     "Return the remainder that has the dividend's sign.",
 )
 cdef Pointwise NEG = unary(pointwise("neg", NUMBERS, (lambda g: -g,)), "Negate.", "negative")
@@ -94,7 +94,7 @@ _in_place(synonyms(sub, "subtract"), "sub subtract")
 _in_place(synonyms(div, "divide true_divide"), "div divide true_divide")
 
 cdef Pointwise ADDCMUL = pointwise(
-    "addcmul", NUMBERS, (lambda g: g, lambda g, c, d: times(g * d, c), lambda g, b, d: times(g * d, b))
+    "addcmul", ANY, (lambda g: g, lambda g, c, d: times(g * d, c), lambda g, b, d: times(g * d, b))
 )
 cdef Pointwise ADDCDIV = pointwise(
     "addcdiv", FLOATS, (lambda g: g, lambda g, c, d: over(g * d, c), lambda g, b, c, d: times(g * d, b / c, -c))
@@ -109,6 +109,8 @@ cdef Pointwise LERP = pointwise(
 def addcmul(Tensor input not None, Tensor tensor1 not None, Tensor tensor2 not None, *, value=1, out=None):
     """Return `input + value * tensor1 * tensor2`, in one pass."""
     value = parse_number(value, "addcmul")
+    if input.v.dtype == tensor1.v.dtype == tensor2.v.dtype == CT_BOOL:
+        raise NotImplementedError("addcmul: not defined for bool alone")
     if not (is_float(input.v.dtype) or is_float(tensor1.v.dtype) or is_float(tensor2.v.dtype)):
         value = int(value)
     return apply_to(out, ADDCMUL, input, tensor1, tensor2, value)

@@ -170,3 +170,4 @@ cdef extern from "drivers/sequence.h":
     ct_status ct_arange_int(const ct_view *out, int64_t start, int64_t step)
     ct_status ct_arange_float(const ct_view *out, double start, double step)
     ct_status ct_linspace(const ct_view *out, double first, double last)
+    ct_status ct_linspace_int(const ct_view *out, int64_t first, int64_t last)

@@ -54,6 +54,15 @@ cdef inline Tensor converted(Tensor x, ct_dtype dtype):
     return x if x.v.dtype == dtype else copied(x, dtype, True)
 
 
+cdef inline Tensor as_contiguous(Tensor x):
+    return x if ct_is_contiguous(&x.v) else copied(x, x.v.dtype, False)
+
+
+cdef inline object widened(operand):
+    """Return a 16-bit floating tensor in float32, and anything else as it is."""
+    return converted(operand, CT_F32) if isinstance(operand, Tensor) and is_half((<Tensor>operand).v.dtype) else operand
+
+
 @_public
 def clone(Tensor input not None, *, memory_format=None):
     """Return a copy, through which gradients flow."""
@@ -65,7 +74,7 @@ def contiguous(Tensor self not None, *, memory_format=None):
     """Return the tensor itself if it is contiguous, or else a contiguous copy."""
     if parse_preserves(memory_format, False, "contiguous") and not ct_is_contiguous(&self.v):
         raise RuntimeError("contiguous: preserve_format contradicts it")
-    return self if ct_is_contiguous(&self.v) else copied(self, self.v.dtype, False)
+    return as_contiguous(self)
 
 
 @_method

@@ -67,6 +67,10 @@ cdef inline bint is_float(ct_dtype dtype) noexcept:
     return ct_kind_of(dtype) == CT_KIND_FLOAT
 
 
+cdef inline bint is_half(ct_dtype dtype) noexcept:
+    return dtype == CT_F16 or dtype == CT_BF16
+
+
 cdef inline str dtype_name(ct_dtype dtype):
     return (<DType>DTYPES[dtype]).name
 
@@ -140,6 +144,10 @@ cdef bint holds(ct_dtype dtype, number) except -1:
     cdef int64_t element, whole = PyLong_AsLongLongAndOverflow(number, &overflow)
     ct_store_int(&element, dtype, whole)
     return not overflow and ct_load_int(&element, dtype) == whole
+
+
+cdef object as_int_if_whole(number):
+    return int(number) if isinstance(number, float) and number.is_integer() else number
 
 
 cdef int store_exactly(void *p, ct_dtype dtype, number, str op) except -1:

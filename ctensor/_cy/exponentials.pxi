@@ -70,6 +70,7 @@ cdef Pointwise POW = pointwise(
         lambda g, a, b, y: times(apply3(WHERE, (b == 0) & (a == 0), 0, g), apply2(XLOGY, y, a)),
     ),
 )
+cdef Pointwise FIRST_POWER = pointwise("pow", FLOATS, (lambda g, a: base_gradient(g, a, 1),), "mul")
 cdef dict CHEAP_POWERS = {
     2: pointwise("pow", FLOATS, (lambda g, x: base_gradient(g, x, 2),), "square"),
     3: pointwise("pow", FLOATS, (lambda g, x: base_gradient(g, x, 3),), "cube"),
@@ -88,6 +89,10 @@ cdef object base_gradient(Tensor g, Tensor base, exponent):
     if isinstance(exponent, Tensor):
         exponent = in_dtype_of(g, exponent)
         return times(g, apply2(CHAIN, exponent, apply2(POW, base, exponent - 1)))
+    if is_tracked(base):  # even a constant stays a function of the base, so that every higher derivative exists
+        if exponent == 0:
+            return apply2(CHAIN, power(base, 0) * 0, g)
+        return times_scaled(g, power(base, exponent - 1), exponent)
     if exponent == 0:
         return zero_gradient(&base.v.shape, g.v.dtype)
     return g if exponent == 1 else times_scaled(g, base if exponent == 2 else power(base, exponent - 1), exponent)
@@ -98,7 +103,7 @@ cdef Tensor power(base, exponent):
     if not is_number(exponent) or is_number(base):
         return apply2(POW if is_float(dtype) else INTEGER_POW, base, exponent)
     if exponent == 1:
-        return apply2(MUL, base, exponent)
+        return apply2(FIRST_POWER if is_tracked(base) else MUL, base, exponent)
     if is_float(dtype):
         cheap = CHEAP_POWERS.get(exponent)
         return apply2(POW, base, exponent) if cheap is None else apply1(cheap, base)
@@ -117,7 +122,9 @@ cdef Tensor power(base, exponent):
 @_public
 def pow_op(input, exponent):
     """Raise `input` to the power of `exponent`. Either may be a number; -2, -1, -0.5, 0.5, 1, 2, 3 and 4 are cheap."""
-    return power(parse_operand(input, "pow"), parse_operand(exponent, "pow"))
+    base = parse_operand(input, "pow")
+    cdef Tensor out = power(base, parse_operand(exponent, "pow"))
+    return as_contiguous(out) if is_number(base) else out  # as in PyTorch
 
 
 @_in_place
@@ -161,6 +168,8 @@ def logit(Tensor input not None, eps=None):
     eps = -1 if eps is None else float(parse_number(eps, "logit"))
     if eps < 0:
         return apply1(LOGIT, input)
+    if is_half(input.v.dtype):  # in which 1 - eps may round to 1
+        return converted(logit(widened(input), eps), input.v.dtype)
     clamped = apply3(CLAMP, input, eps, 1 - eps)
     # As in PyTorch, if the bounds cross, the lower one is tried first.
     return apply1(LOGIT, apply3(WHERE, input < eps, eps, clamped) if eps > 0.5 else clamped)

@@ -135,6 +135,10 @@ def arange(start=None, end=None, step=1, **options):
     cdef ct_dtype dtype = parsed.dtype_or(CT_I64 if whole else default_dtype)
     if dtype == CT_BOOL:
         raise NotImplementedError("arange: not defined for bool")
+    if not whole and not is_float(dtype):
+        exact = [as_int_if_whole(value) for value in (start, end, step)]
+        if all([isinstance(value, int) and holds(CT_I64, value) for value in exact]):
+            (start, end, step), whole = exact, True
     if not whole and not (c_isfinite(start) and c_isfinite(end) and c_isfinite((end - start) / (step or 1))):
         raise RuntimeError(f"arange: the range from {start} to {end} by {step} is not finite")
     if step == 0 or (end != start and (end < start) != (step < 0)):
@@ -149,14 +153,30 @@ def arange(start=None, end=None, step=1, **options):
     return parsed.finish(out)
 
 
+cdef object parse_end(value, ct_dtype dtype):
+    if isinstance(value, Tensor) and value.ndim:
+        raise RuntimeError(f"linspace: an end must be a number or a 0-d tensor, not of shape {shape_of(value)}")
+    value = parse_number(value, "linspace")
+    if ct_kind_of(dtype) != CT_KIND_INT:
+        return value
+    if not (abs(value) < 2.0 ** 64 and holds(dtype, int(value))):
+        raise RuntimeError(f"linspace: the end {value} overflows {dtype_name(dtype)}")
+    return as_int_if_whole(value)
+
+
 @_function
 def linspace(start, end, steps, **options):
     """Return `steps` evenly spaced values from `start` to `end`, both included."""
     cdef Options parsed = parse_options(options, "linspace")
-    cdef double first = parse_number(start, "linspace"), last = parse_number(end, "linspace")
-    cdef Tensor out = new_vector(steps, parsed.dtype_or(default_dtype), "linspace")
+    cdef ct_dtype dtype = parsed.dtype_or(default_dtype)
+    start, end = parse_end(start, dtype), parse_end(end, dtype)
+    cdef bint whole = ct_kind_of(dtype) == CT_KIND_INT and isinstance(start, int) and isinstance(end, int)
+    cdef int64_t first = start if whole else 0, last = end if whole else 0
+    cdef double real_first = start, real_last = end
+    cdef Tensor out = new_vector(steps, dtype, "linspace")
     cdef Unlocked state = unlock(numel_of(out))
-    relock(state, ct_linspace(&out.v, first, last), "linspace")
+    status = ct_linspace_int(&out.v, first, last) if whole else ct_linspace(&out.v, real_first, real_last)
+    relock(state, status, "linspace")
     return parsed.finish(out)
 
 

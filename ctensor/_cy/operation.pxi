@@ -18,6 +18,15 @@ cdef extern from *:
     void enable_vectorcall(object specimen, void *field)
 
 cdef object IN_PLACE = object()  # as `out`: write to the first argument, and record the write
+# Views, casts and metadata make no new result to deliver. Nor do the `new_` methods take `out=`, nor in-place ones.
+cdef frozenset TAKE_NO_OUT = frozenset(
+    "view view_as reshape reshape_as flatten unflatten ravel squeeze unsqueeze permute transpose swapaxes t movedim "
+    "expand expand_as broadcast_to broadcast_tensors as_strided select narrow diagonal unfold split split_with_sizes "
+    "tensor_split chunk unbind detach contiguous as_subclass refine_names align_to align_as "
+    "to type type_as cpu cuda bool byte char short int long half bfloat16 float double as_tensor from_numpy "
+    "from_dlpack new numpy item tolist size stride dim numel element_size storage_offset data_ptr is_contiguous "
+    "is_floating_point is_complex is_tensor has_names broadcast_shapes backward retain_grad register_hook".split()
+)
 
 
 @cython.final
@@ -94,12 +103,12 @@ cdef object call_in_full(Operation operation, tuple args, dict kwargs):
 
 
 cdef object call_with_out(Operation operation, tuple args, dict kwargs):
-    if "out" in kwargs and operation.__name__.endswith("_") and not operation.serves_out:
-        raise TypeError(f"{operation.__name__}() got an unexpected keyword argument 'out'")
+    cdef str op = operation.__name__
+    if "out" in kwargs and not operation.serves_out and (op in TAKE_NO_OUT or op.startswith("new_") or op[-1] == "_"):
+        raise TypeError(f"{op}() got an unexpected keyword argument 'out'")
     out = None if operation.serves_out else kwargs.pop("out", None)
     if out is None:
         return operation.function(*args, **kwargs)
-    cdef str op = operation.__name__
     if out is IN_PLACE:
         return update(parse_tensor(args[0], op), operation.function, args, kwargs, f"{op}_")
     if operation.is_factory and kwargs.get("dtype") is None:

@@ -16,6 +16,12 @@ cdef enum:
 
 cdef dict SLOTS = {"x": 0, "a": 0, "b": 1, "c": 2, "d": 3, "y": RESULT, "maybe_y": SPARE_RESULT}
 cdef dict OP_CODES = {ct_ops[code].name.decode(): code for code in range(<int>CT_OP_COUNT)}
+# Each gradient of these is one kernel or exact, so in 16 bits it is rounded once as it is. The others run in float32.
+cdef frozenset ROUND_GRADIENTS_ONCE = frozenset(
+    "add sub mul chain neg abs where clamp maximum minimum nan_to_num exp log sqrt tanh sigmoid relu leaky_relu elu "
+    "gelu silu softplus logsigmoid".split()
+)
+cdef object ABOVE_EVERY_INT = float("inf"), BELOW_EVERY_INT = float("-inf")
 
 
 @cython.final
@@ -28,6 +34,8 @@ cdef class Pointwise:
     cdef int inputs
     cdef ct_op_kind kind
     cdef bint keeps_floats
+    cdef bint widens_gradient  # from 16 bits to float32
+    cdef bint minds_wrapping   # an integer operand that wrapped round would change even the low bits of the result
     cdef tuple rules, reads  # for each operand: its rule or None, and the slots that this reads
 
 
@@ -43,6 +51,8 @@ cdef Pointwise pointwise(str name, Domain domain, tuple rules=(), str kernel=Non
     op.bool_code = OP_CODES[on_bool or kernel or name]
     op.inputs, op.kind = ct_ops[<int>op.code].inputs, ct_ops[<int>op.code].kind
     op.keeps_floats = op.kind == CT_VALUE and domain not in (INTEGERS, BITS, TRUTH)
+    op.widens_gradient = name not in ROUND_GRADIENTS_ONCE
+    op.minds_wrapping = domain in (DIVISION, BITS) or name in ("maximum", "minimum", "clamp")
     op.rules = rules + (None,) * (op.inputs - len(rules))
     op.reads = tuple([() if rule is None else slots_read_by(rule.__code__) for rule in op.rules])
     return op
@@ -58,6 +68,9 @@ cdef object pointwise_rule(Node node, g, list wanted):
     for i in range(op.inputs):
         if wanted[i] is not None and op.rules[i] is None:
             contributions[i] = zero_gradient(&(<Pending>wanted[i]).node.shape, (<Tensor>g).v.dtype)
+        elif wanted[i] is not None and op.widens_gradient and is_half(node.dtype):
+            loaded = [None if slot == SPARE_RESULT else widened(load_slot(node, slot)) for slot in op.reads[i]]
+            contributions[i] = op.rules[i](widened(g), *loaded)
         elif wanted[i] is not None:
             contributions[i] = call_rule(op.rules[i], op.reads[i], node, g)
     return contributions
@@ -102,7 +115,35 @@ cdef ct_dtype operand_dtype(Pointwise op, PyObject **operands) except? CT_DTYPE_
     for i in range(op.inputs):
         if op.domain == NUMBERS and common_dtype(operands + i, 1) == CT_BOOL:
             raise NotImplementedError(f"{op.name}: not defined for bool; use ~, ^ or the logical ops, or cast first")
-    return dtype
+    return compared_dtype(operands, dtype) if op.kind == CT_PREDICATE and op.inputs == 2 else dtype
+
+
+cdef bint wraps_an_operand(PyObject **operands, int count, ct_dtype dtype) except -1:
+    """Tell whether a number or a 0-d tensor among the operands may lie outside their common integer `dtype`."""
+    for i in range(count if ct_kind_of(dtype) == CT_KIND_INT and dtype != CT_I64 else 0):
+        if isinstance(<object>operands[i], Tensor):
+            if ct_promote(dtype, (<Tensor>operands[i]).v.dtype) != dtype:
+                return True
+        elif not holds(dtype, <object>operands[i]):
+            return True
+    return False
+
+
+cdef ct_dtype compared_dtype(PyObject **operands, ct_dtype common) except? CT_DTYPE_COUNT:
+    """Return a dtype in which integers compare exactly. A number beyond int64 is replaced by an infinity."""
+    cdef int at = isinstance(<object>operands[0], Tensor)  # where the number is
+    if isinstance(<object>operands[at], Tensor) or not isinstance(<object>operands[1 - at], Tensor):
+        return CT_I64 if wraps_an_operand(operands, 2, common) else common
+    cdef ct_dtype own = (<Tensor>operands[1 - at]).v.dtype
+    if is_float(own) or common == CT_BOOL:
+        return common
+    number = as_int_if_whole(<object>operands[at])
+    if isinstance(number, float):  # not whole, so no integer rounds to it or past it
+        return CT_F64
+    if holds(CT_I64, number):
+        return own if own != CT_BOOL and holds(own, number) else CT_I64
+    operands[at] = <PyObject *>ABOVE_EVERY_INT if number > 0 else <PyObject *>BELOW_EVERY_INT
+    return CT_F64
 
 
 # An op's operands as the C library takes them, and the shape of its result.
@@ -212,6 +253,8 @@ cdef Tensor apply_general(Pointwise op, PyObject **operands, ct_dtype dtype=CT_D
     cdef bint tracked = False
     cdef int i
     prepare(&call, op, operands, dtype)
+    if op.minds_wrapping and wraps_an_operand(operands, op.inputs, call.dtype):
+        return converted(apply_general(op, operands, CT_I64), call.dtype)
     for i in range(op.inputs):
         if isinstance(<object>operands[i], Tensor):
             tracked = tracked or is_tracked(<object>operands[i])

@@ -71,20 +71,14 @@ cdef object mean_rule(Node node, g, list wanted):
 cdef object extreme_rule(Node node, g, list wanted):
     x = load(node, 0)
     ties = (x == with_reduced_dims(node, load(node, 1))) | (x != x)
-    return only_where(ties, with_reduced_dims(node, g) / total_over(ties, node.details))
+    return only_where(ties, with_reduced_dims(node, widened(g)) / total_over(ties, node.details))
 
 
 cdef object prod_rule(Node node, g, list wanted):
-    # The product of the others. Zeros are counted instead of divided by; a lone one among the others is kept as a
-    # factor, so that the second derivative is right too.
-    cdef ct_dims dims = node.details
-    cdef Tensor x = converted(load(node, 0), node.dtype)
-    is_zero = x == 0
-    nonzero, zeros = apply3(WHERE, is_zero, 1, x), only_where(is_zero, x)
-    other_zeros = total_over(is_zero, dims) - converted(is_zero, CT_I64)
-    zero_factor = apply3(WHERE, other_zeros == 0, 1, only_where(other_zeros == 1, total_over(zeros, dims) - zeros))
-    others = apply2(CHAIN, zero_factor, reduced(CT_PROD, nonzero, dims, True, x.v.dtype, "prod") / nonzero)
-    return times(expanded(with_reduced_dims(node, g), &x.v.shape), others)
+    from ctensor._products import products_of_others
+    cdef Tensor x = load(node, 0)
+    others = products_of_others(x, [d for d in range(x.v.shape.ndim) if ct_has_dim(node.details, d)])
+    return times(over_lines(node, g), others)
 
 
 # Undoing a broadcast
@@ -144,7 +138,7 @@ def sum_to_size(Tensor self not None, *sizes, size=None):
     """Sum over the dims along which the given shape would have to be broadcast to match this tensor."""
     cdef ct_shape shape
     parse_shape(&shape, spread(sizes, size, "sum_to_size"), "sum_to_size")
-    return summed_to(self, &shape)
+    return summed_to(self, &shape) if self.v.shape.ndim or shape.ndim else total_over(self, 0)
 
 
 # Sums, products and truth

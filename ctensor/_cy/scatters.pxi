@@ -115,6 +115,9 @@ def _define_index_add(str op, bint in_place):
         alpha = parse_number(alpha, op)
         selection = slices_along(input, d, parse_tensor(index, op), op)
         slices = slice_source(input, d, selection, source, op)
+        if alpha != 1 and is_half(input.v.dtype):  # the products must not be rounded before they are added
+            total = scattered(CT_ACCUMULATE, widened(input), selection, apply2(MUL, widened(slices), alpha), op)
+            return overwrite(input, total, op) if in_place else converted(total, input.v.dtype)
         if alpha != 1:
             factor = alpha if is_float(input.v.dtype) else scalar_tensor(alpha, input.v.dtype, op)
             slices = apply2(MUL, slices, factor)
@@ -211,7 +214,7 @@ def _define_masked_fill(str op, bint in_place):
         names_after_write(input, mask, op)
         filler = fill_value(value, input.v.dtype, op)
         if not in_place:
-            return apply3(WHERE, mask, filler, input)
+            return as_contiguous(apply3(WHERE, mask, filler, input))
         check_writable(input, op)
         if needs_recording(input, filler):
             return overwrite(input, apply3(WHERE, mask, filler, input), op)

@@ -35,6 +35,7 @@ cdef class Selection:
     cdef Tensor positions     # keeps those of `picked` alive; see Note [Own positions]
     cdef list indices         # as given to `set_positions`, until they have been gathered by
     cdef bint wraps
+    cdef bint may_repeat      # the positions come from indices, not from a mask
     cdef int place, spans     # the indices stand for `spans` dims of the picked array, from `place` on
 
 
@@ -72,7 +73,7 @@ cdef int set_positions(Selection selection, list indices, int dims_after, bint w
     cdef ct_dims dims
     cdef Unlocked state
     check_shape(&selection.picked.shape, op)
-    selection.indices, selection.wraps, shape.ndim = indices, wraps, 0
+    selection.indices, selection.wraps, selection.may_repeat, shape.ndim = indices, wraps, True, 0
     if is_tracing():  # the graph checks the indices when it runs
         for _, dims in indices:
             selection.picked.indexed |= dims
@@ -212,7 +213,8 @@ cdef object gather_rule(Node node, g, list wanted):
 
 
 cdef Tensor scattered(ct_transfer how, Tensor table, Selection selection, Tensor source, str op):
-    cdef Tensor out = raw_copy(table, table.v.dtype, &table.v, op)
+    cdef bint keeps_layout = op in ("index_fill", "index_put") or op.endswith("backward")  # as in PyTorch
+    cdef Tensor out = raw_copy(table, table.v.dtype, &table.v if keeps_layout else NULL, op)
     transfer(how, out, selection, source, op)
     if is_tracked(table) or is_tracked(source):
         record_scatter(out, how, table, selection, source, op)
@@ -226,12 +228,24 @@ cdef int record_scatter(
     return 0
 
 
+cdef Tensor survivors(Selection selection):
+    """Tell which picked elements are the last to be assigned to their place."""
+    cdef Tensor turns = reshaped(arange(ct_numel(&selection.picked.shape)), &selection.picked.shape)
+    cdef Tensor last_turns = new_tensor(&selection.table_shape, CT_I64, "backward")  # read only where it is written
+    transfer(CT_ASSIGN, last_turns, selection, turns, "backward")
+    return gathered(last_turns, selection, "backward") == turns
+
+
 cdef object scatter_rule(Node node, g, list wanted):
-    """As in PyTorch, each of several elements that were assigned to one place gets that place's gradient."""
     selection, how = node.details
     if how == CT_MULTIPLY:
         raise NotImplementedError(f"{node.op}: reduce='multiply' has no gradient; use scatter_reduce with 'prod'")
     for_table = g
     if how == CT_ASSIGN and wanted[0] is not None:
         for_table = scattered(CT_ASSIGN, g, selection, scalar_tensor(0, node.dtype, "backward"), "scatter_backward")
-    return for_table, None if wanted[1] is None else gathered(g, selection, "scatter_backward")
+    if wanted[1] is None:
+        return for_table, None
+    for_source = gathered(g, selection, "scatter_backward")
+    if how == CT_ASSIGN and (<Selection>selection).may_repeat:
+        for_source = only_where(survivors(selection), for_source)
+    return for_table, for_source

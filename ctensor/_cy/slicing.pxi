@@ -163,6 +163,8 @@ def select(Tensor input not None, dim=None, index=None, *, axis=None):
 @_public
 def narrow(Tensor input not None, dim=None, start=None, length=None, *, axis=None):
     """Return the view of `length` indices along `dim`, from `start` on."""
+    if isinstance(start, Tensor) and (ct_kind_of((<Tensor>start).v.dtype) != CT_KIND_INT or numel_of(start) != 1):
+        raise RuntimeError(f"narrow: start must be one integer, not {start.dtype} of shape {shape_of(start)}")
     if input.v.shape.ndim == 0:
         raise RuntimeError("narrow: a 0-d tensor has no dim to narrow")
     cdef int d = parse_dim(input, either(dim, axis, None, "narrow"), "narrow")

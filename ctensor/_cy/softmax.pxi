@@ -72,4 +72,4 @@ def logsumexp(Tensor input not None, dim=None, keepdim=False, *, axis=None, keep
 
 cdef object logsumexp_rule(Node node, g, list wanted):
     # Not exp(x - y), since y is rounded.
-    return times(over_lines(node, g), shares(CT_SOFTMAX, load(node, 0), node.details))
+    return times(over_lines(node, g), shares(CT_SOFTMAX, widened(load(node, 0)), node.details))

@@ -30,6 +30,9 @@ cdef Tensor relative_to(Tensor x, Node node):
 
 
 cdef tuple spread_and_mean(ct_line_op kind, Tensor x, ct_dims dims, bint keepdim, correction, bint with_mean, str op):
+    if is_half(x.v.dtype) and is_tracked(x):  # the gradient needs the spread before it is rounded
+        wide = spread_and_mean(kind, widened(x), dims, keepdim, correction, with_mean, op)
+        return converted(wide[0], x.v.dtype), converted(wide[1], x.v.dtype) if with_mean else None
     cdef Tensor out = new_reduced(x, dims, x.v.dtype, op)
     cdef Tensor mean = new_reduced(x, dims, x.v.dtype, op) if with_mean else None
     cdef ct_line_call call = line_call(kind, x, dims, x.v.dtype, correction)
@@ -84,6 +87,8 @@ define_spread("std_mean", CT_STD, "the standard deviation and the mean")
 def _norm(Tensor x not None, bint euclidean, dim, keepdim, str op):
     """Return the 2-norm or the 1-norm."""
     cdef ct_dims dims = parse_dims(parse_floats(x, op), dim, op)
+    if euclidean and is_half(x.v.dtype) and is_tracked(x):  # the gradient needs the norm before it is rounded
+        return converted(_norm(widened(x), True, dim, keepdim, op), x.v.dtype)
     cdef ct_line_op kind = CT_NORM_2 if euclidean else CT_NORM_1
     cdef Tensor out = reduced_lines(kind, x, dims, parse_flag(keepdim, op), x.v.dtype, 0, op)
     if is_tracked(x):
@@ -103,7 +108,7 @@ cdef object nansum_rule(Node node, g, list wanted):
     x = load(node, 0)
     counts = x == x
     g = with_reduced_dims(node, g)
-    return only_where(counts, over(g, total_over(counts, node.details)) if node.op == "nanmean" else g)
+    return only_where(counts, over(widened(g), total_over(counts, node.details)) if node.op == "nanmean" else g)
 
 
 cdef define_skipping(str name, ct_line_op kind, str doc):

@@ -161,6 +161,11 @@ cdef class Tensor:
     def grad(self):
         """The gradient that `backward` has accumulated, or None."""
         end_trace("it reads `.grad`")
+        if self.gradient is None and has_history(self) and self.node.keeper is None:
+            warn(
+                "The .grad attribute of a Tensor that is not a leaf is never filled by backward(). Call retain_grad() "
+                "on it first, or read the .grad of the leaf that it was computed from"
+            )
         return self.gradient
 
     @grad.setter
@@ -171,6 +176,18 @@ cdef class Tensor:
     @grad.deleter
     def grad(self):
         self.gradient = None
+
+    @property
+    def _grad(self):
+        return self.grad
+
+    @_grad.setter
+    def _grad(self, value):
+        self.grad = value
+
+    @_grad.deleter
+    def _grad(self):
+        del self.grad
 
     @property
     def data(self):

@@ -176,7 +176,8 @@ cdef Tensor apply_into(out, Pointwise op, PyObject **operands):
     check_writable(x, op.in_place_name)
     check_fits(x, &call.shape, CT_BOOL if op.kind == CT_PREDICATE else call.dtype, op.in_place_name)
     cdef bint rounds_twice = call.dtype != x.v.dtype and call.dtype != ct_compute_dtype(call.dtype)
-    if recording or rounds_twice or is_tracing():
+    cdef bint needs_int64 = op.minds_wrapping and wraps_an_operand(operands, op.inputs, call.dtype)
+    if recording or rounds_twice or needs_int64 or is_tracing():
         return overwrite(x, apply(op, operands), op.in_place_name, before)
     return apply_directly(op, operands, &call, x)
 
@@ -217,8 +218,11 @@ cdef object deliver(out, result, str op):
 
 
 @_method
-def copy_(Tensor self not None, src, non_blocking=False):
-    """Write the elements of `src`, broadcast and cast as needed, and return the tensor."""
+def copy_(Tensor self not None, src=None, non_blocking=False, *, other=None):
+    """Write the elements of `src`, also called `other`, broadcast and cast as needed, and return the tensor."""
+    if (src is None) == (other is None):
+        raise TypeError("copy_: expected the source once, as src or as other")
+    src = other if src is None else src
     parse_flag(non_blocking, "copy_")  # on the CPU every copy has finished when it returns
     return assign(self, src if isinstance(src, Tensor) else parse_number(src, "copy_"), "copy_")
 
