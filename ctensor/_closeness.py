@@ -5,6 +5,18 @@ from __future__ import annotations
 from ctensor import _core
 from ctensor._core import Tensor, _method, _tensor
 
+_SIGN_BIT = -(2**63)
+
+
+def _integers_are_close(a: Tensor, b: Tensor, rtol: float, atol: float) -> Tensor:
+    """A distance can reach 2**64 - 1, so it is held less 2**63, which wrapping arithmetic gives exactly."""
+    distance = a.maximum(b) - a.minimum(b) + _SIGN_BIT
+    atol = min(_core._number(atol, "isclose"), 2**64 - 1)
+    whole = int(atol)
+    slack = _core._weighted(abs(b.double()), _core.full((), rtol, dtype=_core.float64)) + (atol - whole)
+    allowed = _core.where(slack < 2.0**63, slack.long() + _SIGN_BIT, (slack - 2.0**63).long())
+    return (distance <= whole + _SIGN_BIT) | (distance - (whole + _SIGN_BIT) + _SIGN_BIT <= allowed)
+
 
 @_method
 def isclose(input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> Tensor:
@@ -14,10 +26,12 @@ def isclose(input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8
         raise RuntimeError(f"isclose: the dtypes {input.dtype} and {other.dtype} differ")
     if not (rtol >= 0 and atol >= 0):
         raise RuntimeError(f"isclose: rtol and atol must not be negative, but are {rtol} and {atol}")
+    if not input.is_floating_point():
+        return _integers_are_close(input.long(), other.long(), rtol, atol)
     close = input == other
     if equal_nan:
         close = close | (input.isnan() & other.isnan())
-    dtype = input.dtype if input.is_floating_point() else _core.float64
+    dtype = _core.promote_types(input.dtype, _core.float32)
     a, b = input.detach().to(dtype), other.detach().to(dtype)
     distance = abs(a - b)
     return close | (distance.isfinite() & (distance <= abs(b * rtol) + atol))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from itertools import combinations
 from math import prod
@@ -61,22 +62,22 @@ def _tidied(term: _Term, sizes: _Sizes) -> _Term:
     return _Term(x, labels)
 
 
-def _needed(terms: list[_Term], busy: Collection[int], output: list[_Label]) -> set[_Label]:
-    """Return the labels that the output needs, or any term but the `busy` ones."""
-    return {*output, *(label for i, term in enumerate(terms) if i not in busy for label in term.labels)}
+def _labels_used(times: int, terms: list[_Term], output: list[_Label]) -> set[_Label]:
+    """Return the labels that so many terms have, and the output has not."""
+    uses = Counter(label for term in terms for label in term.labels)
+    return {label for label, count in uses.items() if count == times}.difference(output)
 
 
-def _summed(term: _Term, needed: Collection[_Label], keep_dtype: bool) -> _Term:
-    dims = [d for d, label in enumerate(term.labels) if label not in needed]
+def _summed(term: _Term, lone: Collection[_Label]) -> _Term:
+    dims = [d for d, label in enumerate(term.labels) if label in lone]
     if not dims:
         return term
-    total = term.tensor.sum(dims, dtype=term.tensor.dtype if keep_dtype else None)
-    return _Term(total, [label for label in term.labels if label in needed])
+    return _Term(term.tensor.sum(dims, dtype=term.tensor.dtype), [label for label in term.labels if label not in lone])
 
 
-def _multiplied(a: _Term, b: _Term, needed: set[_Label], sizes: _Sizes, op: str) -> _Term:
-    contracted = [label for label in a.labels if label not in needed]
-    batch = [label for label in a.labels if label in b.labels and label in needed]
+def _multiplied(a: _Term, b: _Term, paired: set[_Label], sizes: _Sizes, op: str) -> _Term:
+    contracted = [label for label in a.labels if label in b.labels and label in paired]
+    batch = [label for label in a.labels if label in b.labels and label not in paired]
     rows = [label for label in a.labels if label not in b.labels]
     columns = [label for label in b.labels if label not in a.labels]
     labels = batch + rows + columns
@@ -90,16 +91,32 @@ def _multiplied(a: _Term, b: _Term, needed: set[_Label], sizes: _Sizes, op: str)
     return _Term(_matrix_product(x, y, None, op).reshape([sizes[label] for label in labels]), labels)
 
 
-def _next_pair(terms: list[_Term], output: list[_Label], sizes: _Sizes) -> tuple[int, int]:
+def _candidate_pairs(labels: list[frozenset[_Label]]) -> Collection[tuple[int, int]]:
+    """Return the pairs that share a label, or if none do, all. Terms with the same labels are alike, so two will do."""
+    alike: dict[frozenset[_Label], list[int]] = defaultdict(list)
+    for i, own in enumerate(labels):
+        alike[own].append(i)
+    chosen = sorted(i for group in alike.values() for i in group[:2])
+    holders: dict[_Label, list[int]] = defaultdict(list)
+    for i in chosen:
+        for label in labels[i]:
+            holders[label].append(i)
+    return {pair for group in holders.values() for pair in combinations(group, 2)} or [*combinations(chosen, 2)]
+
+
+def _next_pair(terms: list[_Term], paired: set[_Label], sizes: _Sizes) -> tuple[int, int]:
     """Choose greedily: of the pairs that share a label, that which frees the most memory, then the least work."""
+    if len(terms) == 2:
+        return 0, 1
+    labels = [frozenset(term.labels) for term in terms]
 
-    def badness(pair: tuple[int, int]) -> tuple[bool, int, int]:
-        a, b = (set(terms[i].labels) for i in pair)
-        kept = (a | b) & _needed(terms, pair, output)
-        result, of_a, of_b, work = (prod(sizes[label] for label in labels) for labels in (kept, a, b, a | b))
-        return a.isdisjoint(b), result - of_a - of_b, work
+    def badness(pair: tuple[int, int]) -> tuple[int, int, tuple[int, int]]:
+        a, b = labels[pair[0]], labels[pair[1]]
+        kept = (a | b) - (a & b & paired)
+        result, of_a, of_b, work = (prod(map(sizes.__getitem__, group)) for group in (kept, a, b, a | b))
+        return result - of_a - of_b, work, pair
 
-    return min(combinations(range(len(terms)), 2), key=badness) if len(terms) > 2 else (0, 1)
+    return min(_candidate_pairs(labels), key=badness)
 
 
 def _output_names(terms: list[_Term], output: list[_Label]) -> list[str | None]:
@@ -112,12 +129,21 @@ def _output_names(terms: list[_Term], output: list[_Label]) -> list[str | None]:
 def _contract(operands: list[_Term], output: list[_Label], op: str) -> Tensor:
     sizes = _measure(operands, op)
     terms = [_tidied(term, sizes) for term in operands]
-    terms = [_summed(term, _needed(terms, [i], output), len(terms) > 1) for i, term in enumerate(terms)]
+    lone, dtypes = _labels_used(1, terms, output), {x.dtype for x, _ in terms}
+    steps = len(terms) - 1 + sum(not lone.isdisjoint(labels) for _, labels in terms)
+    rounds_at_end = steps > 1 and dtypes in ({_core.float16}, {_core.bfloat16})
+    if rounds_at_end:
+        terms = [_Term(x.float(), labels) for x, labels in terms]
+    elif lone and op == "einsum":  # integers then add up in int64, as in `sum`
+        terms = [_Term(x if x.is_floating_point() else x.long(), labels) for x, labels in terms]
+    terms = [_summed(term, lone) for term in terms]
     while len(terms) > 1:
-        i, j = _next_pair(terms, output, sizes)
-        terms[i] = _multiplied(terms[i], terms[j], _needed(terms, (i, j), output), sizes, op)
+        paired = _labels_used(2, terms, output)
+        i, j = _next_pair(terms, paired, sizes)
+        terms[i] = _multiplied(terms[i], terms[j], paired, sizes, op)
         del terms[j]
     result = terms[0].tensor.permute([terms[0].labels.index(label) for label in output])
+    result = result.to(dtypes.pop()) if rounds_at_end else result
     is_named = output and any(x.has_names() for x, _ in operands)
     return result.rename(*_output_names(operands, output)) if is_named else result
 

@@ -13,15 +13,23 @@ if TYPE_CHECKING:
     from ctensor._core import _Dims
 
 
-def _norm_of_order(x: Tensor, order: float, dim: _Dims | None, keepdim: bool, dtype: DType | None, op: str) -> Tensor:
-    is_number = isinstance(order, Real) or (isinstance(order, Tensor) and order.ndim == 0)
-    if not isinstance(x, Tensor) or not is_number:
-        raise TypeError(f"{op}: expected a tensor and a number, not {type(x).__name__} and {type(order).__name__}")
+def _widened(x: Tensor) -> Tensor:
+    return x.float() if x.dtype in (_core.float16, _core.bfloat16) else x
+
+
+def _in_dtype(x: Tensor, dtype: DType | None, op: str) -> Tensor:
     if not x.is_floating_point():
         raise RuntimeError(f"{op}: expected a floating tensor, not one of {x.dtype}")
     if dtype is not None and _core.promote_types(x.dtype, dtype) != dtype:
         raise RuntimeError(f"{op}: dtype={dtype} would narrow an input of {x.dtype}")
-    x, order = x.to(dtype or x.dtype), float(order)
+    return x.to(dtype or x.dtype)
+
+
+def _norm_of_order(x: Tensor, order: float, dim: _Dims | None, keepdim: bool, dtype: DType | None, op: str) -> Tensor:
+    is_number = isinstance(order, Real) or (isinstance(order, Tensor) and order.ndim == 0)
+    if not isinstance(x, Tensor) or not is_number:
+        raise TypeError(f"{op}: expected a tensor and a number, not {type(x).__name__} and {type(order).__name__}")
+    x, order = _in_dtype(x, dtype, op), float(order)
     if order in (1, 2):
         return _core._norm(x, order == 2, dim, keepdim, op)
     if order == 0:
@@ -107,11 +115,14 @@ def linalg_norm(
     if abs(ord) not in (1, inf):
         raise NotImplementedError(f"{op}: the matrix norms are 'fro', 1, -1, inf and -inf, not {ord}")
     rows, columns = dim if isinstance(dim, tuple | list) else (0, 1)
-    sums = _norm_of_order(input, 1, rows if abs(ord) == 1 else columns, True, dtype, op)
-    return (sums.amax if ord > 0 else sums.amin)((rows, columns), keepdim)
+    x = _in_dtype(input, dtype, op)
+    sums = _norm_of_order(_widened(x), 1, rows if abs(ord) == 1 else columns, True, None, op)
+    return (sums.amax if ord > 0 else sums.amin)((rows, columns), keepdim).to(x.dtype)
 
 
 @_method
 def dist(input: Tensor, other: Tensor, p: float = 2) -> Tensor:
     """Return the norm of order `p` of `input - other`."""
-    return _norm_of_order(_tensor(input, "dist") - _tensor(other, "dist"), p, None, False, None, "dist")
+    dtype = _core.result_type(_tensor(input, "dist"), _tensor(other, "dist"))
+    difference = _widened(input.to(dtype)) - _widened(other.to(dtype))
+    return _norm_of_order(difference, p, None, False, None, "dist").to(dtype)

@@ -43,6 +43,18 @@ def _fractions(q: _Number, x: Tensor, op: str) -> Tensor:
     return fractions
 
 
+def _ranks(fractions: Tensor, last: Tensor) -> Tensor:
+    """Return `fractions * last` in float64. The nearest float to a whole or half rank's fraction means that rank.
+
+    So 0.29 of 100 is 29, although their product is just below.
+    """
+    fractions = fractions.to(_core.promote_types(fractions.dtype, _core.float32))
+    ranks = fractions.double() * last
+    nearest = (ranks.detach() * 2).round() / 2
+    is_meant = (nearest / last).to(fractions.dtype) == fractions
+    return ranks + _core.where(is_meant, nearest - ranks.detach(), 0)
+
+
 def _at_ranks(ordered: Tensor, ranks: Tensor, interpolation: str) -> Tensor:
     if interpolation in _ROUNDINGS:
         return ordered.gather(-1, _ROUNDINGS[interpolation](ranks).long())
@@ -61,10 +73,9 @@ def _quantile(x: Tensor, q: _Number, dim: _Dims | None, keepdim: bool, interpola
     lines = x.reshape(-1) if dim is None or x.ndim == 0 else x.movedim(reduced[0], -1)
     ordered = lines.rename(None).sort().values.to(_core.promote_types(x.dtype, _core.float32))
 
-    # NaNs sort last. Ranks are rounded as PyTorch rounds them, as long as float32 can count the line.
+    # NaNs sort last.
     length, numbers = ordered.size(-1), (~ordered.isnan()).sum(-1, keepdim=True)
-    rank_dtype = ordered.dtype if length <= 1 << 24 else _core.float64
-    ranks = fractions.rename(None).reshape(-1).to(rank_dtype) * (numbers - 1).clamp_min(0)
+    ranks = _ranks(fractions.rename(None).reshape(-1), (numbers - 1).clamp_min(0))
     if op == "quantile":
         ranks = ranks.masked_fill(numbers < length, length - 1)
 

@@ -39,9 +39,10 @@ def normal(
     if not (_core.as_tensor(std) >= 0).all():
         raise RuntimeError("normal: every std must be at least 0")
     shape = _core.broadcast_shapes(*(x.shape for x in tensors))
-    noise = _core.randn(shape, dtype=dtype or _core.result_type(mean, std), generator=generator)
+    dtype = dtype or _core.result_type(mean, std)
+    noise = _core.randn(shape, dtype=dtype, generator=generator).to(_core.promote_types(dtype, float32))
     centre, deviation = (x.detach() if isinstance(x, Tensor) else x for x in (mean, std))
-    return _with_zero_gradient(noise.mul_(deviation).add_(centre), mean, std)
+    return _with_zero_gradient(noise.mul_(deviation).add_(centre).to(dtype), mean, std)
 
 
 @_method

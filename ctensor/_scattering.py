@@ -24,7 +24,7 @@ def masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     count = int(mask.sum())
     if count > source.numel():
         raise RuntimeError(f"{op}: the mask selects {count} elements, but the source has shape {tuple(source.shape)}")
-    return input.index_put((mask,), source.reshape(-1)[:count])
+    return input.index_put((mask,), source.reshape(-1)[:count]).contiguous()
 
 
 @_method
@@ -67,11 +67,22 @@ class _Groups:
         moves = self.total(where(own_wins, _motion(own), 0), where(sent_wins, _motion(sent), 0))
         return _moved(best, moves / self.count(own_wins, sent_wins).clamp_min(1))
 
+    def mean(self, own: Tensor, sent: Tensor, competes: Tensor) -> Tensor:
+        sizes = self.count(competes, _core.ones_like(sent))
+        if not own.is_floating_point():
+            return self.total(own.long(), sent.long()) // sizes
+        mean = self.total(own, sent) / sizes
+        if mean.isfinite().all():
+            return mean
+        # A sum may have overflowed, which the sum of the shares cannot.
+        return where(mean.isfinite(), mean, self.total(own / sizes, sent / sizes.gather(self.dim, self.index)))
+
     def product(self, own: Tensor, sent: Tensor) -> Tensor:
         """The first two derivatives are right with any number of zeros."""
         value = own.detach().scatter(self.dim, self.index, sent.detach(), reduce="multiply")
         if not _is_tracked(own, sent):
             return value
+        own, sent = own.double(), sent.double()  # a derivative may be in range where the product is not
         own_zero, sent_zero = own == 0, sent == 0
         own_rest, sent_rest = own.masked_fill(own_zero, 1), sent.masked_fill(sent_zero, 1)
         rest = own_rest.detach().scatter(self.dim, self.index, sent_rest.detach(), reduce="multiply")
@@ -82,7 +93,7 @@ class _Groups:
         zeros = self.count(own_zero, sent_zero)
         first, second = self.total(own, sent), self.total(own * own, sent * sent)
         of_zeros = where(zeros == 1, first, where(zeros == 2, (first * first - second) / 2, zeros == 0))
-        return _moved(value, rest * of_zeros)
+        return _moved(value.double(), rest * of_zeros).to(value.dtype)
 
 
 def _is_tracked(a: Tensor, b: Tensor) -> bool:
@@ -137,12 +148,11 @@ def scatter_reduce(
         out = groups.extreme(own, sent, competes, reduce == "amax")
     elif reduce == "prod":
         out = groups.product(own.masked_fill(~competes, 1), sent)
+    elif reduce == "mean":
+        out = groups.mean(own.masked_fill(~competes, 0), sent, competes)
     else:
         out = groups.total(own.masked_fill(~competes, 0), sent)
-    if reduce == "mean":
-        sizes = groups.count(competes, _core.ones_like(sent))
-        out = out / sizes if out.is_floating_point() else out // sizes
-    return out.to(input.dtype)
+    return out.to(input.dtype).contiguous()
 
 
 _in_place(masked_scatter)

@@ -12,8 +12,12 @@ if TYPE_CHECKING:
 
 
 def _in_common_dtype(tensor: Tensor, other: Tensor | float, op: str) -> tuple[Tensor, Tensor]:
-    """Promote as arithmetic does, except that an int is never wrapped into a narrower dtype."""
+    """Promote as arithmetic does, except that an int is never wrapped, nor rounded to meet a number."""
+    if isinstance(other, float) and other.is_integer() and abs(other) < 2**63 and not tensor.is_floating_point():
+        other = int(other)
     dtype = _core.result_type(tensor, other)
+    if isinstance(other, float) and not tensor.is_floating_point():
+        dtype = _core.float64
     if not dtype.is_floating_point:
         dtype = _core.promote_types(tensor.dtype, _core.as_tensor(other).dtype)
     if dtype == _core.bool:

@@ -59,9 +59,46 @@ def _by_backward(y: Tensor, variables: Sequence[Tensor]) -> list[Tensor]:
     return [_core.stack([_flat_copy(g) for g in block]) for block in zip(*rows, strict=True)]
 
 
+def _uneven(y: Tensor) -> Tensor:
+    """Return fixed weights in (-1, 1) without a pattern that could hide a fault: multiples of the golden ratio."""
+    fractions = (_core.arange(1, y.numel() + 1, dtype=_core.float64) * 0.6180339887498949).frac()
+    return (2 * fractions - 1).to(y.dtype).view(y.shape).detach()
+
+
+def _direction(x: Tensor) -> Tensor:
+    """Return what `fast_mode` moves `x` along. It differs from the weights, or a transposed Jacobian would pass."""
+    return (_uneven(x) * 7 + 8).frac() + 0.25
+
+
+def _along_a_direction(evaluate: Callable[[], dict[int, Tensor]], x: Tensor, eps: float) -> dict[int, Tensor]:
+    """Like `_by_differences`, but each Jacobian is multiplied by a vector on either side."""
+    centre, ends = x.detach().clone(), []
+    try:
+        for step in (eps, -eps):
+            x.data.copy_(centre + step * _direction(x))
+            ends.append({i: _flat_copy(y) for i, y in evaluate().items()})
+    finally:
+        x.data.copy_(centre)
+    return {i: ((above - ends[1][i]) / (2 * eps)).dot(_uneven(above)).view(1, 1) for i, above in ends[0].items()}
+
+
+def _by_one_backward(y: Tensor, variables: Sequence[Tensor]) -> list[Tensor]:
+    """Like `_by_backward`, with the same two vectors."""
+    rows = _by_backward((y * _uneven(y)).sum(), variables)
+    return [row @ _flat_copy(_direction(x))[:, None] for row, x in zip(rows, variables, strict=True)]
+
+
 def _find_fault(
-    func: Callable[..., Any], inputs: tuple[Any, ...], eps: float, atol: float, rtol: float, nondet_tol: float
+    func: Callable[..., Any],
+    inputs: tuple[Any, ...],
+    eps: float,
+    atol: float,
+    rtol: float,
+    nondet_tol: float,
+    fast_mode: bool,
 ) -> str | None:
+    by_differences = _along_a_direction if fast_mode else _by_differences
+    by_backward = _by_one_backward if fast_mode else _by_backward
     variables = {j: x for j, x in _variables(inputs).items() if x.numel()}
     at_centre = _floating(func(*inputs))
 
@@ -73,9 +110,9 @@ def _find_fault(
     outputs = {i: y for i, y in at_centre.items() if y.numel()}
     if any(y.requires_grad for y in outputs.values()):  # then the others are non-differentiable on purpose
         outputs = {i: y for i, y in outputs.items() if y.requires_grad}
-    numeric = {j: _by_differences(evaluate, x, eps) for j, x in variables.items()}
+    numeric = {j: by_differences(evaluate, x, eps) for j, x in variables.items()}
     for i, y in outputs.items() if variables else ():
-        first, second = (_by_backward(y, list(variables.values())) for _ in range(2))
+        first, second = (by_backward(y, list(variables.values())) for _ in range(2))
         for j, analytic, again in zip(variables, first, second, strict=True):
             if not analytic.allclose(numeric[j][i], rtol, atol):
                 return (
@@ -97,11 +134,13 @@ def gradcheck(
     rtol: float = 1e-3,
     raise_exception: bool = True,
     nondet_tol: float = 0.0,
+    fast_mode: bool = False,
 ) -> bool:
     """Compare the gradients of `func(*inputs)` with central differences of step `eps`, which need float64.
 
     Every input that requires a gradient is checked. A fault is a `GradcheckError`, or False without `raise_exception`.
-    Two backward passes must also agree to `nondet_tol`.
+    Two backward passes must also agree to `nondet_tol`. `fast_mode` compares one projection of each Jacobian, and so
+    calls `func` twice for each input, not for each element.
     """
     arguments = _as_tuple(inputs)
     if not _variables(arguments):
@@ -111,16 +150,10 @@ def gradcheck(
             raise RuntimeError(f"gradcheck: input {i} is expanded, so its elements cannot be moved one by one")
         if x.dtype != _core.float64:
             warnings.warn(f"gradcheck: input {i} is not float64, so the check will likely fail", stacklevel=3)
-    fault = _find_fault(func, arguments, eps, atol, rtol, nondet_tol)
+    fault = _find_fault(func, arguments, eps, atol, rtol, nondet_tol, fast_mode)
     if fault and raise_exception:
         raise GradcheckError(fault)
     return fault is None
-
-
-def _uneven(y: Tensor) -> Tensor:
-    """Return fixed weights in (-1, 1) without a pattern that could hide a fault: multiples of the golden ratio."""
-    fractions = (_core.arange(1, y.numel() + 1, dtype=_core.float64) * 0.6180339887498949).frac()
-    return (2 * fractions - 1).to(y.dtype).view(y.shape).detach().requires_grad_()
 
 
 @enable_grad
@@ -134,6 +167,7 @@ def gradgradcheck(
     rtol: float = 1e-3,
     raise_exception: bool = True,
     nondet_tol: float = 0.0,
+    fast_mode: bool = False,
 ) -> bool:
     """Apply `gradcheck` to the gradients of `func`, as a function of `inputs` and of the upstream `grad_outputs`."""
     arguments = _as_tuple(inputs)
@@ -146,13 +180,15 @@ def gradgradcheck(
         variables = _variables(point[:count]).values()
         return _grad(outputs_at(point[:count]), variables, point[count:], create_graph=True, materialize_grads=True)
 
-    seeds = tuple(map(_uneven, outputs_at(arguments))) if grad_outputs is None else _as_tuple(grad_outputs)
+    if grad_outputs is None:
+        grad_outputs = [_uneven(y).requires_grad_() for y in outputs_at(arguments)]
     return gradcheck(
         gradients,
-        arguments + seeds,
+        arguments + _as_tuple(grad_outputs),
         eps=eps,
         atol=atol,
         rtol=rtol,
         raise_exception=raise_exception,
         nondet_tol=nondet_tol,
+        fast_mode=fast_mode,
     )
