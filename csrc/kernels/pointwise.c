@@ -178,6 +178,9 @@ CT_INLINE vec op_bitwise_right_shift(vec x, vec count) {
 
 CT_INLINE vec op_remainder(vec a, vec b) {
     vec rest = op_fmod(a, b);
+#if ELEM_IS_FLOAT
+    rest = v_select(v_eq(rest, v_zero()), v_copysign(rest, b), rest);
+#endif
     return v_select(rounded_up(rest, b), rest + b, rest);
 }
 
