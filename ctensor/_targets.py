@@ -8,7 +8,6 @@ from ctensor import _core
 from ctensor._scoped import BareDecorator, Scoped
 
 _NAMES: tuple[str, ...] = _core._target_names()
-_OPT_IN = ("avx512",)  # run only in emulation so far
 _SCALAR = 0
 _TRUTH = {"1": True, "true": True, "yes": True, "on": True, "0": False, "false": False, "no": False, "off": False}
 
@@ -77,7 +76,7 @@ def _starting_targets() -> tuple[int, int]:
     text = os.environ.get("DEVECTORIZE", "").strip()
     if text and text.lower() not in _TRUTH:
         raise ValueError(f"DEVECTORIZE must be 1 or 0 (or true/false, yes/no, on/off), not {text!r}")
-    scalar, best = _TRUTH.get(text.lower(), False), max(i for i, name in enumerate(_NAMES) if name not in _OPT_IN)
+    scalar, best = _TRUTH.get(text.lower(), False), len(_NAMES) - 1
     name = os.environ.get("CTENSOR_TARGET", "").strip().lower()
     named = best if not name or (scalar and name not in _NAMES) else _find_target(name, "CTENSOR_TARGET")
     return _SCALAR if scalar else named, best if named == _SCALAR else named

@@ -9,7 +9,7 @@ from helpers.running import TARGETS, in_new_thread, output_of, run_python, threa
 import ctensor as ct
 from ctensor import _targets, _thread_count
 
-BEST = [name for name in TARGETS if name != "avx512"][-1]
+BEST = TARGETS[-1]
 REPORT = "import ctensor as ct; print(ct.current_target(), ct.is_devectorized(), ct.get_num_threads())"
 needs_vectors = pytest.mark.skipif(len(TARGETS) == 1, reason="this CPU has no vector target")
 
@@ -130,10 +130,10 @@ def test_the_target_variable():
     assert mode_under(CTENSOR_TARGET=BEST, DEVECTORIZE="1")[0] == "scalar"
 
 
-def test_avx512_is_used_only_when_it_is_asked_for(monkeypatch):
+def test_avx512_is_the_default_where_the_cpu_has_it(monkeypatch):
     monkeypatch.setattr(_targets, "_NAMES", ("scalar", "avx2", "avx512"))
     monkeypatch.delenv("DEVECTORIZE", raising=False)
-    for name, chosen in ("", 1), ("avx512", 2):
+    for name, chosen in ("", 2), ("avx2", 1), ("avx512", 2):
         monkeypatch.setenv("CTENSOR_TARGET", name)
         assert _targets._starting_targets() == (chosen, chosen)
 

@@ -28,7 +28,7 @@ __attribute__((constructor)) static void detect_targets(void) {
         return;
     add_target("avx2", &ct_kernels_avx2);
     if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw") &&
-        __builtin_cpu_supports("avx512vl"))
+        __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("bmi2"))
         add_target("avx512", &ct_kernels_avx512);
 #elif defined(__aarch64__)
     extern const ct_kernels ct_kernels_neon; // part of the architecture
