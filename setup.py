@@ -29,13 +29,19 @@ AVX512 = "-mavx512f -mavx512dq -mavx512bw -mavx512vl -mbmi2 -mprefer-vector-widt
 def targets_of(machine: str) -> dict[str, str]:
     """Give the targets of an architecture, each with its flags. csrc/core/target.c chooses among them."""
     targets = {"scalar": SCALAR}
-    if machine in ("x86_64", "AMD64"):
+    if machine.lower() in ("x86_64", "amd64"):
         targets["scalar_fma"] = f"{SCALAR} -mfma"
         targets["avx2"] = f"{VECTOR} -mfma -mavx2"
         targets["avx512"] = f"{VECTOR} -mfma {AVX512}"
-    elif machine in ("aarch64", "arm64"):
+    elif machine.lower() in ("aarch64", "arm64"):
         targets["neon"] = VECTOR
     return targets
+
+
+def check_platform(bits: int, byte_order: str) -> None:
+    """Stop the build where it would compute wrong results."""
+    if (bits, byte_order) != (64, "little"):
+        sys.exit(f"ctensor needs a 64-bit little-endian platform, but this Python is {bits}-bit {byte_order}-endian")
 
 
 class Unit(NamedTuple):
@@ -81,9 +87,28 @@ def compile_unit(unit: Unit, compiler: str, folder: Path) -> str:
 
 
 def mend_list_append(code: str) -> str:
-    """When a comprehension runs out of memory, Cython 3.3's helper releases the item, and then its caller does too."""
-    append = "int result = PyList_Append(list, x);\n"
-    return code.replace(f"{append}    Py_DECREF(x);", f"{append}    if (result == 0) Py_DECREF(x);")
+    """When a comprehension runs out of memory, Cython 3.3's helper releases the item, and then its caller does too.
+
+    Output that shows neither this fault nor its absence stops the build.
+    """
+    helpers = set(re.findall(r"unlikely\(__Pyx_ListComp_(\w+)\(", code))
+    if helpers == {"Append"}:  # before 3.3, only the caller releases
+        return code
+    append = "int result = PyList_Append(list, x);\n    "
+    faulty, mended = f"{append}Py_DECREF(x);", f"{append}if (result == 0) Py_DECREF(x);"
+    call = r"unlikely\(__Pyx_ListComp_AppendAndDecref\("
+    owning_call = rf"{call}\w+, (\w+)\)\)\) __PYX_ERR\(.*\n\s*\1 = 0;"  # it disowns the item only on success
+    definitions = len(re.findall(r"int __Pyx_ListComp_AppendAndDecref\(.*\) \{", code))
+    if (
+        helpers - {"Append"} != {"AppendAndDecref"}
+        or len(re.findall(call, code)) != len(re.findall(owning_call, code))
+        or not 0 < definitions == code.count(faulty) + code.count(mended)
+    ):
+        raise RuntimeError(
+            "cannot tell whether this Cython releases an item twice when a list comprehension runs out of memory: "
+            "build with Cython 3.1 to 3.3, or teach mend_list_append in setup.py the new output"
+        )
+    return code.replace(faulty, mended)
 
 
 class BuildExtension(build_ext):
@@ -106,6 +131,7 @@ class BuildExtension(build_ext):
         return self.compile_unit(Unit("core", generated, f"-DNDEBUG -DCYTHON_CLINE_IN_TRACEBACK=0 {includes}"))
 
     def build_extension(self, ext: Extension) -> None:
+        check_platform(sys.maxsize.bit_length() + 1, sys.byteorder)
         Path(self.build_temp).mkdir(parents=True, exist_ok=True)
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             glue = pool.submit(self.compile_cython)  # the longest job starts first
