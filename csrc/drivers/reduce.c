@@ -152,32 +152,43 @@ static int first_dim(const ct_pass *pass, ct_dims dims) {
     return first;
 }
 
-static ct_status reduce_dims(const ct_pass *whole, ct_dims dims) {
-    ct_pass pass = *whole;
-    ct_view x, factor, partials;
-    ct_view_copy(&x, whole->x);
+// Reduces one of `dims` and strikes it out. Unless it was the last, the results go to new `partials`.
+static ct_status reduce_one_dim(ct_pass pass, ct_dims *dims, ct_view *partials) {
+    ct_view x, factor;
+    ct_view_copy(&x, pass.x);
     pass.x = &x;
-    if (whole->factor) {
-        ct_view_copy(&factor, whole->factor);
+    if (pass.factor) {
+        ct_view_copy(&factor, pass.factor);
         ct_view_expand(&factor, &x.shape);
         pass.factor = &factor;
     }
-    dims = merge_dims(&x, whole->factor ? &factor : &x, dims);
-    pass.dim = dims ? first_dim(&pass, dims) : CT_NO_DIM;
-    if (!dims) // each result has one term
+    *dims = merge_dims(&x, pass.factor ? &factor : &x, *dims);
+    pass.dim = *dims ? first_dim(&pass, *dims) : CT_NO_DIM;
+    if (!*dims) // each result has one term
         return ct_run_pass(&pass, 0, 1, 1, 1);
-    dims &= ~ct_dim_bit(pass.dim);
-    if (!dims)
+    *dims &= ~ct_dim_bit(pass.dim);
+    if (!*dims)
         return reduce_dim(&pass);
+    CT_TRY(new_partials(partials, &pass, partial_dtype(&pass), 1));
+    ct_pass first = into_partials(&pass, partials);
+    return reduce_dim(&first);
+}
 
-    ct_status status = new_partials(&partials, &pass, partial_dtype(&pass), 1);
-    ct_pass first = into_partials(&pass, &partials), second = from_partials(&pass, &partials);
-    if (status == CT_OK)
-        status = reduce_dim(&first);
-    if (status == CT_OK)
-        status = reduce_dims(&second, dims);
-    ct_temporary_free(&partials);
-    return status;
+// A loop, since a frame for each dim would not fit a small stack.
+static ct_status reduce_dims(const ct_pass *whole, ct_dims dims) {
+    ct_pass pass = *whole;
+    ct_view partials[2]; // each step reads one and writes the other
+    partials[0].data = partials[1].data = NULL;
+    for (int turn = 0;; turn = !turn) {
+        ct_status status = reduce_one_dim(pass, &dims, &partials[turn]);
+        ct_temporary_free(&partials[!turn]);
+        partials[!turn].data = NULL;
+        if (status != CT_OK || !dims) {
+            ct_temporary_free(&partials[turn]);
+            return status;
+        }
+        pass = from_partials(&pass, &partials[turn]);
+    }
 }
 
 // A sum can overflow on the way to an answer that fits. Sums again with the terms scaled down, and replaces the

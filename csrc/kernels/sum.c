@@ -1,4 +1,5 @@
 // Floating-point sums, plain or fused with a product or a squared difference, in the order of Note [Sum order].
+#include "core/memory.h"
 #include "kernels/sum_order.h"
 
 enum {
@@ -234,10 +235,12 @@ CT_INLINE dvec fold_across(const double *lanes, int64_t width) {
     return ((sums[0] + sums[4]) + (sums[2] + sums[6])) + ((sums[1] + sums[5]) + (sums[3] + sums[7]));
 }
 
-static bool sum_long_columns(const ct_reduce_args *args) {
-    _Alignas(CT_CACHE_LINE) double lanes[SUM_LANES * STRIP + LANES], totals[STRIP + LANES];
+// The doubles that a strip needs: its totals and then its lanes, each padded for a whole vector.
+#define STRIP_ROOM(width) ((width) + SUM_LANES + SUM_LANES * (width) + SUM_LANES)
+
+static bool sum_strips(const ct_reduce_args *args, double *room, int64_t widest) {
+    double *totals = room, *lanes = room + widest + SUM_LANES;
     bool overflowed = false;
-    const int64_t widest = args->length > 2 * SUM_BLOCK ? STRIP : SHALLOW_STRIP;
     const int64_t even = ct_round_up(ct_ceil_div(args->count, ct_ceil_div(args->count, widest)), LANES);
     for (int64_t first = 0; first < args->count; first += even) {
         int64_t width = ct_min(even, args->count - first);
@@ -248,6 +251,16 @@ static bool sum_long_columns(const ct_reduce_args *args) {
         w_store(totals + width, (wide_vec){0});
         overflowed |= finish(args, first, totals, width);
     }
+    return overflowed;
+}
+
+// A full strip is too large for a small stack. The width changes no bit, so narrow ones serve if memory has run out.
+static bool sum_long_columns(const ct_reduce_args *args) {
+    _Alignas(CT_CACHE_LINE) double on_stack[STRIP_ROOM(SHALLOW_STRIP)];
+    const int64_t bytes = STRIP_ROOM(STRIP) * sizeof(double);
+    double *room = args->length > 2 * SUM_BLOCK && args->count > SHALLOW_STRIP ? ct_alloc(bytes) : NULL;
+    bool overflowed = sum_strips(args, room ? room : on_stack, room ? STRIP : SHALLOW_STRIP);
+    ct_free(room, bytes);
     return overflowed;
 }
 
