@@ -1,6 +1,7 @@
 """Memory: alignment, the cache of freed blocks, what backward allocates and frees, and very deep graphs."""
 
 import gc
+import platform
 import sys
 import weakref
 
@@ -55,6 +56,22 @@ def test_a_freed_block_is_reused_until_the_cache_is_emptied():
     del zeros
     ct.empty_cache()
     assert stat("cached") == 0
+
+
+@pytest.mark.skipif(SANITIZED or platform.libc_ver()[0] != "glibc", reason="it is about glibc's heap")
+def test_emptying_the_cache_returns_small_blocks_to_the_system():
+    code = """
+        import mmap, ctensor as ct
+        def resident():
+            return int(open("/proc/self/statm").read().split()[1]) * mmap.PAGESIZE
+        before = resident()
+        tensors = [ct.ones(1000) for _ in range(30_000)]
+        grown, survivor = resident() - before, tensors[-1]  # it pins the top of the heap
+        del tensors
+        ct.empty_cache()
+        print((resident() - before) / grown)
+    """
+    assert float(output_of(code)) < 0.1
 
 
 def test_the_cache_is_bounded():

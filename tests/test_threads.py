@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from helpers.compare import assert_equal
 from helpers.gradients import leaf
-from helpers.running import SANITIZED, TARGETS, output_of, threads
+from helpers.running import SANITIZED, TARGETS, output_of, run_python, threads
 
 import ctensor as ct
 
@@ -92,6 +92,57 @@ def test_threads_that_never_pause_together_do_not_starve_one_that_reshapes():
         finally:
             done.set()
     assert (shapes, [job.result() for job in jobs]) == ({(2,)}, [None] * 4)
+
+
+def test_replacing_data_while_other_threads_compute_keeps_memory_flat():
+    p, x, done = ct.ones(1 << 18), ct.ones(600, 600), threading.Event()
+
+    def compute():
+        while not done.is_set():
+            x @ x
+
+    with ThreadPoolExecutor(4) as pool:
+        jobs = [pool.submit(compute) for _ in range(4)]
+        ct._core.reset_memory_peak()
+        before = ct._core.memory_stats()["in_use"]
+        try:
+            for _ in range(200):  # 200 MiB in all
+                p.data = p.data * 0.99
+        finally:
+            done.set()
+    assert [job.result() for job in jobs] == [None] * 4
+    assert ct._core.memory_stats()["peak"] - before < 48 << 20
+    assert p[-1].item() == pytest.approx(0.99**200, rel=1e-4)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_workers_block_every_signal_but_those_of_their_own_faults():
+    code = """
+        import os, re, ctensor as ct
+        before = set(os.listdir("/proc/self/task"))
+        ct.ones(1 << 22).exp()
+        [worker] = set(os.listdir("/proc/self/task")) - before
+        while (mask := re.search(r"SigBlk:\\s*(\\w+)", open(f"/proc/self/task/{worker}/status").read())[1])[-8] == "f":
+            pass  # the C library blocks even its own signal 32 until the thread has started
+        print(mask)
+    """
+    mask = int(output_of(code, CTENSOR_NUM_THREADS="2"), 16)
+    names = ["SEGV", "BUS", "FPE", "ILL", "ABRT", "INT", "TERM", "ALRM", "CHLD"]
+    assert [name for name in names if mask >> getattr(signal, f"SIG{name}") - 1 & 1] == names[-4:]
+
+
+@pytest.mark.skipif(SANITIZED, reason="the sanitizer takes the signal")
+def test_faulthandler_reports_a_truncated_memory_map(tmp_path):
+    code = f"""
+        import os, resource, numpy as np, ctensor as ct
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        x = ct.from_numpy(np.memmap({str(tmp_path / "data")!r}, "float32", "w+", shape=1 << 22))
+        x.exp()
+        os.truncate({str(tmp_path / "data")!r}, 2 << 22)  # a worker starts at the middle
+        x.exp()
+    """
+    process = run_python(code, "-X", "faulthandler", CTENSOR_NUM_THREADS="2")
+    assert (process.returncode, "Bus error" in process.stderr) == (-signal.SIGBUS, True)
 
 
 def test_an_error_in_a_worker_reaches_the_caller_and_the_pool_lives_on():

@@ -7,6 +7,9 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 #ifdef __SANITIZE_ADDRESS__ // The sanitizer must see every block come and go, at its exact size.
 enum { SANITIZED = true };
@@ -171,6 +174,9 @@ void ct_empty_cache(void) {
     lock();
     shrink_cache(0);
     unlock();
+#ifdef __GLIBC__
+    malloc_trim(0); // small blocks went to `free`, which keeps whatever lies below a live block
+#endif
 }
 
 int64_t ct_fail_allocation(int64_t nth) {

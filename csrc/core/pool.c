@@ -149,10 +149,15 @@ static void *worker_main(void *argument) {
 
 // A worker that fails to start only costs speed: its share is taken by the others.
 static void start_workers(int count) {
-    sigset_t all, previous;
+    sigset_t blocked, previous;
     pthread_attr_t attributes;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous); // signals belong to the application's threads
+    // Signals belong to the application's threads. But a fault goes to the thread that caused it, and if it is blocked
+    // there, the process dies without running its handler.
+    const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGABRT};
+    sigfillset(&blocked);
+    for (size_t i = 0; i < sizeof faults / sizeof *faults; i++)
+        sigdelset(&blocked, faults[i]);
+    pthread_sigmask(SIG_SETMASK, &blocked, &previous);
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, WORKER_STACK);
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);

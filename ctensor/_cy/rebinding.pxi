@@ -23,7 +23,8 @@ cdef inline void take_view(Tensor x, const ct_view *view) noexcept:
 cdef int rebind(Tensor x, Tensor source, str op) except -1:
     """Make `x` stand for the elements of `source`. Autograd notices only a change of shape or dtype."""
     end_trace(f"`{op}` gives a tensor other memory")
-    if x.v.dtype != source.v.dtype or not ct_same_strides(&x.v, &source.v):  # a kernel can bear a new address alone
+    # A kernel can bear a new address alone. But threads that never pause together would keep every old one alive.
+    if x.v.dtype != source.v.dtype or not ct_same_strides(&x.v, &source.v) or kept_bytes >= KEPT_LIMIT:
         wait_for_other_threads()
     cdef bint alike = x.v.dtype == source.v.dtype and ct_same_shape(&x.v.shape, &source.v.shape)
     cdef bint needs_new_leaf = node_of(x) is not None and not alike

@@ -9,6 +9,7 @@ from warnings import warn
 cdef enum:
     UNLOCK_FROM = 1 << 15  # elements; below this, handing the GIL over costs more than the op
     GIL_KEPT = 2
+    KEPT_LIMIT = 16 << 20  # bytes held for running kernels, beyond which it is better to wait for them
 
 # 0 for a small op. Else the thread's state or GIL_KEPT, with the low bit set if an outer kernel polled for signals.
 # It is an integer because only then can `unlock` report an error without the GIL.
@@ -54,12 +55,15 @@ cdef extern from *:
 
 cdef int running_kernels = 0, waiting_threads = 0
 cdef list kept_for_kernels = []
+cdef int64_t kept_bytes = 0
 
 
-cdef int keep_until_idle(value) except -1:
+cdef int keep_until_idle(Tensor x) except -1:
     """Hold memory that a kernel on another thread, or one under a signal handler, may still be using."""
+    global kept_bytes
     if running_kernels:
-        kept_for_kernels.append(value)
+        kept_for_kernels.append(x)
+        kept_bytes = min(kept_bytes + x.storage.bytes + 1024, KEPT_LIMIT)  # the object itself takes about 1 KiB
     return 0
 
 
@@ -96,7 +100,7 @@ cdef inline Unlocked unlock(int64_t elements, bint interruptible=True) except -1
 
 cdef inline int relock(Unlocked state, ct_status status, str op) except -1:
     """Take the GIL back, and raise if the op failed."""
-    global running_kernels, own_kernels
+    global running_kernels, own_kernels, kept_bytes
     if state:
         if state & ~1 != GIL_KEPT:
             PyEval_RestoreThread(<PyThreadState *>(state & ~1))
@@ -104,6 +108,7 @@ cdef inline int relock(Unlocked state, ct_status status, str op) except -1:
         running_kernels -= 1
         own_kernels -= 1
         if not running_kernels and status != CT_CANCELLED:
+            kept_bytes = 0
             del kept_for_kernels[:]
     if status == CT_CANCELLED:
         return -1
