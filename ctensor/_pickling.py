@@ -1,9 +1,11 @@
-"""`pickle` and `copy` for tensors. Stored pickles call `rebuild_v1` by its name, so it never changes or moves."""
+"""`pickle` and `copy` for tensors and ops. Stored pickles call `rebuild_v1` by name, so it never changes or moves."""
 
 from __future__ import annotations
 
 import copy
-from pickle import PickleBuffer
+import sys
+from pickle import PickleBuffer, PicklingError
+from types import MemberDescriptorType
 from typing import Any
 
 import numpy as np
@@ -12,9 +14,45 @@ from ctensor import _core
 from ctensor._core import Tensor, _method
 
 
-def _attributes(x: Tensor) -> dict[str, Any]:
-    """Hooks are not copied, even those that wait among the attributes of a frozen leaf."""
-    return {name: value for name, value in x.__dict__.items() if name != "_idle_hooks"}
+def reduce_function(function: Any) -> tuple[Any, ...]:
+    """Name an op by a path that leads to it: a public one if it has any, since private modules may move."""
+    from pkgutil import resolve_name
+
+    modules = [name for name in list(sys.modules) if name.partition(".")[0] == "ctensor"]
+    owners = {f"{name}:": sys.modules[name] for name in modules} | {"ctensor:Tensor.": Tensor}
+    for prefix in sorted(owners, key=lambda prefix: ("._" in prefix, len(prefix), prefix)):
+        members = getattr(owners[prefix], "__dict__", {})
+        for name in (function.__name__, *members):
+            if members.get(name) is function:
+                return resolve_name, (prefix + name,)
+    raise PicklingError(f"cannot pickle {function!r}: no module of ctensor holds it")
+
+
+def _slots(cls: type) -> dict[str, MemberDescriptorType]:
+    bases = [vars(base) for base in reversed(cls.__mro__) if "__slots__" in vars(base)]
+    return {name: slot for base in bases for name, slot in base.items() if isinstance(slot, MemberDescriptorType)}
+
+
+@_method
+def __getstate__(self: Tensor) -> Any:
+    # Hooks are not copied, even those that wait among the attributes of a frozen leaf.
+    attributes = {name: value for name, value in self.__dict__.items() if name != "_idle_hooks"}
+    slots = {name: getattr(self, name) for name in _slots(type(self)) if hasattr(self, name)}
+    return (attributes, slots) if slots else attributes
+
+
+def _set_attributes(x: Tensor, state: Any) -> None:
+    """Restore a state as `pickle` does for a class without `__setstate__`."""
+    attributes, slots = state if isinstance(state, tuple) else (state, {})
+    x.__dict__.update(attributes or {})
+    for name, value in (slots or {}).items():
+        setattr(x, name, value)
+
+
+def _state_of(x: Tensor) -> Any:
+    """Return what `__setstate__` is to be given, or None if it is not to be called."""
+    state = x.__getstate__()
+    return (state or None) if type(x).__getstate__ is Tensor.__getstate__ else state
 
 
 def as_bytes(x: Tensor) -> np.ndarray[Any, np.dtype[np.uint8]]:
@@ -55,7 +93,7 @@ def __reduce_ex__(self: Tensor, protocol: int) -> tuple[Any, ...]:
     stored = Tensor._make_subclass(Tensor, self).permute(order)
     data = PickleBuffer(as_bytes(stored).data) if protocol >= 5 else as_bytes(stored).tobytes()
     arguments = type(self), data, self.dtype, tuple(stored.shape), order, self.names, self.requires_grad
-    return rebuild_v1, arguments, _attributes(self) or None
+    return rebuild_v1, arguments, _state_of(self)
 
 
 def _twin_of(x: Tensor, values: Tensor) -> Tensor:
@@ -67,7 +105,8 @@ def _twin_of(x: Tensor, values: Tensor) -> Tensor:
 @_method
 def __copy__(self: Tensor) -> Tensor:
     out = _twin_of(self, self)
-    out.__dict__.update(_attributes(self))
+    if (state := _state_of(self)) is not None:
+        getattr(type(self), "__setstate__", _set_attributes)(out, state)
     return out
 
 
@@ -82,5 +121,5 @@ def __deepcopy__(self: Tensor, memo: dict[Any, Any]) -> Tensor:
     values = memo[key][: len(storage) // self.itemsize * self.itemsize].view(self.dtype)
     out = memo[id(self)] = _twin_of(self, values.as_strided(self.shape, self.stride(), self.storage_offset()))
     out.grad = copy.deepcopy(self.grad, memo)
-    out.__dict__.update(copy.deepcopy(_attributes(self), memo))
+    _set_attributes(out, copy.deepcopy(Tensor.__getstate__(self), memo))  # as in PyTorch, whatever a subclass pickles
     return out

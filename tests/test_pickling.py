@@ -2,15 +2,45 @@
 
 import copy
 import pickle
+import threading
 
 import pytest
 from helpers.gradients import leaf
+from helpers.public import is_ours, public_objects
+from helpers.running import output_of
 
 import ctensor as ct
 
 
 class Tagged(ct.Tensor):
     pass
+
+
+class Slotted(ct.Tensor):
+    __slots__ = ("__hidden", "unit", "unset")
+
+
+class SlottedParameter(ct.nn.Parameter):
+    __slots__ = ("unit",)
+
+
+class Guarded(ct.Tensor):
+    """It holds a lock, which cannot be pickled, and its state may be false."""
+
+    def __getstate__(self):
+        return self.uses
+
+    def __setstate__(self, uses):
+        self.uses, self.lock = uses, threading.Lock()
+
+
+class Forgetful(ct.Tensor):
+    def __getstate__(self):
+        return {name: value for name, value in super().__getstate__().items() if name != "cache"}
+
+
+def pickled(value):
+    return pickle.loads(pickle.dumps(value))
 
 
 @pytest.mark.parametrize("protocol", [2, 4, 5])
@@ -50,9 +80,55 @@ def test_deepcopy_keeps_gradients_and_sharing():
         copy.deepcopy(x * 2)
 
 
-def test_functions_and_methods_can_be_pickled():
-    for function in (ct.exp, ct.Tensor.view, ct.Tensor.add_, ct.norm):
-        assert pickle.loads(pickle.dumps(function)) is function
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy, pickled])
+def test_slots_survive(duplicate):
+    x, p = ct.ones(2).as_subclass(Slotted), SlottedParameter(ct.ones(2))
+    x.unit, x._Slotted__hidden, x.tag, p.unit = "m", [1], 2, "s"
+    y, q = duplicate([x, p]) if duplicate is not copy.copy else map(duplicate, [x, p])
+    assert (y.unit, y._Slotted__hidden, y.tag, hasattr(y, "unset")) == ("m", [1], 2, False)
+    assert (type(q), q.unit, q.requires_grad) == (SlottedParameter, "s", True)
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, pickled])
+def test_a_subclass_chooses_its_state(duplicate):
+    for uses in (0, 3):
+        x = ct.ones(2).as_subclass(Guarded)
+        x.__setstate__(uses)
+        y = duplicate(x)
+        assert (y.tolist(), y.uses, y.lock is x.lock) == ([1, 1], uses, False)
+    x = ct.ones(2).as_subclass(Forgetful)
+    x.cache, x.tag = threading.Lock(), 1
+    assert vars(duplicate(x)) == {"tag": 1}
+
+
+def public_functions():
+    """Class methods are left out: each look-up binds a new one."""
+    found = public_objects().items()
+    return {path: f for path, f in found if callable(f) and is_ours(f) and not hasattr(f, "__self__")}
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy, pickled])
+def test_every_public_function_and_class_comes_back_as_itself(duplicate):
+    functions, broken = public_functions(), {}
+    assert {"hstack", "nn.functional.linear", "linalg.norm", "Tensor.add_"} <= set(functions)
+    for path, function in functions.items():
+        try:
+            if (result := duplicate(function)) is not function:
+                broken[path] = result
+        except (pickle.PicklingError, AttributeError) as error:
+            broken[path] = error
+    assert broken == {}
+
+
+def test_pickled_functions_load_in_a_process_that_has_imported_nothing(tmp_path):
+    functions = list(public_functions().values())
+    (tmp_path / "functions").write_bytes(pickle.dumps(functions))
+    code = f"import pickle; print(len(pickle.load(open({str(tmp_path / 'functions')!r}, 'rb'))))"
+    assert int(output_of(code)) == len(functions)
+
+
+def test_a_bound_method_takes_its_tensor_along():
+    assert pickled(ct.arange(3).add)(1).tolist() == copy.deepcopy(ct.arange(3).add)(1).tolist() == [1, 2, 3]
 
 
 def test_a_dtype_is_stored_under_its_own_module():

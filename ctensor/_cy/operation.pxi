@@ -56,7 +56,9 @@ cdef class Operation:
         return f"<ctensor function {self.__name__}>"
 
     def __reduce__(self):
-        return self.__name__ if self.__name__ in __all__ else (getattr, (Tensor, self.__name__))
+        from ctensor._pickling import reduce_function
+
+        return reduce_function(self)
 
 
 cdef PyObject *call_operation(PyObject *self, PyObject **args, size_t count, PyObject *keywords) except NULL:

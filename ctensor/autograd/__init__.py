@@ -7,6 +7,8 @@ from ctensor.autograd.function import Function
 from ctensor.autograd.grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled
 from ctensor.autograd.gradcheck import GradcheckError, gradcheck, gradgradcheck
 
+backward.__module__ = grad.__module__ = __name__  # pickle finds a function by its module and its name
+
 __all__ = [
     "Function",
     "GradcheckError",
