@@ -118,9 +118,49 @@ def test_what_cannot_be_exported_is_refused():
             x.__dlpack__(**options)
 
 
+def awkward_arrays():
+    unaligned = np.zeros(49, "uint8")[1:].view("float32").reshape(3, 4)
+    field = np.zeros(5, [("value", "float64"), ("flag", "uint8")])["value"]
+    unaligned[...], field[...] = np.arange(12).reshape(3, 4), np.arange(5)
+    return [unaligned, unaligned.T, unaligned[::-1, ::2], unaligned[1, 2, ...], field, field[::-1]]
+
+
+@pytest.mark.parametrize("array", awkward_arrays())
+def test_an_unaligned_or_odd_strided_array_is_copied_unless_that_is_forbidden(array):
+    for copy in (None, True):
+        x = ct.from_dlpack(array, copy=copy)
+        assert (x.tolist(), x.data_ptr() % x.itemsize) == (array.tolist(), 0)
+        assert not np.shares_memory(x.add_(1).numpy(), array)
+    with pytest.raises(BufferError, match=r"align|stride"):
+        ct.from_dlpack(array, copy=False)
+
+
+def test_an_unaligned_capsule_that_was_refused_can_still_be_copied():
+    array = awkward_arrays()[0]
+    capsule = array.__dlpack__()
+    with pytest.raises(BufferError, match="align"):
+        ct.from_dlpack(capsule, copy=False)
+    assert ct.from_dlpack(capsule).tolist() == ct.from_dlpack(Legacy(array)).tolist() == array.tolist()
+
+
+def test_a_device_asks_the_producer_to_bring_its_memory_to_the_cpu():
+    class OnAnotherDevice:
+        def __dlpack__(self, *, dl_device=None, copy=None, **options):
+            if dl_device != (1, 0) or copy is False:
+                raise BufferError("the memory is on another device")
+            return ct.arange(3).__dlpack__(**options)
+
+    for device in ("cpu", ct.device("cpu")):
+        assert ct.from_dlpack(OnAnotherDevice(), device=device).tolist() == [0, 1, 2]
+    for options in ({}, {"device": "cpu", "copy": False}):
+        with pytest.raises(BufferError, match="another device"):
+            ct.from_dlpack(OnAnotherDevice(), **options)
+    assert ct.from_dlpack(Legacy(np.ones(1)), device="cpu").tolist() == [1]
+
+
 def test_what_cannot_be_imported_is_refused():
-    for array in (np.zeros(2, "complex64"), np.zeros(2, "uint32"), np.zeros(9, "uint8")[1:].view("float32")):
-        with pytest.raises(BufferError, match=r"dtype|align"):
+    for array in (np.zeros(2, "complex64"), np.zeros(2, "uint32")):
+        with pytest.raises(BufferError, match="dtype"):
             ct.from_dlpack(array)
     with pytest.raises(TypeError):
         ct.from_dlpack([1.0])

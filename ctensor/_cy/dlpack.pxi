@@ -1,6 +1,7 @@
 # Sharing memory with other array libraries, through DLPack.
 
 from cpython.pycapsule cimport PyCapsule_CheckExact, PyCapsule_GetPointer, PyCapsule_IsValid
+from libc.string cimport memcpy
 
 cdef extern from "dlpack.h":
     const char *DL_LEGACY
@@ -73,7 +74,21 @@ def __dlpack__(Tensor self not None, *, stream=None, max_version=None, dl_device
     return dl_new_capsule(described, x.storage, versioned, flags)
 
 
-cdef int view_of_dlpack(ct_view *view, const dl_tensor *source, str op) except -1:
+cdef inline bint is_aligned(const ct_view *view) noexcept:
+    return <uintptr_t>view.data % ct_itemsize(view.dtype) == 0
+
+
+cdef Tensor realigned(Tensor x, str op):
+    """Move the bytes under a tensor to an address that kernels can read."""
+    cdef Tensor out = blank(None)
+    ct_view_copy(&out.v, &x.v)
+    allocate_bytes(out, x.storage.bytes, op)
+    memcpy(out.storage.data, x.storage.data, x.storage.bytes)
+    out.v.data += x.v.data - x.storage.data
+    return out
+
+
+cdef int view_of_dlpack(ct_view *view, const dl_tensor *source, bint must_share, str op) except -1:
     """Check another library's description of its memory, as far as that can be done."""
     if source.device_type != DL_CPU:
         raise BufferError(f"{op}: the memory is on a device of DLPack type {source.device_type}, not on the CPU")
@@ -88,8 +103,10 @@ cdef int view_of_dlpack(ct_view *view, const dl_tensor *source, str op) except -
     ct_set_contiguous_strides(view)
     if ct_numel(&view.shape) == 0:
         view.data = NO_STORAGE.data
-    elif not source.data or <uintptr_t>view.data % ct_itemsize(view.dtype):
-        raise BufferError(f"{op}: the data is missing or not aligned; ct.tensor() copies an unaligned array")
+    elif not source.data:
+        raise BufferError(f"{op}: the data is missing")
+    elif must_share and not is_aligned(view):
+        raise BufferError(f"{op}: copy=False, but the data is not aligned")
     elif source.strides:
         for d in range(source.ndim):
             view.stride[d] = source.strides[d]
@@ -99,39 +116,55 @@ cdef int view_of_dlpack(ct_view *view, const dl_tensor *source, str op) except -
     return 0
 
 
-cdef Tensor consume_capsule(capsule, bint legacy_is_read_only, str op):
+cdef Tensor consume_capsule(capsule, bint legacy_is_read_only, bint must_share, str op):
     """Return a tensor that owns the capsule's memory. A capsule that is refused stays unused."""
     cdef ct_view view
     cdef dl_versioned *header
     if PyCapsule_IsValid(capsule, DL_LEGACY):
-        view_of_dlpack(&view, &(<dl_legacy *>PyCapsule_GetPointer(capsule, DL_LEGACY)).tensor, op)
+        view_of_dlpack(&view, &(<dl_legacy *>PyCapsule_GetPointer(capsule, DL_LEGACY)).tensor, must_share, op)
         return wrap_foreign(&view, legacy_is_read_only, dl_take_over(capsule, False))
     if not PyCapsule_IsValid(capsule, DL_VERSIONED):
         raise RuntimeError(f"{op}: expected an unused DLPack capsule; each can be consumed only once")
     header = <dl_versioned *>PyCapsule_GetPointer(capsule, DL_VERSIONED)
     if header.major != DL_MAJOR:
         raise BufferError(f"{op}: the capsule is of DLPack {header.major}, not {DL_MAJOR}")
-    view_of_dlpack(&view, &header.tensor, op)
+    view_of_dlpack(&view, &header.tensor, must_share, op)
     return wrap_foreign(&view, header.flags & DL_READ_ONLY != 0, dl_take_over(capsule, True))
 
 
-cdef object capsule_from(producer, copy, str op):
+cdef object request_capsule(producer, copy, dict options):
+    try:
+        return producer.__dlpack__(max_version=(DL_MAJOR, 0), copy=copy, **options)
+    except TypeError:  # it predates DLPack 1.0
+        return (producer.copy() if copy and isinstance(producer, ndarray) else producer).__dlpack__()
+
+
+cdef object capsule_from(producer, device, bint must_share, str op):
     if not hasattr(producer, "__dlpack__"):
         raise TypeError(f"{op}: expected a capsule or an object with __dlpack__, not {type(producer).__name__}")
+    options = {} if device is None else {"dl_device": (DL_CPU, 0)}
     try:
-        return producer.__dlpack__(max_version=(DL_MAJOR, 0), copy=copy)
-    except TypeError:  # it predates DLPack 1.0
-        return producer.__dlpack__()
+        return request_capsule(producer, False if must_share else None, options)
+    except BufferError:  # NumPy copies what DLPack cannot describe, such as odd strides, only when it is told to
+        if must_share:
+            raise
+    return request_capsule(producer, True, options)
 
 
 @_function
 def from_dlpack(ext_tensor, *, device=None, copy=None):
-    """Return a tensor that shares the memory of another library's array, or of a capsule; with `copy`, a copy."""
+    """Return a tensor that shares the memory of another library's array, or of a capsule; with `copy`, a copy.
+
+    Unless `copy` is False, what cannot be shared is copied.
+    """
     cdef str op = "from_dlpack"
     check_device(device)
     cdef bint copies = copy is not None and parse_flag(copy, op), is_bare = PyCapsule_CheckExact(ext_tensor)
+    cdef bint must_share = copy is not None and not copies
     end_trace("it takes memory through DLPack")
-    capsule = ext_tensor if is_bare else capsule_from(ext_tensor, None if copy is None or copies else False, op)
+    capsule = ext_tensor if is_bare else capsule_from(ext_tensor, device, must_share, op)
     # JAX hands out immutable memory in legacy capsules. NumPy refuses to, and a bare capsule is its caller's choice.
-    cdef Tensor x = consume_capsule(capsule, not is_bare and not isinstance(ext_tensor, ndarray), op)
+    cdef Tensor x = consume_capsule(capsule, not is_bare and not isinstance(ext_tensor, ndarray), must_share, op)
+    if not is_aligned(&x.v):
+        x, copies = realigned(x, op), True
     return raw_copy(x, x.v.dtype, &x.v, op) if copies else x
