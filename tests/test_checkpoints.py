@@ -1,13 +1,16 @@
 """`save` and `load`, and the files that earlier versions wrote."""
 
+import contextlib
 import io
 import json
 import os
 import pickle
 import signal
 import sys
+import tempfile
 import zipfile
 from collections import OrderedDict
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -154,6 +157,110 @@ def test_a_save_keeps_links_and_permissions(path):
     path.chmod(0o640)
     ct.save(2, link)
     assert link.is_symlink() and ct.load(path) == 2 and path.stat().st_mode & 0o777 == 0o640
+
+
+NOBODY = 65534
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can make another user's file")
+
+
+@pytest.fixture
+def shared_path():
+    """A checkpoint in a folder that every user may write to."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o777)
+        ct.save(ct.ones(1000), Path(folder, "model.safetensors"))
+        yield Path(folder, "model.safetensors")
+
+
+@contextlib.contextmanager
+def unprivileged():
+    user = os.geteuid()
+    os.seteuid(user or NOBODY)
+    try:
+        yield
+    finally:
+        os.seteuid(user)
+
+
+def test_a_file_that_may_not_be_written_is_not_replaced(shared_path):
+    shared_path.chmod(0o444)
+    with unprivileged(), pytest.raises(PermissionError, match=shared_path.name):
+        ct.save(2, shared_path)
+    assert (len(ct.load(shared_path)), os.listdir(shared_path.parent)) == (1000, [shared_path.name])
+
+
+@needs_root
+@pytest.mark.parametrize("user", [contextlib.nullcontext, unprivileged])
+def test_another_users_file_stays_theirs(shared_path, user):
+    os.chown(shared_path, 1234, 5678)
+    shared_path.chmod(0o666)
+    with user():
+        ct.save(2, shared_path)
+    kept = shared_path.stat()
+    assert (kept.st_uid, kept.st_gid, kept.st_mode & 0o777) == (1234, 5678, 0o666)
+    assert (ct.load(shared_path), os.listdir(shared_path.parent)) == (2, [shared_path.name])
+
+
+def test_a_save_keeps_extended_attributes(path):
+    ct.save(1, path)
+    try:
+        os.setxattr(path, "user.run", b"7")
+    except (OSError, AttributeError):
+        pytest.skip("this file system has none")
+    ct.save(2, path)
+    assert os.getxattr(path, "user.run") == b"7"
+
+
+class Sipping(io.RawIOBase):
+    """It takes 7 bytes at a time, and when it holds `capacity` it returns `refusal`."""
+
+    def __init__(self, capacity=ct.inf, refusal=None):
+        self.content, self.capacity, self.refusal = b"", capacity, refusal
+
+    def write(self, data):
+        self.content += bytes(data[:7])
+        return min(len(data), 7) if len(self.content) < self.capacity else self.refusal
+
+
+def test_a_stream_that_takes_a_part_gets_the_rest_or_is_an_error():
+    ct.save(ct.arange(50), stream := Sipping())
+    assert ct.load(io.BytesIO(stream.content)).tolist() == list(range(50))
+    for refusal, error in [(None, BlockingIOError), (0, OSError)]:
+        with pytest.raises(error, match="left to write"):
+            ct.save(ct.arange(50), Sipping(100, refusal))
+
+
+def test_a_writer_that_returns_no_count_has_taken_everything():
+    class Collector(list):
+        write = list.append
+
+    ct.save(3, pieces := Collector())
+    assert ct.load(io.BytesIO(b"".join(pieces))) == 3
+
+
+def test_a_checkpoint_passes_through_a_named_pipe(path):
+    os.mkfifo(path)
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(ct.save, ct.arange(100_000), path)
+        assert ct.equal(ct.load(path), ct.arange(100_000))
+        pool.submit(path.write_bytes, b"")
+        with pytest.raises(RuntimeError, match="it is empty"):
+            ct.load(path)
+
+
+def test_one_object_always_gives_the_same_bytes(path):
+    awkward, contents = {"".join(map(chr, [*range(256), 0x2028, 0x1F600])): ct.arange(3)}, set()
+    for _ in range(10):
+        ct.save(awkward, path)
+        ct.save(awkward, stream := io.BytesIO())
+        contents |= {path.read_bytes(), stream.getvalue()}
+    assert len(contents) == 1
+    assert described(ct.load(path)) == described(awkward)
+
+
+def test_the_metadata_has_the_format_that_hugging_face_asks_for(path):
+    ct.save({"weight": ct.ones(2)}, path)
+    assert safetensors.safe_open(path, "numpy").metadata()["format"] == "pt"
 
 
 def with_tree(tree, version=1):

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import io
 import json
 import os
+import shutil
 import stat
 from collections.abc import Iterator
 from typing import IO, Any
@@ -67,48 +69,126 @@ def write(tensors: dict[str, Tensor], metadata: dict[str, str], f: Any) -> None:
     }
     try:
         if not _is_path(f, "write", "save"):
-            f.write(package.serialize(specs, metadata))
+            _write_all(f, _in_order(package.serialize(specs, metadata)))
         elif os.path.exists(f) and not os.path.isfile(f):  # a device or a pipe must not be replaced
             with open(f, "wb") as stream:
-                stream.write(package.serialize(specs, metadata))
+                stream.write(_in_order(package.serialize(specs, metadata)))
         else:
             with _replacing(f) as temporary:
                 package.serialize_file(specs, temporary, metadata)
+                with open(temporary, "r+b") as written:
+                    header = _ordered_header(written)
+                    written.seek(LENGTH_BYTES)
+                    written.write(header)
     except package.SafetensorError as error:
         raise OSError(f"save: cannot write {f}: {error}") from None
 
 
+def _ordered_header(stream: IO[bytes]) -> bytes:
+    """Return the header with its metadata sorted. The package shuffles it, and one object must give one file."""
+    length = int.from_bytes(stream.read(LENGTH_BYTES), "little")
+    header = json.loads(stream.read(length))
+    header[METADATA] = dict(sorted(header[METADATA].items()))
+    return json.dumps(header, ensure_ascii=False, separators=(",", ":")).encode().ljust(length)  # no JSON is shorter
+
+
+def _in_order(content: bytes) -> bytes:
+    header = _ordered_header(io.BytesIO(content))
+    return b"".join([content[:LENGTH_BYTES], header, memoryview(content)[LENGTH_BYTES + len(header) :]])
+
+
+def _write_all(stream: Any, data: bytes) -> None:
+    """A raw stream may take only a part. Any other object that does not return a count has taken everything."""
+    rest: bytes | memoryview = data
+    while rest:
+        count = stream.write(rest)
+        if count is None and isinstance(stream, io.RawIOBase):
+            raise BlockingIOError(errno.EAGAIN, f"save: the stream would block, with {len(rest)} bytes left to write")
+        if type(count) is not int:
+            return
+        if count <= 0:
+            raise OSError(f"save: the stream takes no more, with {len(rest)} bytes left to write")
+        rest = memoryview(rest)[count:]
+
+
 @contextlib.contextmanager
 def _replacing(path: str | os.PathLike[str]) -> Iterator[str]:
-    """Give a temporary path. Once that is written and on the disk, it takes the place and the mode of `path`."""
+    """Give a temporary path. Once that is written and on the disk, it takes the place, owner and mode of `path`."""
     target = os.path.realpath(path)
     temporary = os.path.join(os.path.dirname(target), f".ctensor-{os.urandom(8).hex()}.tmp")
     try:
+        with contextlib.suppress(FileNotFoundError):
+            os.close(os.open(target, os.O_WRONLY))  # a rename would not ask whether the file may be written
         open(temporary, "xb").close()
     except OSError as error:
         raise OSError(error.errno, error.strerror, os.fspath(path)) from None
     try:
-        mode = stat.S_IMODE(os.stat(target if os.path.exists(target) else temporary).st_mode)
+        old = os.stat(target if os.path.exists(target) else temporary)
         yield temporary
         with open(temporary, "r+b") as written:
             os.fsync(written.fileno())
-        os.chmod(temporary, mode)
-        os.replace(temporary, target)
-    finally:
+        if _take_owner(temporary, old):
+            _copy_extended_attributes(target, temporary)
+            os.chmod(temporary, stat.S_IMODE(old.st_mode))
+            os.replace(temporary, target)
+            return
+    except BaseException:
         with contextlib.suppress(FileNotFoundError):
             os.remove(temporary)
+        raise
+    _overwrite(target, temporary)
+
+
+def _take_owner(path: str, model: os.stat_result) -> bool:
+    """Give `path` the owner and group of `model`, or tell that this user may not."""
+    present = os.stat(path)
+    try:
+        if (present.st_uid, present.st_gid) != (model.st_uid, model.st_gid):
+            os.chown(path, model.st_uid, model.st_gid)
+    except OSError:
+        return False
+    return True
+
+
+def _copy_extended_attributes(source: str, destination: str) -> None:
+    """Access control lists are among them. Not every system has them, nor lets every user set them all."""
+    with contextlib.suppress(OSError, AttributeError):
+        for name in os.listxattr(source):
+            with contextlib.suppress(OSError):
+                os.setxattr(destination, name, os.getxattr(source, name))
+
+
+def _overwrite(target: str, temporary: str) -> None:
+    """Move the content into a file that must stay its owner's. That is not atomic, so a failure spares `temporary`."""
+    try:
+        with open(temporary, "rb") as source, open(target, "wb") as destination:
+            shutil.copyfileobj(source, destination)
+            destination.flush()
+            os.fsync(destination.fileno())
+    except OSError as error:
+        raise OSError(error.errno, f"save: {error.strerror}; the new content is whole in {temporary}", target) from None
+    os.remove(temporary)
+
+
+def _open(f: Any) -> IO[bytes]:
+    """Return a stream that can seek. A pipe can be opened and read only once, so it is read into memory."""
+    if not _is_path(f, "read", "load"):
+        return io.BytesIO(f.read())
+    if not stat.S_ISFIFO(os.stat(f).st_mode):
+        return open(f, "rb")
+    with open(f, "rb") as pipe:
+        return io.BytesIO(pipe.read())
 
 
 def read(f: Any) -> tuple[dict[str, Tensor], dict[str, str]]:
     """Return the tensors, each in memory of its own, and the metadata. The package checks the file first."""
     package = _safetensors()
-    is_path = _is_path(f, "read", "load")
-    with open(f, "rb") if is_path else io.BytesIO(f.read()) as stream:
+    with _open(f) as stream:
         try:
-            if is_path:
-                package.safe_open(f, "numpy")
+            if isinstance(stream, io.BytesIO):
+                package.deserialize(stream.getvalue())
             else:
-                package.deserialize(stream.getvalue())  # type: ignore[union-attr]
+                package.safe_open(f, "numpy")
         except package.SafetensorError as error:
             raise BadFile(_diagnose(stream, error)) from None
         header = json.loads(stream.read(int.from_bytes(stream.read(LENGTH_BYTES), "little")))

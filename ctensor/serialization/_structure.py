@@ -79,7 +79,8 @@ def flatten(obj: object) -> tuple[dict[str, Tensor], dict[str, str]]:
     """Return the tensors by their keys in the file, and the file's metadata."""
     encoder = _Encoder()
     document = {"version": VERSION, "object": encoder.encode(obj, ())}
-    return encoder.tensors, {ENTRY: json.dumps(document, separators=(",", ":"))}
+    # Hugging Face's libraries refuse a file whose metadata does not say whose layout its weights have.
+    return encoder.tensors, {"format": "pt", ENTRY: json.dumps(document, separators=(",", ":"))}
 
 
 class _Decoder:
