@@ -1,4 +1,4 @@
-"""Collectives between the processes of an MPI job, whose results repeat bit for bit. Needs the `mpi` extra.
+"""Collectives between the processes of an MPI job, whose results repeat bit for bit. Needs `mpi4py`.
 
 Note [Agreement]. Before each collective the ranks compare what they are about to do, and leaving the job counts as one.
 So a call that does not match, or a rank that has gone, is an error on every rank and not a hang.
@@ -40,6 +40,9 @@ __all__ = [
 _PIECE = 1 << 22  # elements in one message, which bounds the temporaries and keeps MPI's counts within an int
 _LEAVING = "its exit"
 _world: Any = None  # our own communicator, so that the application's messages never meet ours
+_is_awaited = False  # whether other ranks would hang if this one died: from the start of joining to the group's end
+# Where launchers say how many processes they started: torchrun and its like, Slurm's srun, Open MPI, MPICH.
+_SIZE_VARIABLES = ("WORLD_SIZE", "SLURM_STEP_NUM_TASKS", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE")
 
 
 class ReduceOp(enum.Enum):
@@ -72,19 +75,33 @@ def is_initialized() -> bool:
 
 
 def init_process_group(backend: str | None = None, *, world_size: int = -1, rank: int = -1) -> None:
-    """Join the processes that `mpiexec` started. From now on, an uncaught exception in one of them ends them all."""
-    global _world
+    """Join the processes that `mpiexec` started. Until they leave, an uncaught exception in one ends them all."""
+    global _world, _is_awaited
     if backend not in (None, "mpi"):
         raise ValueError(f'init_process_group: the only backend is "mpi", not {backend!r}')
     if _world is not None:
         raise ValueError("init_process_group: the group is already initialized")
     if not is_available():
-        raise ImportError('init_process_group: mpi4py is missing; run `pip install "ctensor[mpi]"`')
+        raise ImportError("init_process_group: mpi4py is missing; run `pip install mpi4py`")
     everyone = importlib.import_module("mpi4py.MPI").COMM_WORLD
+    if everyone.size == 1 and world_size != 1:
+        _refuse_other_launchers()
     _watch_exits(everyone.Abort if everyone.size > 1 else None)
+    _is_awaited = True
     if world_size not in (-1, everyone.size) or rank not in (-1, everyone.rank):
         raise ValueError(f"init_process_group: MPI made this rank {everyone.rank} of {everyone.size}")
     _world = everyone.Dup()
+
+
+def _refuse_other_launchers() -> None:
+    """MPI knows nothing of processes that its own launcher did not start, so each would train alone."""
+    for name in _SIZE_VARIABLES:
+        size = os.environ.get(name, "").strip()
+        if size.isdecimal() and int(size) > 1:
+            raise ValueError(
+                f"init_process_group: {name} is {size}, but MPI finds this process alone. Start the job with "
+                f"`mpiexec -n {size}`, from the MPI that mpi4py uses; or pass world_size=1 to run alone"
+            )
 
 
 @functools.cache  # so that it acts once
@@ -97,7 +114,7 @@ def _watch_exits(abort: Callable[[int], None] | None) -> None:
             sys.stdout.flush()
             sys.stderr.flush()
         finally:
-            if abort and os.getpid() == process:  # a forked child is no rank
+            if abort and _is_awaited and os.getpid() == process:  # a forked child is no rank
                 abort(1)
                 os._exit(1)  # MPICH may return from it, and leaving in good order would make the others raise too
 
@@ -124,10 +141,10 @@ def _communicator(op: str, group: None = None, async_op: bool = False) -> Any:
 
 def _compare_calls(world: Any, call: str) -> list[str]:
     """Return what each rank is about to do. The group ends when one leaves."""
-    global _world
+    global _world, _is_awaited
     calls: list[str] = world.allgather(call)
     if _LEAVING in calls:
-        _world = None
+        _world, _is_awaited = None, False
         world.Free()
     return calls
 

@@ -241,7 +241,7 @@ def test_a_shape_without_a_dim_runs_each_axis():
         ("--json .", "is a directory"),
         ("--list --json out.json", "takes no --json"),
         ("--compare no/such.json", "cannot read"),
-        ("--plot out.png", "ctensor[plot]"),
+        ("--plot out.png", "pip install matplotlib"),
         ("* --plot out.png", "at most 12 kernels"),
         ("--verify sum", "takes no PATTERN"),
         ("--verify --peers none", "takes no --peers"),

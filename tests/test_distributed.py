@@ -49,7 +49,7 @@ def test_mpi_is_needed_only_to_join_a_group():
     """
     process = run_python(code)
     assert process.stdout.strip() == "False"
-    assert "ctensor[mpi]" in process.stderr.rpartition("ImportError")[2]
+    assert "pip install mpi4py" in process.stderr.rpartition("ImportError")[2]
 
 
 def test_collectives_on_three_ranks(ranks):
@@ -119,6 +119,36 @@ def test_a_rank_that_fails_ends_the_job(ranks, failure, other, message):
     assert process.returncode != 0
     assert message in process.stderr
     assert process.stderr.count("Traceback") == 1
+
+
+def test_an_exception_after_leaving_ends_that_rank_only(ranks):
+    code = """
+        import time
+        dist.destroy_process_group()
+        time.sleep(0.5) if rank == 0 else 1 / 0
+        print("saved")
+    """
+    process = run_python(PRELUDE + code, launcher=ranks(2))
+    assert (process.stdout.split(), process.returncode != 0) == (["saved"], True)
+    assert "ZeroDivisionError" in process.stderr
+
+
+def test_a_job_from_another_launcher_is_refused(ranks):
+    code = """
+        import os, pytest, ctensor.distributed as dist
+        from mpi4py import MPI
+        for name in ("WORLD_SIZE", "SLURM_STEP_NUM_TASKS", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE"):
+            os.environ.update({"RANK": "1", name: "2"})
+            with pytest.raises(ValueError, match=f"{name} is 2.*mpiexec -n 2"):
+                dist.init_process_group()
+            dist.init_process_group(world_size=1)
+            dist.destroy_process_group()
+            os.environ[name] = "1"
+        dist.init_process_group()
+        print(dist.get_world_size())
+    """
+    assert output_of(code) == "1"
+    assert output_of(PRELUDE + "        sys.stdout.write(str(size))", launcher=ranks(2), WORLD_SIZE="4") == "22"
 
 
 def test_two_ranks_train_to_the_same_bits_as_one_process_that_accumulates(ranks):

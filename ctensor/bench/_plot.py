@@ -25,7 +25,7 @@ def new_figure(path: Path) -> Any:
     try:
         from matplotlib.figure import Figure
     except ImportError:
-        raise UsageError("--plot needs matplotlib (pip install 'ctensor[plot]')") from None
+        raise UsageError("--plot needs matplotlib (pip install matplotlib)") from None
     if path.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise UsageError(f"--plot writes .png, .svg or .pdf, not {path.name}")
     return Figure(layout="constrained")
