@@ -199,6 +199,22 @@ def broadcast(tensor: Tensor, src: int, group: None = None, async_op: bool = Fal
         tensor.copy_(flat.view(tensor.shape))
 
 
+def _combine(rows: Tensor, op: ReduceOp) -> Tensor:
+    """Combine the ranks' rows in their order. 16-bit floats are combined in float32, and rounded once."""
+    if not rows.is_floating_point() or op in (ReduceOp.MIN, ReduceOp.MAX):
+        return functools.reduce(_COMBINE[op], rows)
+    wide = rows.to(_core.promote_types(rows.dtype, _core.float32))
+    total = functools.reduce(_COMBINE[op], wide)
+    if op is ReduceOp.AVG:
+        total = total / len(rows)
+    # Some of these left the dtype's range only on the way, which the reductions know how to avoid.
+    is_lost = ~total.isfinite() | (total == 0) if op is ReduceOp.PRODUCT else ~total.isfinite()
+    if is_lost.any():
+        reduction = wide.prod if op is ReduceOp.PRODUCT else wide.mean if op is ReduceOp.AVG else wide.sum
+        total = _core.where(is_lost, reduction(0), total)
+    return total.to(rows.dtype)
+
+
 def _reduce_flat(world: Any, flat: Tensor, op: ReduceOp) -> None:
     """Each rank combines one slice of everyone's elements. MPI only moves bytes: its order of sums is unspecified."""
     for start in range(0, len(flat), _PIECE):
@@ -207,8 +223,7 @@ def _reduce_flat(world: Any, flat: Tensor, op: ReduceOp) -> None:
         unpadded, received = slices.view(-1)[: len(piece)], _core.empty_like(slices)
         unpadded.copy_(piece)
         world.Alltoall(as_bytes(slices), as_bytes(received))
-        total = functools.reduce(_COMBINE[op], received)
-        world.Allgather(as_bytes(total / world.size if op is ReduceOp.AVG else total), as_bytes(slices))
+        world.Allgather(as_bytes(_combine(received, op)), as_bytes(slices))
         piece.copy_(unpadded)
 
 

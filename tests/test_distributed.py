@@ -73,7 +73,8 @@ def test_collectives_on_three_ranks(ranks):
                 for op, f in [(Op.SUM, np.add), (Op.PRODUCT, np.multiply), (Op.MIN, np.minimum), (Op.MAX, np.maximum)]:
                     x = ct.from_numpy(np.array(arrays[rank], order="F"))
                     dist.all_reduce(x, op)
-                    assert_same_bits(x, np.array(functools.reduce(f, arrays)))
+                    wide = arrays.astype("float32" if dtype == "float16" else dtype)
+                    assert_same_bits(x, np.array(functools.reduce(f, wide)).astype(dtype))
                 x = ct.from_numpy(np.array(arrays[rank], order="F"))
                 dist.broadcast(x, 1)
                 assert_same_bits(x, np.array(arrays[1]))
@@ -104,6 +105,33 @@ def test_collectives_on_three_ranks(ranks):
     """
     output = output_of(PRELUDE + code, launcher=ranks(3), TESTS=str(Path(__file__).parent))
     assert sorted(output.split()) == ["0/3/False", "1/3/False", "2/3/False"]
+
+
+def test_a_result_that_fits_neither_overflows_nor_is_rounded_on_the_way(ranks):
+    code = """
+        def reduced(values, op, dtype):
+            x = ct.tensor([values[rank], 1], dtype=dtype)
+            dist.all_reduce(x, op)
+            assert x[1] == (3 if op is Op.SUM else 1)
+            return x[0].item()
+
+        Op = dist.ReduceOp
+        for dtype, exponent in [(ct.float16, 15), (ct.bfloat16, 127), (ct.float32, 127), (ct.float64, 1023)]:
+            big = 2.0**exponent
+            assert reduced([big, big, big], Op.AVG, dtype) == big, dtype
+            assert reduced([big, big, -big], Op.SUM, dtype) == big, dtype
+            assert reduced([big, big, big], Op.SUM, dtype) == reduced([1, ct.inf, 1], Op.AVG, dtype) == ct.inf
+            if dtype != ct.float64:
+                assert reduced([big, big, 1 / big], Op.PRODUCT, dtype) == big, dtype
+                assert reduced([1 / big, 1 / big, big], Op.PRODUCT, dtype) == 1 / big, dtype
+        assert reduced([256, 1, 1], Op.SUM, ct.bfloat16) == 258
+
+        model = ct.nn.Linear(1, 1).half()
+        model.weight.grad = ct.full_like(model.weight, 40000)
+        dist.average_gradients(model)
+        sys.stdout.write(f"{model.weight.grad.item()} ")
+    """
+    assert output_of(PRELUDE + code, launcher=ranks(3)).split() == ["40000.0"] * 3
 
 
 @pytest.mark.parametrize(
