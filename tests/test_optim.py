@@ -6,6 +6,7 @@ import pickle
 
 import numpy as np
 import pytest
+from helpers.released import plain
 from helpers.running import on_each_target, threads
 
 import ctensor as ct
@@ -118,6 +119,7 @@ def test_the_cosine_schedule_has_its_closed_form():
     scheduler = lr_scheduler.CosineAnnealingLR(SGD([ct.ones(1)], lr=2), 10)
     for epoch in range(25):
         assert scheduler.get_last_lr() == pytest.approx([1 + math.cos(math.pi * epoch / 10)])
+        scheduler.optimizer.step()
         scheduler.step()
 
 
@@ -161,14 +163,26 @@ def test_closures_groups_and_zero_grad():
     assert x.grad is None
 
 
-def test_a_failed_step_changes_nothing():
-    params, optimizer = make(ct, "Adam", {})
-    before = train(ct, params, optimizer, [1])
-    optimizer.state[params[1]]["exp_avg"] = ct.zeros(9)
-    with pytest.raises(RuntimeError, match=r"Adam.*\(9,\)"):
+@pytest.mark.parametrize("earlier", [[], [1]])
+@pytest.mark.parametrize("fault", ["state", "option", "read-only"])
+@pytest.mark.parametrize(("rule", "moment"), [(RULES[1], "momentum_buffer"), (RULES[3], "exp_avg")])
+@pytest.mark.parametrize("group", [0, 1])
+def test_a_failed_step_changes_nothing(target, rule, moment, group, fault, earlier):
+    params, optimizer = make(ct, *rule, shapes=[(3,)] * 4)
+    train(ct, params, optimizer, earlier)
+    last = optimizer.param_groups[group]["params"][-1]
+    if fault == "state":
+        optimizer.state[last] = {"step": ct.zeros(()), "exp_avg_sq": ct.zeros(3), moment: ct.zeros(9)}
+    elif fault == "option":
+        optimizer.param_groups[group]["weight_decay"] = None
+    else:
+        last.data = ct.ones(1, dtype=last.dtype).expand(3)
+    for param in params:
+        param.grad = ct.ones_like(param)
+    before = plain([params, optimizer.state_dict()])
+    with pytest.raises(TypeError if fault == "option" else RuntimeError, match=None if fault == "option" else rule[0]):
         optimizer.step()
-    assert [param.tolist() for param in params] == before
-    assert optimizer.state[params[0]]["step"] == 1 and ct.is_grad_enabled()
+    assert plain([params, optimizer.state_dict()]) == before and ct.is_grad_enabled()
 
 
 @pytest.mark.parametrize(

@@ -69,6 +69,12 @@ cdef int descend_all(list rows, ct_descent descent, str op) except -1:
     return 0
 
 
+def _check_step(list rows not None, bint is_adam):
+    """Raise what a step of these rows would, and change nothing."""
+    for row in tuple(rows):
+        check_descent(row, CT_ADAM if is_adam else CT_SGD, "Adam" if is_adam else "SGD")
+
+
 def _sgd_step(list rows not None, lr, weight_decay, maximize, momentum, dampening, nesterov):
     descent = ct_descent(CT_SGD, maximize, nesterov, False, lr, weight_decay, momentum, dampening, 0, 0)
     descend_all(rows, descent, "SGD")

@@ -100,6 +100,14 @@ cdef ct_stream take_blocks(Generator generator, uint64_t count) except *:
     return start
 
 
+def _reserve_draws(generator, uint64_t count, str op):
+    """Skip `count` draws of 64 bits, and return a new generator that makes them. See Note [Random stream]."""
+    cdef Generator reserved = Generator()
+    cdef uint64_t groups = count // 32 + (count % 32 != 0)
+    reserved.stream = take_blocks(parse_generator(generator, op), groups * 16)
+    return reserved
+
+
 cdef Tensor run_draw(Tensor out, ct_draw draw, generator, str op, bint interruptible=True):
     """Fill a tensor of any layout, without recording."""
     cdef Generator source = parse_generator(generator, op)

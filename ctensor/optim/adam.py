@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from typing import Any
 
-from ctensor._core import Tensor, _adam_step, float32, zeros, zeros_like
-from ctensor.optim.optimizer import Optimizer, ParamsT, _check_common_options
+from ctensor._core import Tensor, _adam_step, _check_step, float32, tensor, zeros
+from ctensor.optim.optimizer import Optimizer, ParamsT, _check_common_options, _new_moment
 
 __all__ = ["Adam", "AdamW"]
 
 
 class Adam(Optimizer):
     """Adam, with optional AMSGrad. A step is one pass over each parameter."""
+
+    _moments = ("exp_avg", "exp_avg_sq", "max_exp_avg_sq")
 
     def __init__(
         self,
@@ -38,22 +40,36 @@ class Adam(Optimizer):
         if len(group["betas"]) != 2 or not all(0 <= beta < 1 for beta in group["betas"]):
             raise ValueError(f"{type(self).__name__}: betas must be two numbers in [0, 1), not {group['betas']}")
 
-    def _step_group(self, group: dict[str, Any]) -> None:
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        for entries in map(self.state.get, self._parameters()):
+            if entries and not isinstance(entries.get("step"), Tensor | None):
+                entries["step"] = tensor(float(entries["step"]), dtype=float32)
+
+    def _update(self) -> None:
+        new_state: dict[Tensor, Any] = {}
+        calls = [self._arguments(group, new_state) for group in self.param_groups]
+        for rows, *_ in calls[1:]:  # the first call checks its own
+            _check_step(rows, True)
+        for arguments in calls:
+            _adam_step(*arguments)
+        self.state.update(new_state)
+
+    def _arguments(self, group: dict[str, Any], new_state: dict[Tensor, Any]) -> tuple[Any, ...]:
         rows: list[tuple[Any, ...]] = []
         amsgrad = group["amsgrad"]
         for param in group["params"]:
             if (grad := param.grad) is None:
                 continue
-            state = self.state[param]
-            if not state:
-                state["step"] = zeros((), dtype=float32)
-                for name in ("exp_avg", "exp_avg_sq", "max_exp_avg_sq")[: 3 if amsgrad else 2]:
-                    state[name] = zeros_like(param.detach())
+            if not (state := self.state.get(param) or new_state.get(param)):
+                moments = {name: _new_moment(param) for name in Adam._moments[: 3 if amsgrad else 2]}
+                state = new_state[param] = {"step": zeros((), dtype=float32), **moments}
             row = state["step"], param, grad, state["exp_avg"], state["exp_avg_sq"]
             rows.append((*row, state["max_exp_avg_sq"]) if amsgrad else row)
-        lr, weight_decay, maximize = group["lr"], group["weight_decay"], group["maximize"]
-        beta1, beta2 = group["betas"]
-        _adam_step(rows, lr, weight_decay, maximize, beta1, beta2, group["eps"], group["decoupled_weight_decay"])
+        lr, weight_decay, maximize = float(group["lr"]), float(group["weight_decay"]), bool(group["maximize"])
+        beta1, beta2 = map(float, group["betas"])
+        eps, decoupled = float(group["eps"]), bool(group["decoupled_weight_decay"])
+        return rows, lr, weight_decay, maximize, beta1, beta2, eps, decoupled
 
 
 class AdamW(Adam):
@@ -78,3 +94,8 @@ class AdamW(Adam):
         super().__init__(
             params, lr, betas, eps, weight_decay, amsgrad, maximize=maximize, decoupled_weight_decay=True, **modes
         )
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        for group in self.param_groups:  # they may have been saved by an Adam
+            group["decoupled_weight_decay"] = True

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from math import pi
 from types import FunctionType
 from typing import Any
+from warnings import warn
 
-from ctensor._core import float64, tensor
+from ctensor._core import Tensor, float64, tensor
 from ctensor.optim.optimizer import Optimizer
 
 __all__ = ["CosineAnnealingLR", "LRScheduler", "LambdaLR", "StepLR"]
+
+
+def _number(rate: float | Tensor) -> float:
+    return float(rate.detach()) if isinstance(rate, Tensor) else rate
 
 
 class LRScheduler:
@@ -25,7 +30,7 @@ class LRScheduler:
             elif "initial_lr" not in group:
                 raise KeyError(f"{type(self).__name__}: to resume, param_groups[{number}] needs an 'initial_lr'")
         self.optimizer = optimizer
-        self.base_lrs: list[float] = [group["initial_lr"] for group in optimizer.param_groups]
+        self.base_lrs: list[float] = [_number(group["initial_lr"]) for group in optimizer.param_groups]
         self.last_epoch = last_epoch
         self._step_count = 0
         self.step()
@@ -40,22 +45,49 @@ class LRScheduler:
 
     def step(self) -> None:
         """Go on to the next epoch, and set each group's rate."""
+        if self._step_count == 1 and not getattr(self.optimizer, "_opt_called", False):
+            warn(
+                "`lr_scheduler.step()` before `optimizer.step()` skips the first rate of the schedule; call them in "
+                "the opposite order",
+                stacklevel=2,
+            )
         self._step_count += 1
         self.last_epoch += 1
-        self._last_lr: list[float] = list(self.get_lr())
-        for group, rate in zip(self.optimizer.param_groups, self._last_lr, strict=False):  # a later group has none
-            group["lr"] = rate
+        self._set_rates(self.get_lr())
 
     def state_dict(self) -> dict[str, Any]:
-        """Return every attribute but the optimizer, whose own state holds the rates in force."""
-        return {name: value for name, value in vars(self).items() if name != "optimizer"}
+        """Return every attribute but the optimizer. The last rates are those in force, whoever set them."""
+        state = {name: value for name, value in vars(self).items() if name != "optimizer"}
+        if "_last_lr" in state:
+            state["_last_lr"] = self._present_rates()[: len(self._last_lr)]
+        return state
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        """Go on from what `state_dict` returned. Load the optimizer's state too, after making the scheduler."""
+        """Go on from what `state_dict` returned, at its rates.
+
+        Rates that have been changed since this scheduler last set them, as by loading the optimizer, stay.
+        """
+        own = [*map(_number, getattr(self, "_last_lr", ()))]
         vars(self).update(state_dict)
+        if "_last_lr" in state_dict and own and own == self._present_rates()[: len(own)]:
+            self._set_rates(state_dict["_last_lr"])
 
     def _present_rates(self) -> list[float]:
-        return [float(group["lr"]) for group in self.optimizer.param_groups]
+        return [float(_number(group["lr"])) for group in self.optimizer.param_groups]
+
+    def _set_rates(self, rates: Iterable[float | Tensor]) -> None:
+        """A rate that is a tensor is filled. Groups that share one, but need different rates, get their own."""
+        filled: dict[Tensor, float] = {}
+        pairs = list(zip(self.optimizer.param_groups, map(_number, rates), strict=False))  # a later group has none
+        for group, rate in pairs:
+            held = group["lr"]
+            if not (isinstance(held, Tensor) and held.is_floating_point()):
+                group["lr"] = rate
+            elif filled.setdefault(held, rate) == rate:
+                held.detach().fill_(rate)
+            else:
+                group["lr"] = held.detach().clone().fill_(rate)
+        self._last_lr: list[float] = [_number(group["lr"]) for group, _ in pairs]
 
 
 class LambdaLR(LRScheduler):
@@ -82,6 +114,8 @@ class LambdaLR(LRScheduler):
         return super().state_dict() | {"lr_lambdas": saved}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        if (count := len(state_dict["lr_lambdas"])) != len(self.lr_lambdas):
+            raise ValueError(f"LambdaLR: the state is of {count} functions, but there are {len(self.lr_lambdas)}")
         for factor, attributes in zip(self.lr_lambdas, state_dict["lr_lambdas"], strict=True):
             if attributes:
                 vars(factor).update(attributes)

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from typing import Any
 
-from ctensor._core import Tensor, _sgd_step, zeros_like
-from ctensor.optim.optimizer import Optimizer, ParamsT, _check_common_options
+from ctensor._core import Tensor, _check_step, _sgd_step
+from ctensor.optim.optimizer import Optimizer, ParamsT, _check_common_options, _new_moment
 
 __all__ = ["SGD"]
 
 
 class SGD(Optimizer):
     """Stochastic gradient descent, with optional momentum. A step is one pass over each parameter."""
+
+    _moments = ("momentum_buffer",)
 
     def __init__(
         self,
@@ -36,21 +38,28 @@ class SGD(Optimizer):
         if group["nesterov"] and (group["momentum"] <= 0 or group["dampening"] != 0):
             raise ValueError("SGD: Nesterov momentum requires a momentum and zero dampening")
 
-    def _step_group(self, group: dict[str, Any]) -> None:
+    def _update(self) -> None:
+        new_buffers: dict[Tensor, Tensor] = {}
+        calls = [self._arguments(group, new_buffers) for group in self.param_groups]
+        for rows, *_ in calls[1:]:  # the first call checks its own
+            _check_step(rows, False)
+        for arguments in calls:
+            _sgd_step(*arguments)
+        for param, buffer in new_buffers.items():
+            self.state[param]["momentum_buffer"] = buffer
+
+    def _arguments(self, group: dict[str, Any], new_buffers: dict[Tensor, Tensor]) -> tuple[Any, ...]:
         rows: list[tuple[Any, ...]] = []
-        new_buffers = {}
-        momentum = group["momentum"]
+        momentum = float(group["momentum"])
         for param in group["params"]:
             if (grad := param.grad) is None:
                 continue
             if not momentum:
                 rows.append((False, param, grad))
-            elif (buffer := self.state[param].get("momentum_buffer")) is not None:
+            elif (buffer := self.state.get(param, {}).get("momentum_buffer")) is not None:
                 rows.append((True, param, grad, buffer))
             else:
-                new_buffers[param] = zeros_like(param.detach())
+                new_buffers[param] = _new_moment(param)
                 rows.append((False, param, grad, new_buffers[param]))
-        lr, weight_decay, maximize = group["lr"], group["weight_decay"], group["maximize"]
-        _sgd_step(rows, lr, weight_decay, maximize, momentum, group["dampening"], group["nesterov"])
-        for param, buffer in new_buffers.items():
-            self.state[param]["momentum_buffer"] = buffer
+        lr, weight_decay, maximize = float(group["lr"]), float(group["weight_decay"]), bool(group["maximize"])
+        return rows, lr, weight_decay, maximize, momentum, float(group["dampening"]), bool(group["nesterov"])

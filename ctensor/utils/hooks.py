@@ -32,6 +32,29 @@ class RemovableHandle:
         self.remove()
 
 
+class _HookTable:
+    """Declares a dict of hooks that is made on first use, so an object from an older pickle has it too."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, instance: object, owner: type | None = None) -> dict[int, Any]:
+        return {} if instance is None else vars(instance).setdefault(self._name, {})
+
+
+def _add_hook(hooks: dict[int, Any], hook: object, prepend: bool = False) -> RemovableHandle:
+    if not callable(getattr(hook, "function", hook)):
+        raise TypeError(f"a hook must be a function, not {type(getattr(hook, 'function', hook)).__name__}")
+    handle = RemovableHandle(hooks)
+    while handle.id in hooks:  # an unpickled table has the ids of another process
+        handle = RemovableHandle(hooks)
+    later = list(hooks) if prepend else []
+    hooks[handle.id] = hook
+    for key in later:
+        hooks[key] = hooks.pop(key)
+    return handle
+
+
 @_method
 def register_hook(self: Tensor, hook: Callable[[Tensor], Tensor | None]) -> RemovableHandle:
     """Call `hook` with this tensor's gradient, once that is complete. A tensor that it returns replaces it."""

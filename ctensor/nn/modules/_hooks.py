@@ -6,8 +6,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ctensor.utils.hooks import RemovableHandle
-
 if TYPE_CHECKING:
     from ctensor.nn.modules.module import Module
 
@@ -16,19 +14,6 @@ class Hook(NamedTuple):
     function: Callable[..., Any]
     with_kwargs: bool
     always_call: bool = False
-
-
-def add_hook(hooks: dict[int, Hook], hook: Hook, prepend: bool) -> RemovableHandle:
-    if not callable(hook.function):
-        raise TypeError(f"a forward hook must be a function, not {type(hook.function).__name__}")
-    handle = RemovableHandle(hooks)
-    while handle.id in hooks:  # an unpickled module has the ids of another process
-        handle = RemovableHandle(hooks)
-    later = list(hooks) if prepend else []
-    hooks[handle.id] = hook
-    for key in later:
-        hooks[key] = hooks.pop(key)
-    return handle
 
 
 def call_with_hooks(module: Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from ctensor import _core
 from ctensor._core import Tensor
 from ctensor.autograd import no_grad
-from ctensor.nn.modules._hooks import Hook, add_hook, call_with_hooks
+from ctensor.nn.modules._hooks import Hook, call_with_hooks
 from ctensor.nn.modules._loading import IncompatibleKeys, dotted, load_state
 from ctensor.nn.parameter import Parameter
-from ctensor.utils.hooks import RemovableHandle
+from ctensor.utils.hooks import RemovableHandle, _add_hook
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -91,13 +91,13 @@ class Module:
         self, hook: Callable[..., Any], *, prepend: bool = False, with_kwargs: bool = False
     ) -> RemovableHandle:
         """Call `hook(module, args)` before `forward`. What it returns, unless None, replaces the arguments."""
-        return add_hook(self._forward_pre_hooks, Hook(hook, with_kwargs), prepend)
+        return _add_hook(self._forward_pre_hooks, Hook(hook, with_kwargs), prepend)
 
     def register_forward_hook(
         self, hook: Callable[..., Any], *, prepend: bool = False, with_kwargs: bool = False, always_call: bool = False
     ) -> RemovableHandle:
         """Call `hook(module, args, output)` after `forward`. What it returns, unless None, replaces the output."""
-        return add_hook(self._forward_hooks, Hook(hook, with_kwargs, always_call), prepend)
+        return _add_hook(self._forward_hooks, Hook(hook, with_kwargs, always_call), prepend)
 
     # Members
 
