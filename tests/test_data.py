@@ -117,3 +117,19 @@ def test_random_split(lengths, expected):
 def test_errors(error, call):
     with pytest.raises(error):
         call()
+
+
+@pytest.mark.parametrize("count", [1 << 16, 140_001, 10**10])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_long_sampler_draws_as_it_goes(target, weighted, count):
+    ours, whole = (ct.Generator().manual_seed(5) for _ in range(2))
+    weights, seen = ct.arange(1.0, 8), min(count, 140_001)
+    if weighted:
+        indices = iter(data.WeightedRandomSampler(weights, count, generator=ours))
+        expected = weights.multinomial(seen, True, generator=whole)
+    else:
+        indices = iter(data.RandomSampler(weights, True, count, ours))
+        expected = ct.randint(7, (seen,), generator=whole)
+    first, between = next(indices), ct.rand(3, generator=ours)
+    assert [first, *(next(indices) for _ in range(seen - 1))] == expected.tolist()
+    assert ct.equal(between, ct.rand(3, generator=whole)) == (seen == count)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence, Sized
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from itertools import islice
 from typing import Generic, TypeVar
 
-from ctensor._core import Generator, Tensor, _flag, as_tensor, float64, randint, randperm
+from ctensor._core import Generator, Tensor, _flag, _reserve_draws, as_tensor, float64, randint, randperm
 
 __all__ = [
     "BatchSampler",
@@ -19,6 +19,7 @@ __all__ = [
 
 _T = TypeVar("_T")
 _T_co = TypeVar("_T_co", covariant=True)
+_DRAWS_AT_ONCE = 1 << 16
 
 
 def _positive(value: object, name: str) -> int:
@@ -35,6 +36,20 @@ def _batches(items: Iterable[_T], size: int, drop_last: bool) -> Iterator[list[_
 
 def _batch_count(items: int, size: int, drop_last: bool) -> int:
     return items // size if drop_last else -(-items // size)
+
+
+def _drawn_lazily(
+    draw: Callable[[int, Generator | None], Tensor], count: int, generator: Generator | None, op: str, least: int = 0
+) -> Iterator[int]:
+    """Yield `draw(count, generator)`, in pieces of at least `least`. Each index must take 64 random bits.
+
+    The whole stretch of the stream is set aside at the start, so the pieces affect neither it nor other draws.
+    """
+    piece = _DRAWS_AT_ONCE * (1 + least // _DRAWS_AT_ONCE)  # whole groups of Note [Random stream]
+    if count > piece:
+        generator = _reserve_draws(generator, count, op)
+    for start in range(0, count, piece):
+        yield from draw(min(piece, count - start), generator).tolist()
 
 
 class Sampler(Generic[_T_co]):
@@ -79,7 +94,9 @@ class RandomSampler(Sampler[int]):
     def __iter__(self) -> Iterator[int]:
         size, count = len(self.data_source), self.num_samples
         if self.replacement:
-            yield from randint(size, (count,), generator=self.generator).tolist()
+            yield from _drawn_lazily(
+                lambda n, g: randint(size, (n,), generator=g), count, self.generator, "RandomSampler"
+            )
         else:
             for start in range(0, count, size):
                 yield from randperm(size, generator=self.generator)[: count - start].tolist()
@@ -118,7 +135,14 @@ class WeightedRandomSampler(Sampler[int]):
         self.replacement, self.generator = _flag(replacement, "WeightedRandomSampler"), generator
 
     def __iter__(self) -> Iterator[int]:
-        yield from self.weights.multinomial(self.num_samples, self.replacement, generator=self.generator).tolist()
+        weights = self.weights.clone()  # a change takes effect in the next pass
+
+        def draw(count: int, generator: Generator | None) -> Tensor:
+            return weights.multinomial(count, self.replacement, generator=generator)
+
+        # Each piece sums the weights anew, so it is no shorter than they. Without replacement there is only one.
+        least = len(weights) if self.replacement else self.num_samples
+        yield from _drawn_lazily(draw, self.num_samples, self.generator, "WeightedRandomSampler", least)
 
     def __len__(self) -> int:
         return self.num_samples
