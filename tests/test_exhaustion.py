@@ -199,3 +199,22 @@ def test_reductions_and_indexing_beyond_2_to_the_31(dtype):
     if x.is_floating_point():
         assert x.mean().item() == np.float32(12 / COUNT)
     assert x.new_ones(1).expand(COUNT).sum().item() == COUNT
+
+
+def test_wide_column_sums_do_without_their_scratch_memory(target):
+    x = ct.randn(300, 600, generator=ct.Generator().manual_seed(0))
+    with threads(1):
+        expected, served = x.sum(0), 0
+        for nth in itertools.count(1):
+            ct._core._fail_allocation(nth)
+            try:
+                result = x.sum(0)
+            except MemoryError:
+                continue
+            finally:
+                was_reached = ct._core._fail_allocation(0) == 0
+            if not was_reached:
+                break
+            assert_same_bits(result, expected)
+            served += 1
+    assert served
