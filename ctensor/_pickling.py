@@ -120,6 +120,7 @@ def __deepcopy__(self: Tensor, memo: dict[Any, Any]) -> Tensor:
         memo[key] = storage.clone()
     values = memo[key][: len(storage) // self.itemsize * self.itemsize].view(self.dtype)
     out = memo[id(self)] = _twin_of(self, values.as_strided(self.shape, self.stride(), self.storage_offset()))
-    out.grad = copy.deepcopy(self.grad, memo)
+    if not getattr(self, "_deepcopy_drops_grad", False):
+        out.grad = copy.deepcopy(self.grad, memo)
     _set_attributes(out, copy.deepcopy(Tensor.__getstate__(self), memo))  # as in PyTorch, whatever a subclass pickles
     return out

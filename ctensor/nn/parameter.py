@@ -12,6 +12,7 @@ class Parameter(Tensor):
     """A leaf that shares the memory of `data`. Assigned to an attribute of a module, it is one of its `parameters`."""
 
     _keeps_class = False
+    _deepcopy_drops_grad = True  # or a copied model's first step would count an old gradient
 
     def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Parameter:
         values = _core.empty(0) if data is None else _core._tensor(data, "Parameter")

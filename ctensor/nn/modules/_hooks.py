@@ -1,4 +1,4 @@
-"""The hooks that run before and after a module's `forward`."""
+"""The hooks that run before and after a module's `forward`, and adapters for those on its state dict."""
 
 from __future__ import annotations
 
@@ -46,3 +46,21 @@ def _arguments_from(hook: Hook, module: Module, args: Any, kwargs: Any) -> tuple
     if not isinstance(result, tuple) or len(result) != 2:
         raise RuntimeError(f"a forward pre-hook with kwargs must return None or (args, kwargs), not {result!r}")
     return result
+
+
+# These are classes, not closures, so that a module with hooks can be pickled and copied.
+
+
+class NoResultHook(NamedTuple):
+    function: Callable[..., Any]
+
+    def __call__(self, *args: Any) -> None:
+        if self.function(*args) is not None:
+            raise RuntimeError("a state_dict post-hook must return None, and change the dict in place")
+
+
+class NoModuleHook(NamedTuple):
+    function: Callable[..., Any]
+
+    def __call__(self, module: Module, *args: Any) -> None:
+        self.function(*args)

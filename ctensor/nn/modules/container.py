@@ -60,7 +60,7 @@ class _List(_Container[_T]):
         self._entries.update(entries)
 
     def _part(self, entries: list[tuple[str, _T]]) -> Self:
-        return type(self)([value for _, value in entries])  # type: ignore[call-arg]
+        return type(self)([value for _, value in entries])
 
     @overload
     def __getitem__(self, index: SupportsIndex) -> _T: ...

@@ -9,10 +9,18 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from ctensor import _core
 from ctensor._core import Tensor
 from ctensor.autograd import no_grad
-from ctensor.nn.modules._hooks import Hook, call_with_hooks
-from ctensor.nn.modules._loading import IncompatibleKeys, dotted, load_state
+from ctensor.nn.modules._hooks import Hook, NoModuleHook, NoResultHook, call_with_hooks
+from ctensor.nn.modules._loading import (
+    EXTRA_STATE,
+    IncompatibleKeys,
+    check_own,
+    dotted,
+    load_state,
+    overrides,
+    write_own,
+)
 from ctensor.nn.parameter import Parameter
-from ctensor.utils.hooks import RemovableHandle, _add_hook
+from ctensor.utils.hooks import RemovableHandle, _add_hook, _HookTable
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -60,9 +68,19 @@ class Module:
     _forward_pre_hooks: dict[int, Hook]
     _forward_hooks: dict[int, Hook]
 
+    _state_dict_pre_hooks = _HookTable()
+    _state_dict_hooks = _HookTable()
+    _load_state_dict_pre_hooks = _HookTable()
+    _load_state_dict_post_hooks = _HookTable()
+
+    _version = 1  # `_load_from_state_dict` is told the one that saved the state
+    call_super_init = False  # whether `__init__` goes on to the next base class
+
     forward: Callable[..., Any] = _unimplemented
 
-    def __init__(self) -> None:
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        if (args or kwargs) and not self.call_super_init:
+            raise TypeError(f"{type(self).__name__}.__init__() got arguments, but Module.__init__() takes none")
         self.__dict__.update(
             training=True,
             _parameters={},
@@ -72,6 +90,14 @@ class Module:
             _forward_pre_hooks={},
             _forward_hooks={},
         )
+        if self.call_super_init:
+            super().__init__(*args, **kwargs)
+
+    def __setstate__(self, state: Any) -> None:
+        attributes, slots = state if isinstance(state, tuple) else (state, {})
+        self.__dict__.update(attributes)
+        for name, value in slots.items():
+            object.__setattr__(self, name, value)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if (tracer := _core._active_tracer()) is not None:
@@ -120,7 +146,12 @@ class Module:
             registry = current
         if registry != current and (current is not None or name in self.__dict__):
             delattr(self, name)
-        self._register(registry, name, value)
+        if registry == "_parameters":  # by the public methods, which a subclass may override
+            self.register_parameter(name, value)
+        elif registry == "_buffers":
+            self.register_buffer(name, value, *[False] * (name in self._non_persistent_buffers_set))
+        else:
+            self._register(registry, name, value)
 
     def __delattr__(self, name: str) -> None:
         if (registry := self._registry_of(name)) is None:
@@ -272,12 +303,27 @@ class Module:
     ) -> dict[str, Any]:
         """Return the parameters and persistent buffers by dotted path: not copies, but detached unless `keep_vars`."""
         state = OrderedDict() if destination is None else destination
-        for members, name in self._own_state():
-            state[prefix + name] = members[name] if keep_vars else members[name].detach()
+        if destination is None:
+            vars(state)["_metadata"] = OrderedDict()
+        local_metadata = {"version": self._version}
+        getattr(state, "_metadata", {})[prefix[:-1]] = local_metadata
+        for hook in list(self._state_dict_pre_hooks.values()):
+            hook(self, prefix, keep_vars)
+        self._save_to_state_dict(state, prefix, keep_vars)
         for name, child in self._modules.items():
             if child is not None:
                 child.state_dict(destination=state, prefix=f"{prefix}{name}.", keep_vars=keep_vars)
+        for hook in list(self._state_dict_hooks.values()):
+            if (replacement := hook(self, state, prefix, local_metadata)) is not None:
+                state = replacement
         return state
+
+    def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
+        """Add this module's own state, without its children's. A subclass may override it."""
+        for members, name in self._own_state():
+            destination[prefix + name] = members[name] if keep_vars else members[name].detach()
+        if overrides(self, "get_extra_state"):
+            destination[prefix + EXTRA_STATE] = self.get_extra_state()
 
     def load_state_dict(
         self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False
@@ -287,6 +333,59 @@ class Module:
         Missing and unexpected keys are an error if `strict`, and are returned otherwise.
         """
         return load_state(self, state_dict, strict, assign)
+
+    def _load_from_state_dict(
+        self,
+        state_dict: dict[str, Any],
+        prefix: str,
+        local_metadata: dict[str, Any],
+        strict: bool,
+        missing_keys: list[str],
+        unexpected_keys: list[str],
+        error_msgs: list[str],
+    ) -> None:
+        """Load this module's own state, and add what is wrong to the lists. A subclass may override it."""
+        for hook in list(self._load_state_dict_pre_hooks.values()):
+            hook(self, state_dict, prefix, local_metadata, strict, missing_keys, unexpected_keys, error_msgs)
+        assign = local_metadata.get("assign_to_params_buffers", False)
+        keys = IncompatibleKeys(missing_keys, unexpected_keys) if strict else IncompatibleKeys([], [])
+        write_own(self, check_own(self, state_dict, prefix, assign, keys, error_msgs), state_dict, prefix, assign)
+        if overrides(self, "set_extra_state") and prefix + EXTRA_STATE in state_dict:
+            self.set_extra_state(state_dict[prefix + EXTRA_STATE])
+
+    def get_extra_state(self) -> Any:
+        """Define this and `set_extra_state` to keep any object in the `state_dict`, under the key "_extra_state"."""
+        raise RuntimeError(f"{type(self).__name__} does not define get_extra_state()")
+
+    def set_extra_state(self, state: Any) -> None:
+        """Take back what `get_extra_state` returned."""
+        raise RuntimeError(f"{type(self).__name__} does not define set_extra_state()")
+
+    def register_state_dict_pre_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
+        """Call `hook(module, prefix, keep_vars)` before `state_dict`."""
+        return _add_hook(self._state_dict_pre_hooks, hook)
+
+    def register_state_dict_post_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
+        """Call `hook(module, state_dict, prefix, local_metadata)` after `state_dict`. It may change that in place."""
+        return _add_hook(self._state_dict_hooks, NoResultHook(hook))
+
+    def register_load_state_dict_pre_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
+        """Call `hook` before this module's state is loaded, with the module and `_load_from_state_dict`'s arguments."""
+        return _add_hook(self._load_state_dict_pre_hooks, hook)
+
+    def register_load_state_dict_post_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
+        """Call `hook(module, incompatible_keys)` once this module and its children are loaded. It may edit the keys."""
+        return _add_hook(self._load_state_dict_post_hooks, hook)
+
+    # Many models call these two older forms.
+
+    def _register_state_dict_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
+        return _add_hook(self._state_dict_hooks, hook)
+
+    def _register_load_state_dict_pre_hook(
+        self, hook: Callable[..., Any], with_module: bool = False
+    ) -> RemovableHandle:
+        return _add_hook(self._load_state_dict_pre_hooks, hook if with_module else NoModuleHook(hook))
 
     def train(self, mode: bool = True) -> Self:
         """Set `training` here and below. Dropout and batch normalisation depend on it."""
@@ -321,21 +420,27 @@ class Module:
         """Cast the floating parameters, gradients and buffers as `Tensor.to` does. Parameters keep their identity."""
         if not (dtype := _core.empty(0).to(*args, **kwargs).dtype).is_floating_point:
             raise TypeError(f"Module.to: expected a floating dtype, not {dtype}")
+        return self._apply(lambda x: x.to(*args, **kwargs) if x.is_floating_point() else x)
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        """Replace each parameter's values and gradient, and each buffer, by `fn` of it. Every cast comes here."""
+        for child in self.children() if recurse else ():
+            child._apply(fn)
         with no_grad():
-            for parameter in self.parameters():
-                if parameter.is_floating_point():
-                    grad, parameter.grad = parameter.grad, None
-                    parameter.data = parameter.to(*args, **kwargs)
-                    parameter.grad = None if grad is None else grad.to(*args, **kwargs)
-            for module in self.modules():
-                for name, buffer in module._buffers.items():
-                    if buffer is not None and buffer.is_floating_point():
-                        module._buffers[name] = buffer.to(*args, **kwargs)
+            for parameter in self._parameters.values():
+                if parameter is not None:
+                    values, grad = fn(parameter), None if parameter.grad is None else fn(parameter.grad)
+                    if values is not parameter:
+                        parameter.grad, parameter.data = None, values
+                    parameter.grad = grad
+            for name, buffer in self._buffers.items():
+                if buffer is not None:
+                    self._buffers[name] = fn(buffer)
         return self
 
     def cpu(self) -> Self:
         """Return the module, which is always on the CPU."""
-        return self
+        return self._apply(lambda x: x.cpu())
 
     def cuda(self, device: object = None) -> Self:
         """Raise an error: there is only the CPU."""
@@ -363,6 +468,9 @@ class Module:
         """Return what the repr shows beside the children. A subclass may override it."""
         return ""
 
+    def _get_name(self) -> str:
+        return type(self).__name__
+
     def _settings(self, *names: str) -> str:
         return ", ".join(f"{name}={getattr(self, name)}" for name in names)
 
@@ -370,7 +478,7 @@ class Module:
         return [(name, repr(child)) for name, child in self._modules.items()]
 
     def __repr__(self) -> str:
-        return _outline(type(self).__name__, self.extra_repr().splitlines(), self._child_reprs())
+        return _outline(self._get_name(), self.extra_repr().splitlines(), self._child_reprs())
 
 
 _REGISTRIES["_modules"] = Module
