@@ -175,6 +175,10 @@ def test_batch_norm(agree, torch, rng, shape):
     agree("batch_norm", x, None, None, training=True)
 
 
+def test_batch_norm_of_nothing(target):
+    assert F.batch_norm(*ct.ones(3, 0), training=True).shape == (0,)
+
+
 def test_the_result_of_batch_norm_may_be_written_to():
     _, gradient = with_gradient(lambda x: F.batch_norm(x, None, None, training=True).relu_(), [[0.0], [1], [3]])
     assert_close(gradient, [[0.114538], [-0.171812], [0.057274]], 1e-5)
@@ -265,3 +269,28 @@ def test_a_bad_call_names_its_op_and_raises_as_in_pytorch(torch, call):
     )
     assert isinstance(theirs, Exception) and isinstance(ours, type(theirs)), (ours, theirs)
     assert str(ours).startswith(call.partition("(")[0])
+
+
+@pytest.mark.parametrize("options", [{}, {"is_causal": True}, {"dropout_p": 0.5}])
+@pytest.mark.parametrize("order", [(0, 1, 2, 3), (0, 2, 1, 3), (1, 2, 0, 3)])
+def test_the_result_of_attention_is_laid_out_as_in_pytorch(torch, target, rng, order, options):
+    values = rng.normal(size=(2, 70, 3, 12))
+    ours, theirs = (
+        lib.nn.functional.scaled_dot_product_attention(*lib.tensor(values).permute(order).chunk(3, -1), **options)
+        for lib in (ct, torch)
+    )
+    assert ours.stride() == theirs.stride()
+    if "dropout_p" not in options:
+        assert_close(ours, theirs, 1e-12)
+
+
+def test_attention_on_transposed_heads_can_be_viewed_back(target):
+    q = ct.ones(2, 5, 3, 4).transpose(1, 2)
+    assert_close(F.scaled_dot_product_attention(q, q, q).transpose(1, 2).view(2, 5, 12), np.ones((2, 5, 12)), 1e-6)
+
+
+@pytest.mark.parametrize("function", [F.gelu, F.softplus, F.logsigmoid])
+def test_activations_that_take_out(target, function):
+    x, out = ct.linspace(-3, 3, 7), ct.empty(0)
+    assert function(x, out=out) is out
+    assert_same_bits(out, function(x))

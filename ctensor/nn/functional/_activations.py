@@ -1,9 +1,17 @@
 """Activations that work element by element."""
 
+from __future__ import annotations
+
 from math import inf
 
 from ctensor import _core
 from ctensor._core import Tensor
+
+
+def activation_into(out: Tensor | None, name: str, input: Tensor, *numbers: float) -> Tensor:
+    if out is None:  # the keyword alone would take the call off its fast path
+        return _core._activation(name, input, *numbers)
+    return _core._activation(name, input, *numbers, out=out)
 
 
 def relu(input: Tensor, inplace: bool = False) -> Tensor:
@@ -26,14 +34,14 @@ def silu(input: Tensor, inplace: bool = False) -> Tensor:
     return _core._activation("silu", input, inplace=inplace)
 
 
-def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
+def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0, *, out: Tensor | None = None) -> Tensor:
     """Return `log(1 + exp(beta * input)) / beta`, or `input` itself where `beta * input` is above `threshold`."""
-    return _core._activation("softplus", input, beta, threshold)
+    return activation_into(out, "softplus", input, beta, threshold)
 
 
-def logsigmoid(input: Tensor) -> Tensor:
+def logsigmoid(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Return `log(sigmoid(input))`, accurate in both tails."""
-    return _core._activation("logsigmoid", input, -1.0, inf)  # a softplus with these for beta and threshold
+    return activation_into(out, "logsigmoid", input, -1.0, inf)  # a softplus with these for beta and threshold
 
 
 def sigmoid(input: Tensor) -> Tensor:

@@ -51,6 +51,15 @@ def _shared_among(heads: int, x: Tensor) -> Tensor:
     return x if x.size(-3) in (1, heads) else x.repeat_interleave(heads // x.size(-3), -3)
 
 
+def _laid_out_like(out: Tensor, query: Tensor) -> Tensor:
+    """Order the dims in memory as the query's are, so that the caller can undo its transpose and take a view."""
+    strides = query.stride()
+    if query.is_contiguous() or strides[-1] != 1 or min(strides) <= 0:
+        return out
+    order = [*sorted(range(3), key=lambda d: -strides[d]), 3]
+    return out.permute(order).contiguous().permute([order.index(d) for d in range(4)])
+
+
 def scaled_dot_product_attention(
     query: Tensor,
     key: Tensor,
@@ -82,6 +91,9 @@ def scaled_dot_product_attention(
     if enable_gqa:
         k, v = _shared_among(q.size(-3), k), _shared_among(q.size(-3), v)
     if is_causal:
-        return _causal_attention(q, k, v, dropout_p, scale).to(query.dtype)
-    bias = None if attn_mask is None else mask_as_bias(attn_mask, query.dtype, _OP)
-    return (attention_weights(q, k, bias, dropout_p, scale) @ v).to(query.dtype)
+        out = _causal_attention(q, k, v, dropout_p, scale).to(query.dtype)
+    else:
+        bias = None if attn_mask is None else mask_as_bias(attn_mask, query.dtype, _OP)
+        out = (attention_weights(q, k, bias, dropout_p, scale) @ v).to(query.dtype)
+    # In all other cases PyTorch's result is contiguous, and programs rely on that too.
+    return _laid_out_like(out, query) if out.ndim == 4 and out.shape == query.shape and not dropout_p else out

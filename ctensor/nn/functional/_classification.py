@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from ctensor import _core
-from ctensor._core import Tensor, _integer, _tensor, _weighted, where
-from ctensor.nn.functional._losses import reduced
+from ctensor._core import Tensor, _integer, _tensor, where
+from ctensor.nn.functional._losses import reduced, weighted_probability, weighted_term
 from ctensor.nn.functional._precision import widened
 
 
@@ -17,10 +17,8 @@ def _class_dim(x: Tensor, weight: Tensor | None, op: str) -> int:
     return dim
 
 
-def _by_class(values: Tensor, weight: Tensor | None, dim: int) -> Tensor:
-    if weight is None:
-        return values
-    return _weighted(weight.to(values.dtype).view(len(weight), *[1] * (values.ndim - dim - 1)), values)
+def _by_class(weight: Tensor, values: Tensor, dim: int) -> Tensor:
+    return weight.to(values.dtype).view(len(weight), *[1] * (values.ndim - dim - 1))
 
 
 def _check_indices(x: Tensor, target: Tensor, dim: int, op: str) -> None:
@@ -44,12 +42,11 @@ def _loss_at_indices(
         picked = log_p.gather(dim, classes.unsqueeze(dim)).squeeze(dim)
     except IndexError as error:
         raise IndexError(f"{op}: a target is out of bounds for {log_p.size(dim)} classes ({error})") from None
-    weights = counted.to(log_p.dtype)
-    if weight is not None:
-        weights = weights * weight.to(log_p.dtype).take(classes)
-    losses = _weighted(weights * (smoothing - 1), picked)
+    weights = counted.to(log_p.dtype) if weight is None else where(counted, weight.to(log_p.dtype).take(classes), 0)
+    losses = weighted_term(weights * (smoothing - 1) if smoothing < 1 else _core.zeros_like(weights), picked)
     if smoothing:
-        losses = losses - smoothing * _by_class(log_p, weight, dim).mean(dim)
+        spread = log_p if weight is None else weighted_term(_by_class(weight, log_p, dim), log_p)
+        losses = losses - smoothing * spread.mean(dim)
     return reduced(where(counted, losses, 0), reduction, op, weights)
 
 
@@ -91,5 +88,7 @@ def cross_entropy(
     p = widened(target, op)
     if label_smoothing:
         p = p * (1 - label_smoothing) + label_smoothing / max(x.size(dim), 1)
-    losses = -_weighted(_by_class(p, weight, dim), log_p).sum(dim)
+    if weight is not None:
+        p = weighted_probability(_by_class(weight, p, dim), p)
+    losses = -weighted_term(p, log_p).sum(dim)
     return reduced(losses, reduction, op).to(_core.promote_types(input.dtype, target.dtype))

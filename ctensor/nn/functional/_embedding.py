@@ -5,6 +5,7 @@ from __future__ import annotations
 from ctensor import _core
 from ctensor._core import Tensor, _integer, _operation, _tensor, int32, int64, where
 from ctensor._norms import vector_norm
+from ctensor.nn.functional._precision import headroom, widened
 
 
 def padding_row(padding_idx: int | None, rows: int) -> int | None:
@@ -39,9 +40,11 @@ def embedding(
     padding, indices = padding_row(padding_idx, len(weight)), input.flatten()
     try:
         if max_norm is not None:
-            read = weight.detach().index_select(0, indices)
+            read = widened(weight.detach().index_select(0, indices), op)
             norms = vector_norm(read, norm_type, 1, True)
-            weight.detach()[indices] = where(norms > max_norm, read * (max_norm / (norms + 1e-7)), read)
+            scaled = read * headroom(norms)
+            shortened = scaled * (max_norm / (vector_norm(scaled, norm_type, 1, True) + 1e-7))
+            weight.detach()[indices] = where(norms > max_norm, shortened, read).to(weight.dtype)
         rows = weight.index_select(0, indices)
     except IndexError as error:
         raise type(error)(f"{op}: an index is out of range for {len(weight)} rows ({error})") from None

@@ -9,16 +9,39 @@ from typing import Any
 from warnings import warn
 
 from ctensor import _core
-from ctensor._core import Tensor, _activation, _operation, _tensor, _weighted
+from ctensor._core import Tensor, _activation, _operation, _tensor, _weighted, where
 from ctensor.autograd import Function
 from ctensor.nn.functional._activations import softplus
-from ctensor.nn.functional._precision import widened
+from ctensor.nn.functional._precision import headroom, may_have_overflowed, widened
+
+
+def weighted_term(weight: Tensor, value: Tensor) -> Tensor:
+    """Return `weight * value`. A weight of 0 on an inf or NaN gives 0, and has the gradient 0.
+
+    An infinite gradient would turn to NaN in the softmax or the sigmoid that made the weight.
+    """
+    if weight.requires_grad:
+        value = where((weight != 0) | value.isfinite(), value, 0)
+    return _weighted(weight, value)
+
+
+def weighted_probability(weight: Tensor, probability: Tensor) -> Tensor:
+    """Return the product, which is 0 if either factor is."""
+    return _weighted(where(weight.isinf() & (probability == 0), 0, weight), probability)
+
+
+def _ratio_of_sums(terms: Tensor, weights: Tensor | int) -> Tensor:
+    total, count = terms.sum(), weights.sum() if isinstance(weights, Tensor) else weights
+    if not may_have_overflowed(both := total.detach() + count):
+        return total / count
+    scale = headroom(both)
+    return (terms * scale).sum() / (weights * scale).sum()
 
 
 def reduced(losses: Tensor, reduction: str, op: str, weights: Tensor | None = None) -> Tensor:
     """If there are `weights`, which `losses` already include, the mean is over their sum."""
     if reduction == "mean":
-        return losses.mean() if weights is None else losses.sum() / weights.sum()
+        return losses.mean() if weights is None else _ratio_of_sums(losses, weights.to(losses.dtype))
     if reduction not in ("sum", "none"):
         raise ValueError(f"{op}: {reduction!r} is not a valid value for reduction")
     return losses.sum() if reduction == "sum" else losses
@@ -28,12 +51,14 @@ def _rounded(loss: Tensor, input: Tensor, target: Tensor) -> Tensor:
     return loss.to(_core.promote_types(input.dtype, target.dtype))
 
 
-def _scaled(losses: Tensor, weight: Tensor | None, op: str) -> Tensor:
-    if weight is None:
-        return losses
+def _fitted(weight: Tensor, losses: Tensor, op: str) -> Tensor:
     if _core.broadcast_shapes(_tensor(weight, op).shape, losses.shape) != losses.shape:
         raise RuntimeError(f"{op}: a weight of shape {tuple(weight.shape)} exceeds the input, {tuple(losses.shape)}")
-    return _weighted(weight.to(losses.dtype), losses)
+    return weight.to(losses.dtype)
+
+
+def _scaled(losses: Tensor, weight: Tensor | None, op: str) -> Tensor:
+    return losses if weight is None else weighted_term(_fitted(weight, losses, op), losses)
 
 
 def _errors(input: Tensor, target: Tensor, weight: Tensor | None, op: str) -> Tensor:
@@ -42,7 +67,9 @@ def _errors(input: Tensor, target: Tensor, weight: Tensor | None, op: str) -> Te
         warn(f"{op}: using {shapes} broadcasts them, which is likely a mistake", stacklevel=3)
     if weight is not None and _tensor(weight, op).shape != input.shape:
         raise ValueError(f"{op}: the weight has shape {tuple(weight.shape)}, but the input {tuple(input.shape)}")
-    return input - widened(target, op) if target.is_floating_point() else widened(input, op) - target
+    if not target.is_floating_point():
+        return widened(input, op) - target
+    return (widened(input, op) if input.is_floating_point() else input) - widened(target, op)
 
 
 def mse_loss(input: Tensor, target: Tensor, *, reduction: str = "mean", weight: Tensor | None = None) -> Tensor:
@@ -74,8 +101,12 @@ def smooth_l1_loss(input: Tensor, target: Tensor, *, reduction: str = "mean", be
     if not beta >= 0:
         raise RuntimeError(f"{op}: beta must not be negative, as {beta} is")
     errors = _errors(input, target, None, op)
-    loss = reduced(_activation("huber", errors, float(beta)) if beta else errors.abs(), reduction, op)
-    return _rounded(loss / beta if beta else loss, input, target)
+    if beta in (0, 1):
+        losses = _activation("huber", errors, 1.0) if beta else errors.abs()
+    else:  # the Huber loss itself may overflow or underflow
+        sizes = errors.abs()
+        losses = where(sizes < beta, errors / beta * errors * 0.5, sizes - beta / 2)
+    return _rounded(reduced(losses, reduction, op), input, target)
 
 
 def kl_div(input: Tensor, target: Tensor, *, reduction: str = "mean", log_target: bool = False) -> Tensor:
@@ -85,9 +116,9 @@ def kl_div(input: Tensor, target: Tensor, *, reduction: str = "mean", log_target
     """
     op = "kl_div"
     x, t = widened(input, op), widened(target, op)
-    losses = _weighted(t.exp(), t - x) if log_target else _weighted(t, t.log() - x)
+    losses = weighted_term(t.exp(), t - x) if log_target else weighted_term(t, t.log() - x)
     if reduction == "batchmean":
-        return _rounded(losses.sum() / (len(x) if x.ndim else 1), input, target)
+        return _rounded(_ratio_of_sums(losses, len(x) if x.ndim else 1), input, target)
     return _rounded(reduced(losses, reduction, op), input, target)
 
 
@@ -145,9 +176,10 @@ def binary_cross_entropy_with_logits(
     """Return the binary cross entropy of `sigmoid(input)`, accurate in both tails. `pos_weight` scales positives."""
     op = "binary_cross_entropy_with_logits"
     x, t = _binary_pair(input, target, op)
-    yes, no, positive = _scaled(t, pos_weight, op), 1 - t, x > 0
+    yes = t if pos_weight is None else weighted_probability(_fitted(pos_weight, t, op), t)
+    no, positive = 1 - t, x > 0
     # softplus(x) and softplus(-x) share the term softplus(-|x|). Unlike `abs`, this has a slope at 0.
-    low = x * _core.where(positive, x.new_full((), -1), 1)
+    low = x * where(positive, x.new_full((), -1), 1)
     shared = softplus(low) if pos_weight is None else softplus(low) * (yes + no)
-    losses = shared - _weighted(_core.where(positive, no, yes), low)
+    losses = shared - weighted_term(where(positive, no, yes), low)
     return _rounded(reduced(_scaled(losses, weight, op), reduction, op), input, target)

@@ -6,10 +6,10 @@ from math import prod
 from typing import TYPE_CHECKING, Any
 
 from ctensor import _core
-from ctensor._core import Tensor, _tensor, _weighted_sum, addcmul
+from ctensor._core import Tensor, _tensor, _weighted, _weighted_sum, addcmul, where
 from ctensor._norms import vector_norm
 from ctensor.autograd import Function
-from ctensor.nn.functional._precision import widened
+from ctensor.nn.functional._precision import headroom, may_have_overflowed, widened
 
 if TYPE_CHECKING:
     from ctensor._core import _Dims
@@ -26,7 +26,11 @@ def normalize(
 ) -> Tensor:
     """Divide by the norm of order `p` along `dim`, by default 1; or by `eps`, where that is larger."""
     x, (dim, _) = widened(input, "normalize"), _core._merge_aliases(dim, axis, False, None, "normalize")
-    quotient = _core.div(x, vector_norm(x, p, 1 if dim is None else dim, True).clamp_min(eps), out=out)
+    dim = 1 if dim is None else dim
+    if may_have_overflowed(norms := vector_norm(x, p, dim, True)):
+        x = x * headroom(norms)
+        norms = vector_norm(x, p, dim, True)
+    quotient = _core.div(x, norms.clamp_min(eps), out=out)
     return quotient.to(input.dtype) if out is None else out
 
 
@@ -85,6 +89,20 @@ class _BatchNorm(Function):
         return x_grad, weight_grad if for_weight else None, bias_grad if for_bias else None, None, None
 
 
+def _track(running: tuple[Tensor, Tensor], x: Tensor, var: Tensor, mean: Tensor, momentum: float | Tensor) -> None:
+    """Move the running variance and mean towards the batch's. One that is inf stays so, and does not become NaN."""
+    count = x.numel() // x.size(1)
+    batch = var * (count / (count - 1)), mean
+    moved = [old.to(x.dtype).lerp(new, momentum) for old, new in zip(running, batch, strict=True)]
+    if may_have_overflowed(moved[0] + moved[1]):
+        share = _core.as_tensor(momentum, _core.float64)
+        for i, new in enumerate(_core.var_mean(x.double(), _batch_dims(x))):
+            precise = _weighted(1 - share, running[i].double()) + _weighted(share, new)
+            moved[i] = where(moved[i].isfinite(), moved[i], precise)
+    for old, new in zip(running, moved, strict=True):
+        old.copy_(new)
+
+
 def batch_norm(
     input: Tensor,
     running_mean: Tensor | None,
@@ -101,6 +119,8 @@ def batch_norm(
     """
     op = "batch_norm"
     x = widened(input, op)
+    if x.shape == (0,):  # as in PyTorch, this is no samples of no channels
+        return batch_norm(input.view(0, 0), running_mean, running_var, weight, bias, training, momentum, eps).view(0)
     _check_channels(input, running_mean=running_mean, running_var=running_var, weight=weight, bias=bias)
     if (running_mean is None) != (running_var is None):
         raise ValueError(f"{op}: give both running_mean and running_var, or neither")
@@ -119,7 +139,5 @@ def batch_norm(
     var, mean = _core.var_mean(x.detach(), _batch_dims(x), correction=0)
     out: Tensor = _BatchNorm.apply(x, weight, bias, var, eps)
     if running_mean is not None and running_var is not None:
-        count = x.numel() // x.size(1)
-        for running, current in ((running_mean, mean), (running_var, var * (count / (count - 1)))):
-            running.detach().lerp_(current.to(running.dtype), momentum)
+        _track((running_var.detach(), running_mean.detach()), x.detach(), var, mean, momentum)
     return out.to(input.dtype)

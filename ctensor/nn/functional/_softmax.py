@@ -38,4 +38,6 @@ def softmin(
     input: Tensor, dim: _Dims | None = None, *, dtype: DType | None = None, axis: _Dims | None = None
 ) -> Tensor:
     """Return the `softmax` of `-input`."""
-    return _core.softmax(-_core._tensor(input, "softmin"), _chosen_dim("softmin", input, dim, axis), dtype)
+    x = _core._tensor(input, "softmin")
+    negated = -(x if dtype is None else x.to(dtype))  # an integer might wrap
+    return _core.softmax(negated, _chosen_dim("softmin", input, dim, axis))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from ctensor._core import DType, Tensor, _tensor, bool as bool_, cat, empty
 from ctensor.nn import functional as F, init
 from ctensor.nn.functional._attention import attention_weights, mask_as_bias
+from ctensor.nn.functional._precision import widened
 from ctensor.nn.modules.linear import Linear
 from ctensor.nn.modules.module import Module
 from ctensor.nn.parameter import Parameter
@@ -15,6 +16,13 @@ if TYPE_CHECKING:
     from ctensor._core import _Device
 
 _OP = "MultiheadAttention"
+
+
+def _wide_linear(x: Tensor, weight: Tensor, bias: Tensor | None, dtype: DType) -> Tensor:
+    """`linear` for an input that was given in `dtype`. Its result is not rounded to 16 bits."""
+    if weight.dtype != dtype:
+        raise RuntimeError(f"{_OP}: an input is {dtype}, but its weight is {weight.dtype}")
+    return F.linear(widened(x, _OP), widened(weight, _OP), None if bias is None else widened(bias, _OP))
 
 
 class MultiheadAttention(Module):
@@ -87,7 +95,7 @@ class MultiheadAttention(Module):
             raise RuntimeError(f"{_OP}: is_causal is a hint about attn_mask, which must be given too")
         batched, batch_dim = query.ndim == 3, 0 if self.batch_first else 1
         q, k, v = (x.movedim(batch_dim, 0) if batched else x[None] for x in self._projections(query, key, value))
-        bias = self._bias(attn_mask, key_padding_mask, batched, q, k)
+        bias = self._bias(attn_mask, key_padding_mask, batched, q, k, query.dtype)
 
         given = k.size(1)
         if self.bias_k is not None:
@@ -103,11 +111,17 @@ class MultiheadAttention(Module):
             weights = attention_weights(q, k, bias, dropout)
             heads = weights @ v
             weights = weights.mean(1) if average_attn_weights else weights
-            weights = weights if batched else weights[0]
+            weights = (weights if batched else weights[0]).to(query.dtype)
         else:
             heads = F.scaled_dot_product_attention(q, k, v, bias, dropout)
         mixed = heads.transpose(1, 2)
-        return self.out_proj((mixed.movedim(0, batch_dim) if batched else mixed[0]).flatten(-2)), weights
+        return self._output((mixed.movedim(0, batch_dim) if batched else mixed[0]).flatten(-2), query.dtype), weights
+
+    def _output(self, x: Tensor, dtype: DType) -> Tensor:
+        layer = self.out_proj
+        if x.dtype == dtype or type(layer) is not Linear or layer._forward_hooks or layer._forward_pre_hooks:
+            return layer(x.to(dtype))  # type: ignore[no-any-return]
+        return _wide_linear(x, layer.weight, layer.bias, dtype).to(dtype)
 
     def _check_inputs(self, query: Tensor, key: Tensor, value: Tensor) -> None:
         q, k, v = (tuple(_tensor(x, _OP).shape) for x in (query, key, value))
@@ -126,17 +140,20 @@ class MultiheadAttention(Module):
     def _projections(self, query: Tensor, key: Tensor, value: Tensor) -> tuple[Tensor, ...]:
         packed, bias = self.in_proj_weight, self.in_proj_bias
         if packed is not None and query is key is value:
-            return F.linear(query, packed, bias).chunk(3, -1)
+            return _wide_linear(query, packed, bias, query.dtype).chunk(3, -1)
         weights = (self.q_proj_weight, self.k_proj_weight, self.v_proj_weight) if packed is None else packed.chunk(3)
-        return tuple(map(F.linear, (query, key, value), weights, [None] * 3 if bias is None else bias.chunk(3)))
+        biases = [None] * 3 if bias is None else bias.chunk(3)
+        return tuple(map(_wide_linear, (query, key, value), weights, biases, (query.dtype, key.dtype, value.dtype)))
 
-    def _bias(self, pairs: Tensor | None, padding: Tensor | None, batched: bool, q: Tensor, k: Tensor) -> Tensor | None:
+    def _bias(
+        self, pairs: Tensor | None, padding: Tensor | None, batched: bool, q: Tensor, k: Tensor, dtype: DType
+    ) -> Tensor | None:
         """Merge the two masks into one term for the scores, which are (N, heads, L, S)."""
 
         def as_bias(mask: Tensor, role: str, error: type[Exception], *shapes: tuple[int, ...]) -> Tensor:
             if _tensor(mask, _OP).shape not in shapes:
                 raise error(f"{_OP}: {role} must have shape {' or '.join(map(str, shapes))}, not {tuple(mask.shape)}")
-            return mask_as_bias(~mask if mask.dtype == bool_ else mask, q.dtype, _OP).to(q.dtype)
+            return mask_as_bias(~mask if mask.dtype == bool_ else mask, dtype, _OP).to(q.dtype)
 
         batch, heads, queries, keys = len(q), self.num_heads, q.size(1), k.size(1)
         if pairs is not None:
