@@ -1,7 +1,7 @@
 """Dropout."""
 
 import ctensor as ct
-from ctensor._core import Tensor, _tensor
+from ctensor._core import Tensor, _tensor, _weighted
 from ctensor.nn.functional._precision import widened
 
 
@@ -17,4 +17,7 @@ def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool 
         return _tensor(input, "dropout")
     x = widened(input, "dropout")
     factors = ct.where(ct.rand(x.shape, dtype=ct.float32) >= p, x.new_full((), 1 / (1 - p) if p < 1 else 0), 0)
-    return input.mul_(factors) if inplace else (x * factors).to(input.dtype)
+    if not x.is_contiguous():  # the result is laid out as the factors are
+        factors = ct.empty_like(x).copy_(factors)
+    out = _weighted(factors, x)  # a dropped inf is 0 too
+    return input.copy_(out) if inplace else out.to(input.dtype)
