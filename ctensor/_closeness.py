@@ -8,6 +8,11 @@ from ctensor._core import Tensor, _method, _tensor
 _SIGN_BIT = -(2**63)
 
 
+def _floats_are_close(a: Tensor, b: Tensor, rtol: float, atol: float) -> Tensor:
+    distance = abs(a - b)
+    return distance.isfinite() & (distance <= abs(b * rtol) + atol)
+
+
 def _integers_are_close(a: Tensor, b: Tensor, rtol: float, atol: float) -> Tensor:
     """A distance can reach 2**64 - 1, so it is held less 2**63, which wrapping arithmetic gives exactly."""
     distance = a.maximum(b) - a.minimum(b) + _SIGN_BIT
@@ -33,8 +38,10 @@ def isclose(input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8
         close = close | (input.isnan() & other.isnan())
     dtype = _core.promote_types(input.dtype, _core.float32)
     a, b = input.detach().to(dtype), other.detach().to(dtype)
-    distance = abs(a - b)
-    return close | (distance.isfinite() & (distance <= abs(b * rtol) + atol))
+    close = close | _floats_are_close(a, b, rtol, atol)
+    if rtol + atol / 2.0**127 > 1:  # then even a distance that overflows may be allowed
+        close = close | ((a - b).isinf() & _floats_are_close(a / 2, b / 2, rtol, atol / 2))
+    return close
 
 
 @_method

@@ -75,13 +75,21 @@ def _summed(term: _Term, lone: Collection[_Label]) -> _Term:
     return _Term(term.tensor.sum(dims, dtype=term.tensor.dtype), [label for label in term.labels if label not in lone])
 
 
-def _multiplied(a: _Term, b: _Term, paired: set[_Label], sizes: _Sizes, op: str) -> _Term:
+def _multiplied(a: _Term, b: _Term, paired: set[_Label], output: list[_Label], sizes: _Sizes, op: str) -> _Term:
+    """Contract the `paired` labels that both terms have. The others come in the output's order where that is free."""
+
+    def place(label: _Label) -> int:
+        return output.index(label) if label in output else len(output)
+
     contracted = [label for label in a.labels if label in b.labels and label in paired]
     batch = [label for label in a.labels if label in b.labels and label not in paired]
     rows = [label for label in a.labels if label not in b.labels]
     columns = [label for label in b.labels if label not in a.labels]
+    if rows and columns and max(map(place, columns)) < min(map(place, rows)):
+        a, b, rows, columns = b, a, columns, rows
     labels = batch + rows + columns
     if not contracted:
+        labels.sort(key=place)
         x, y = (term.arranged(labels, [sizes[s] if s in term.labels else 1 for s in labels]) for term in (a, b))
         return _Term(x * y, labels)
     leading = [sizes[label] for label in batch]
@@ -140,7 +148,7 @@ def _contract(operands: list[_Term], output: list[_Label], op: str) -> Tensor:
     while len(terms) > 1:
         paired = _labels_used(2, terms, output)
         i, j = _next_pair(terms, paired, sizes)
-        terms[i] = _multiplied(terms[i], terms[j], paired, sizes, op)
+        terms[i] = _multiplied(terms[i], terms[j], paired, output, sizes, op)
         del terms[j]
     result = terms[0].tensor.permute([terms[0].labels.index(label) for label in output])
     result = result.to(dtypes.pop()) if rounds_at_end else result
@@ -216,7 +224,8 @@ def _contract_dims(a: Tensor, b: Tensor, of_a: Sequence[int], of_b: Sequence[int
         raise RuntimeError(f"{op}: the dims {list(of_a)} and {list(of_b)} must be equally many, and none repeated")
     left: list[_Label] = [*range(a.ndim)]
     right: list[_Label] = [of_a[of_b.index(d)] if d in of_b else a.ndim + d for d in range(b.ndim)]
-    return _contract([_Term(a, left), _Term(b, right)], [label for label in left + right if label not in of_a], op)
+    output = [label for label in left + right if label not in of_a]
+    return _contract([_Term(a, left), _Term(b, right)], output, op).contiguous()
 
 
 @_operation

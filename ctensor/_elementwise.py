@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from math import inf, pi
-from typing import TYPE_CHECKING, SupportsIndex
+from typing import TYPE_CHECKING, Any, SupportsIndex
 
 from ctensor import _core
 from ctensor._core import Tensor, _in_place, _method, _tensor, where
+from ctensor._limits import iinfo
 from ctensor._norms import vector_norm
 from ctensor.autograd import no_grad
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from ctensor._core import _Number, _Options
 
 _INTEGER_OF_SIZE = {2: _core.int16, 4: _core.int32, 8: _core.int64}
+_INTEGERS = (_core.uint8, _core.int8, _core.int16, _core.int32, _core.int64)
 _LOG_2 = 0.6931471805599453
 _HUGE = 1 << 28  # from here on, x * x + 1 rounds to x * x in float64
 
@@ -68,7 +70,8 @@ def copysign(input: Tensor, other: _Number) -> Tensor:
 def hypot(input: Tensor, other: Tensor) -> Tensor:
     """Return `sqrt(input ** 2 + other ** 2)`. Nothing overflows unless the result does."""
     a, b = _paired(input, other, "hypot")
-    _core._floats(a, "hypot")
+    if _core._floats(a, "hypot").itemsize == 2:
+        return hypot(input.to(a.dtype).float(), other.to(a.dtype).float()).to(a.dtype)
     return where(a.isinf() | b.isinf(), inf, vector_norm(_core.stack([a, b]), dim=0))
 
 
@@ -142,12 +145,27 @@ def atanh(input: Tensor) -> Tensor:
     return ((x.log1p() - (-x).log1p()) * 0.5).to(input.dtype)
 
 
+def _whole_powers(base: float, exponents: Tensor, powers: Tensor, dtype: Any) -> Tensor:
+    """Truncate `powers`. Those of an integer to whole exponents are computed anew, since float64 rounds them."""
+    limits = iinfo(dtype)
+    if not ((powers.trunc() >= limits.min) & (powers < float(limits.max + 1))).all():
+        raise RuntimeError(f"logspace: a power of {base} is not in the range of {dtype}")
+    if not (abs(base) < 2**63 and base == int(base)):
+        return powers
+    is_whole = (exponents == exponents.trunc()) & (exponents >= 0)
+    return where(is_whole, _core.pow(int(base), exponents.long()), powers.long())
+
+
 def logspace(
     start: _Number, end: _Number, steps: SupportsIndex, base: float = 10.0, **options: Unpack[_Options]
 ) -> Tensor:
     """Return `base` to the powers `linspace(start, end, steps)`."""
-    options["dtype"] = options.get("dtype") or _core.get_default_dtype()
-    return _core.tensor(_core.pow(base, _core.linspace(start, end, steps, dtype=_core.float64)), **options)
+    dtype = options["dtype"] = options.get("dtype") or _core.get_default_dtype()
+    exponents = _core.linspace(start, end, steps, dtype=_core.float64)
+    powers = _core.pow(base, exponents)
+    if dtype is int or dtype in _INTEGERS:
+        powers = _whole_powers(base, exponents, powers, _core.int64 if dtype is int else dtype)
+    return _core.tensor(powers, **options)
 
 
 for _operation in (copysign, hypot, heaviside, deg2rad, rad2deg, asinh, acosh, atanh):

@@ -31,7 +31,7 @@ def _add_product(
     if alpha == 1:
         return _ranked_product(a, b, scaled, *ranks, op)
     # A bias of zeros has the addend's shape, dtype and names checked.
-    return scaled.add(_ranked_product(a, b, _core.zeros_like(addend), *ranks, op), alpha=alpha)
+    return scaled.add(_ranked_product(a, b, _core.zeros_like(addend), *ranks, op), alpha=alpha).contiguous()
 
 
 @_method

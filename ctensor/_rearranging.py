@@ -64,7 +64,9 @@ def rot90(input: Tensor, k: SupportsIndex = 1, dims: Sequence[_Dim] = (0, 1)) ->
     if len(_dims(input, dims, "rot90")) != 2 or not isinstance(dims, tuple | list):
         raise RuntimeError(f"rot90: expected two dims, not {dims}")
     turns = _integer(k, "rot90") % 4
-    flipped = flip(input, [(), dims[1], dims, dims[0]][turns])
+    if turns == 0:
+        return _dense_copy(input)
+    flipped = flip(input, [dims[1], dims, dims[0]][turns - 1])
     return flipped.transpose(dims[0], dims[1]) if turns % 2 else flipped
 
 

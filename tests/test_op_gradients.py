@@ -111,6 +111,26 @@ def test_second_derivatives_match_finite_differences_of_the_first(op):
             assert_close(actual, (ends[0] - ends[1]) / (2 * STEP), 1e-6, (call, i))
 
 
+@each_op(lambda op: op.differentiable and "float32" in op.dtypes)
+def test_a_compiled_op_has_the_same_gradients(op):
+    """The product gives the op a neighbour to be fused with."""
+    call = op.calls[0]
+
+    def doubled(*tensors):
+        return [y * 2 for y in op.run(call, tensors) if y.is_floating_point()]
+
+    def gradients(function, dtype):
+        tensors = list(map(ct.from_numpy, call.arrays("float32")))
+        tensors = [x.to(dtype).requires_grad_() if x.is_floating_point() else x for x in tensors]
+        outputs = function(*tensors)
+        upstream = [ct.from_numpy(uneven(y.shape)).to(y.dtype) for y in outputs]
+        return ct.autograd.grad(outputs, [x for x in tensors if x.requires_grad], upstream)
+
+    for dtype in (ct.float32, ct.float16):
+        for actual, expected in zip(gradients(ct.compile(doubled), dtype), gradients(doubled, dtype), strict=True):
+            assert_close(actual.float(), expected.float(), 8 * ct.finfo(dtype).eps, dtype)
+
+
 @each_op(lambda op: "float32" in op.dtypes)
 def test_only_float_results_record_a_graph_and_none_under_no_grad(op):
     call = op.calls[0]

@@ -39,8 +39,6 @@ CT_INLINE mask rounded_up(vec rest, vec b) {
 #if ELEM_IS_FLOAT
 
 CT_INLINE vec op_add_scaled(vec a, vec b, vec alpha) { return v_fma(b, alpha, a); }
-CT_INLINE vec op_addcmul(vec a, vec b, vec c, vec scale) { return v_fma(scale * b, c, a); }
-CT_INLINE vec op_addcdiv(vec a, vec b, vec c, vec scale) { return a + scale * b / c; }
 CT_INLINE vec op_sqrt(vec x) { return v_sqrt(x); }
 CT_INLINE vec op_div(vec a, vec b) { return a / b; }
 CT_INLINE vec op_trunc_divide(vec a, vec b) { return v_trunc(a / b); }
@@ -50,6 +48,17 @@ CT_INLINE vec op_trunc(vec x) { return v_trunc(x); }
 CT_INLINE vec op_round(vec x) { return v_rint(x); }
 CT_INLINE mask op_isinf(vec x) { return v_eq(v_abs(x), v_splat(__builtin_inff())); }
 CT_INLINE mask op_isfinite(vec x) { return v_isfinite(x); }
+
+// Where scaling `b` overflows, these two scale last.
+CT_INLINE vec op_addcmul(vec a, vec b, vec c, vec scale) {
+    vec scaled = scale * b, result = v_fma(scaled, c, a);
+    return m_any(op_isinf(scaled)) ? v_select(op_isinf(scaled), v_fma(scale, b * c, a), result) : result;
+}
+
+CT_INLINE vec op_addcdiv(vec a, vec b, vec c, vec scale) {
+    vec scaled = scale * b, result = a + scaled / c;
+    return m_any(op_isinf(scaled)) ? v_select(op_isinf(scaled), v_fma(scale, b / c, a), result) : result;
+}
 
 // From the nearer end, so that both ends are exact. Where the gap is infinite, each end is weighted by itself.
 CT_INLINE vec op_lerp(vec start, vec end, vec weight) {

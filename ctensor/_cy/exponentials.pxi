@@ -35,7 +35,7 @@ cdef Pointwise XLOGY = binary(
         FLOATS,
         (
             lambda g, a, b: times(apply3(WHERE, (a == 0) & (b <= 0), 0, g), apply1(LOG, in_dtype_of(g, b))),
-            lambda g, a, b: times(g, a / b),
+            lambda g, a, b: times(g, over(a, b)),
         ),
     ),
     "Return `input * log(other)`, which is 0 where `input` is 0 unless `other` is NaN.",

@@ -33,6 +33,8 @@ cdef int check_has_extreme(Tensor x, ct_dims dims, error, str op) except -1:
 
 
 cdef Tensor reduced(ct_reduction_op kind, Tensor x, ct_dims dims, bint keepdim, ct_dtype dtype, str op):
+    if kind == CT_PROD and is_tracked(x):
+        keep_whole()  # its gradient is made of scans, which no fused kernel holds
     cdef Tensor out = new_reduced(x, dims, dtype, op)
     run_reduction(ct_reduction(kind, dtype, dims, &x.v, NULL, &out.v, NULL, False), op)
     if is_tracing():

@@ -50,6 +50,16 @@ def few_values(rng, shape, dtype):
     return rng.integers(0, 3, shape).astype(dtype)
 
 
+def extreme(magnitude):
+    """Floats of either sign within a factor of two below `magnitude`."""
+    return lambda rng, shape, dtype: _with_signs(rng, np.asarray(rng.uniform(0.5, 1, shape) * magnitude, dtype))
+
+
+def beyond_doubles(rng, shape, dtype):
+    """Integers so large and so near each other that float64 cannot tell them apart."""
+    return _with_signs(rng, np.asarray(2**60 + rng.integers(1, 10, shape), dtype))
+
+
 def edge_values(dtype):
     """The values of a dtype at which arithmetic goes wrong."""
     if dtype == "bool":

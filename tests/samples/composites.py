@@ -76,7 +76,7 @@ OPS = [
         *(Call(X, order, Dim((2, 0))) for order in (1, -1, np.inf, -np.inf))],
        [Fails(RuntimeError, X, 1), Fails(RuntimeError, T(3), "fro")], dtypes=FLOATS, eps=4),
     Op("nn.functional.softmin", lambda x, dim: np.exp(-x) / np.exp(-x).sum(dim, keepdims=True), [Call(X, Dim(1))],
-       dtypes=FLOATS, eps=4),
+       dtypes=FLOATS, eps=4, reads_result=True),
     Op("dist", lambda x, y, p=2: np.linalg.norm((x - y).ravel(), p), [Call(X, T(5)), Call(X, X, 3)],
        dtypes=FLOATS, eps=4),
 ]  # fmt: skip

@@ -43,7 +43,8 @@ def softplus(x, beta=1, threshold=20):
 
 
 def elementary(name, reference, calls, errors=()):
-    return pointwise(name, on_floats(reference), calls, errors, **ELEMENTARY)
+    reads_result = name in ("exp", "exp2", "tanh", "sigmoid", "rsqrt", "reciprocal", "tan")
+    return pointwise(name, on_floats(reference), calls, errors, reads_result=reads_result, **ELEMENTARY)
 
 
 def activation(name, reference, *options):
@@ -53,7 +54,7 @@ def activation(name, reference, *options):
 
 EXPONENTS = (0, 1, 2, 3, 4, 5, 2.0, 0.5, -0.5, -1.0, -2.0, 1.7)
 NEGATIVE_POWER = Fails(RuntimeError, T(3, dtype="int64"), -1)
-POWERS = {"dtypes": NUMBERS, "eps": 2}
+POWERS = {"dtypes": NUMBERS, "eps": 2, "reads_result": True}
 
 OPS = [
     *(elementary(name, getattr(np, name), unary()) for name in ("exp", "exp2", "expm1", "sinh", "cosh", "tanh")),
@@ -74,6 +75,6 @@ OPS = [
     activation("leaky_relu", lambda x, negative_slope=0.01: np.where(x > 0, x, negative_slope * x),
                {"negative_slope": -2}),
     Op("nn.functional.relu", lambda x: np.maximum(x, 0), [Call(T(7))], dtypes=NUMBERS),
-    Op("nn.functional.sigmoid", on_floats(sigmoid), [Call(T(7))], **ELEMENTARY),
-    Op("nn.functional.tanh", on_floats(np.tanh), [Call(T(7))], **ELEMENTARY),
+    Op("nn.functional.sigmoid", on_floats(sigmoid), [Call(T(7))], reads_result=True, **ELEMENTARY),
+    Op("nn.functional.tanh", on_floats(np.tanh), [Call(T(7))], reads_result=True, **ELEMENTARY),
 ]  # fmt: skip

@@ -19,7 +19,7 @@ def indices(*shape, low=0, high=3, dtype="int64"):
 
 
 def distinct(*shape, dim):
-    """A permutation of `range(shape[dim])` along `dim`. Assignment has a true gradient only without repeats."""
+    """A permutation of `range(shape[dim])` along `dim`. PyTorch's gradient of an assignment needs that."""
     return Fixed(*shape, values=lambda rng, shape, dtype: rng.random(shape).argsort(dim), dtype="int64")
 
 
@@ -112,17 +112,24 @@ KEYS = [
 ]  # fmt: skip
 BAD_KEYS = [Fails(IndexError, X, key) for key in [[3], s_[:, [-5]], s_[[0, 1], [0, 1, 2]], mask(4), T(2), ([0],) * 4]]
 SEARCHES = [Call(X), Call(VECTOR), Call(T()), Call(T(0, 3)), Call(mask(5, 7))]
+STEPWISE = {"eps": 4, "stays_in_range": False}
+# Only the last value for a place stays, and so has a gradient. PyTorch gives one to all.
+REPEATED_SCATTERS = [Call(X, Dim(1), indices(3, 7, 5), T(3, 7, 5)), Call(VECTOR, Dim(0), indices(9), T(9))]
+REPEATED_COPIES = [Call(X, Dim(1), indices(7), T(3, 7, 5))]
+REPEATED_FILLS = [Call(X, Dim(1), indices(7, low=-4), T())]
+REPEATED_PUTS = [Call(X, (indices(7),), T(7, 4, 1)), Call(X, (indices(6, 1), indices(3, low=-4)), T(3, 5))]
 search = functools.partial(Op, result=index, differentiable=False)
 
 OPS = [
     Op("gather", gather, GATHERS, [Fails(error, X, dim, i) for error, dim, i in BAD_ELEMENTS]),
-    Op("scatter", scatter, SCATTERS, BAD_SCATTERS, beyond_torch=CORNERS),
-    Op("scatter_add", functools.partial(scatter, reduce="add"), SUMS, BAD_SCATTERS, beyond_torch=CORNERS, eps=4),
+    Op("scatter", scatter, SCATTERS, BAD_SCATTERS, beyond_torch=CORNERS + REPEATED_SCATTERS),
+    Op("scatter_add", functools.partial(scatter, reduce="add"), SUMS, BAD_SCATTERS, beyond_torch=CORNERS, **STEPWISE),
     Op("index_select", index_select, SELECTS, BAD_SELECTS),
-    Op("index_add", functools.partial(put_slices, accumulate=True), SLICE_SUMS, BAD_SOURCES, eps=4),
-    Op("index_copy", put_slices, SLICE_COPIES, BAD_SOURCES),
-    Op("index_fill", put_slices, FILLS, BAD_FILLS),
-    Op("index_put", index_put, PUTS, [Fails(RuntimeError, X, (indices(2),), T(3, 4, 5))], eps=4),
+    Op("index_add", functools.partial(put_slices, accumulate=True), SLICE_SUMS, BAD_SOURCES, **STEPWISE),
+    Op("index_copy", put_slices, SLICE_COPIES, BAD_SOURCES, beyond_torch=REPEATED_COPIES),
+    Op("index_fill", put_slices, FILLS, BAD_FILLS, beyond_torch=REPEATED_FILLS),
+    Op("index_put", index_put, PUTS, [Fails(RuntimeError, X, (indices(2),), T(3, 4, 5))], beyond_torch=REPEATED_PUTS,
+       **STEPWISE),
     Op("take", np.take, [Call(X, indices(2, 6, low=-60, high=60)), Call(T(), indices(high=1))],
        [Fails(IndexError, VECTOR, indices(1, low=6, high=7))]),
     Op("take_along_dim", take_along_dim,

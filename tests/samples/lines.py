@@ -75,6 +75,7 @@ EDGES = [Call(T(41, values=edges))]
 SEVERAL = [ONE_DIM[-1], Call(X, Dim((0, 2))), Call(X, Dim((1, 2))), Call(X, Dim(()))]
 STATISTIC = {"dtypes": FLOATS, "eps": 4}
 PAIR = {**STATISTIC, "result": (same, same)}
+SOFTMAX = {**STATISTIC, "reads_result": True}
 
 OPS = [
     reduction("var", spread(False), SPREADS, BAD_DIMS, **STATISTIC),
@@ -87,10 +88,10 @@ OPS = [
     reduction("nansum", over(np.nansum), [*DIMS, *LONE, Call(X)], BAD_DIMS, result=widened, eps=16),
     reduction("nanmean", over(mean), [*DIMS, *LONE, Call(X)], BAD_DIMS, **STATISTIC),
     Op("softmax", lambda x, dim: np.exp(log_softmax(x, dim)), ONE_DIM[:-1] + LONE, BAD_DIM, beyond_torch=SEVERAL,
-       **STATISTIC),
-    Op("log_softmax", log_softmax, ONE_DIM[:-1] + LONE, BAD_DIM, beyond_torch=SEVERAL, **STATISTIC),
-    Op("nn.functional.softmax", lambda x, dim: scipy.special.softmax(x, dim), ONE_DIM[:2], BAD_DIM, **STATISTIC),
-    Op("nn.functional.log_softmax", log_softmax, ONE_DIM[:2], BAD_DIM, **STATISTIC),
+       **SOFTMAX),
+    Op("log_softmax", log_softmax, ONE_DIM[:-1] + LONE, BAD_DIM, beyond_torch=SEVERAL, **SOFTMAX),
+    Op("nn.functional.softmax", lambda x, dim: scipy.special.softmax(x, dim), ONE_DIM[:2], BAD_DIM, **SOFTMAX),
+    Op("nn.functional.log_softmax", log_softmax, ONE_DIM[:2], BAD_DIM, **SOFTMAX),
     Op("nn.functional.layer_norm", normalisation(True), BIASED + WEIGHTED, BAD_SHAPES, **STATISTIC),
     Op("nn.functional.rms_norm", normalisation(False), WEIGHTED, BAD_SHAPES, **STATISTIC),
     *(pointwise(name, getattr(np, name), unary(), dtypes=NUMBERS) for name in ("floor", "ceil", "trunc")),

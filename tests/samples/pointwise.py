@@ -96,7 +96,7 @@ OPS = [
     pointwise("floor_divide", np.floor_divide, QUOTIENTS, BY_ZERO, dtypes=NUMBERS, differentiable=False),
     pointwise("neg", np.negative, unary(), dtypes=NUMBERS),
     pointwise("abs", np.abs, unary(), dtypes=NUMBERS),
-    pointwise("sqrt", np.sqrt, unary(positive), result=floating),
+    pointwise("sqrt", np.sqrt, unary(positive), result=floating, reads_result=True),
     pointwise("relu", lambda x: np.maximum(x, 0), unary(), dtypes=NUMBERS),
     pointwise("maximum", np.maximum, binary(), MISMATCH),
     pointwise("minimum", np.minimum, binary(), MISMATCH),

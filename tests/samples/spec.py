@@ -115,6 +115,8 @@ class Op:
     differentiable: whether a float result of float inputs has a gradient.
     keeps_zero: whether a zero upstream gradient gives zero whatever the inputs. Not so in a matrix product.
     rounds_once: whether a float16 result is the float32 one, rounded. It is not where `via` chains several ops.
+    reads_result: whether the gradient is computed from the stored result, and so inherits its rounding to 16 bits.
+    stays_in_range: whether nothing overflows unless the result does. Not so where a sum is rounded at each step.
     """
 
     name: str
@@ -132,6 +134,8 @@ class Op:
     differentiable: bool = True
     keeps_zero: bool = True
     rounds_once: bool = True
+    reads_result: bool = False
+    stays_in_range: bool = True
 
     def __str__(self):
         return self.name

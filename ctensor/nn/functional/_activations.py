@@ -41,7 +41,8 @@ def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0, *, out: 
 
 def logsigmoid(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Return `log(sigmoid(input))`, accurate in both tails."""
-    return activation_into(out, "logsigmoid", input, -1.0, inf)  # a softplus with these for beta and threshold
+    result = activation_into(out, "logsigmoid", input, -1.0, inf)  # a softplus with these for beta and threshold
+    return result.contiguous() if out is None else result
 
 
 def sigmoid(input: Tensor) -> Tensor:

@@ -67,6 +67,8 @@ def pad(input: Tensor, pad: Sequence[int], mode: str = "constant", value: float 
         raise NotImplementedError(f"pad: there is no mode {mode!r} for widths {widths} and shape {tuple(x.shape)}")
     if mode != "circular" and x.dtype == _core.bool:
         raise NotImplementedError(f"pad: mode {mode!r} is not defined for bool")
+    if x.requires_grad and x.dtype in (_core.float16, _core.bfloat16):
+        x = x.float()  # so that the gradients of an element's copies are rounded only once they are added up
     for d in range(kept, x.ndim):
         if mode == "circular":  # it alone wraps around what is left after cropping
             x = _extended(_cropped(x, d, before[d], after[d]), d, max(before[d], 0), max(after[d], 0), _wrapping)
@@ -74,4 +76,4 @@ def pad(input: Tensor, pad: Sequence[int], mode: str = "constant", value: float 
             raise RuntimeError(f"pad: dim {d} of shape {tuple(x.shape)} has no element to repeat")
         else:
             x = _extended(x, d, before[d], after[d], _BORDERS[mode])
-    return x
+    return x.to(input.dtype)
