@@ -78,10 +78,19 @@ def read(library, data, order, key):
     return result, *plain, *derivatives(library, result, [leaf])
 
 
+def only_survivors_tracked(torch, x, items, source):
+    """Detach the values that a later one overwrites, to which PyTorch would give a gradient."""
+    places = torch.arange(x.numel()).view(x.shape)[items]
+    last = {place: turn for turn, place in enumerate(places.flatten().tolist())}
+    stays = torch.isin(torch.arange(places.numel()), torch.tensor(list(last.values()))).view(places.shape)
+    source = source.view(()) if source.numel() == 1 else source
+    return torch.where(stays, source, source.detach())
+
+
 def write(library, data, order, key, values):
     leaf, x, items = setup(library, data, order, key)
     source = library.tensor(values, requires_grad=True)
-    x[items] = source
+    x[items] = source if library is ct else only_survivors_tracked(library, x, items, source)
     return x, *derivatives(library, x, [leaf, source])
 
 
