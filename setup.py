@@ -53,15 +53,17 @@ class Unit(NamedTuple):
 
 
 def csrc_units(targets: dict[str, str]) -> list[Unit]:
-    """List the compilations that make up the C library."""
-    kernels = Path("csrc/kernels")
-    builds = re.findall(r"X\((\w+), ([uif]\d+)\)", (kernels / "kernels.h").read_text())
-    sources = sorted([*Path("csrc/core").glob("*.c"), *Path("csrc/drivers").glob("*.c")])
-    units = [Unit(f"{source.parent.name}_{source.stem}", source, f"{CSRC} {NO_PACKING}") for source in sources]
-    for target, target_flags in targets.items():
-        flags = f"{CSRC} {target_flags} -DCT_TARGET={target}"
-        units.append(Unit(f"table_{target}", kernels / "table.c", flags))
-        units += [Unit(f"{f}_{target}_{elem}", kernels / f"{f}.c", f"{flags} -DCT_ELEM={elem}") for f, elem in builds]
+    """List the compilations that make up the C library. See Note [Dispatch] in csrc/core/dispatch.h."""
+    built = shlex.quote("-DCT_BUILT_ISAS(X,...)=" + " ".join(f"X({target},__VA_ARGS__)" for target in targets))
+    units = []
+    for table in sorted(Path("csrc/ops").glob("*/table.c")):
+        for file, elem in re.findall(r"X\((\w+), ([uif]\d+)\)", table.read_text()):
+            source = table.parent / "kernels" / f"{file}.c"
+            for target, flags in targets.items():
+                name = f"{table.parent.name}_{file}_{target}_{elem}"
+                units.append(Unit(name, source, f"{CSRC} {flags} -DCT_TARGET={target} -DCT_ELEM={elem}"))
+    for source in sorted([*Path("csrc/core").glob("*.c"), *Path("csrc/ops").glob("*/*.c")]):
+        units.append(Unit(f"{source.parent.name}_{source.stem}", source, f"{CSRC} {NO_PACKING} {built}"))
     return units
 
 
@@ -119,7 +121,7 @@ class BuildExtension(build_ext):
 
     def compile_cython(self) -> str:
         root, generated = Path("ctensor/_core.pyx"), Path(self.build_temp, "_core.c")
-        if not is_current(generated, [root, *Path("ctensor/_cy").iterdir()]):
+        if not is_current(generated, [root, *Path("ctensor/_cy").rglob("*")]):
             generated.unlink(missing_ok=True)
             try:
                 subprocess.run([sys.executable, "-m", "cython", "--fast-fail", root, "-o", generated], check=True)

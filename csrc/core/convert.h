@@ -117,11 +117,11 @@ CT_INLINE void ct_convert(void *out, ct_dtype to, const void *in, ct_dtype from)
         *(uint16_t *)out = to == CT_F16 ? ct_to_f16(*(const float *)in) : ct_to_bf16(*(const float *)in);
     else if (from == CT_F32 && to == CT_I32)
         *(int32_t *)out = ct_saturate_f32(*(const float *)in);
-    else if (to == CT_F32 && ct_kind_of(from) != CT_KIND_FLOAT && from != CT_I64)
+    else if (to == CT_F32 && !ct_is_float(from) && from != CT_I64)
         *(float *)out = (float)(int32_t)ct_load_int(in, from);
-    else if (ct_kind_of(from) == CT_KIND_FLOAT)
+    else if (ct_is_float(from))
         ct_store_float(out, to, ct_load_float(in, from));
-    else if (ct_kind_of(to) == CT_KIND_FLOAT && from != CT_I64) // few CPUs convert vectors of int64
+    else if (ct_is_float(to) && from != CT_I64) // few CPUs convert vectors of int64
         ct_store_float(out, to, (int32_t)ct_load_int(in, from));
     else
         ct_store_int(out, to, ct_load_int(in, from));

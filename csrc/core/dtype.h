@@ -3,7 +3,7 @@
 
 #include "core/base.h"
 
-// Ordered by kind, then by size.
+// Their order means nothing: ask ct_dtypes.
 typedef enum {
     CT_BOOL,
     CT_U8,
@@ -18,30 +18,57 @@ typedef enum {
     CT_DTYPE_COUNT,
 } ct_dtype;
 
+// Each kind holds the values of those before it.
 typedef enum { CT_KIND_BOOL, CT_KIND_INT, CT_KIND_FLOAT } ct_kind;
 
-CT_INLINE int64_t ct_itemsize(ct_dtype dtype) {
-    static const int8_t sizes[CT_DTYPE_COUNT] = {1, 1, 1, 2, 4, 8, 2, 2, 4, 8};
-    return sizes[dtype];
-}
+typedef struct {
+    int8_t itemsize;
+    bool is_signed;
+    bool is_differentiable; // a tensor of it may require a gradient
+    ct_kind kind;
+    ct_dtype compute; // what arithmetic on it runs in
+    ct_dtype wide;    // what long sums and products accumulate in
+    ct_dtype mixed;   // what it promotes to with another dtype of its kind and size
+} ct_dtype_traits;
 
-CT_INLINE ct_kind ct_kind_of(ct_dtype dtype) {
-    return dtype >= CT_F16 ? CT_KIND_FLOAT : dtype == CT_BOOL ? CT_KIND_BOOL : CT_KIND_INT;
-}
+// It is in the header so that the traits of a constant dtype are constants.
+// clang-format off
+static const ct_dtype_traits ct_dtypes[CT_DTYPE_COUNT] = {
+    //        size  signed  diff.  kind           compute  wide    mixed
+    [CT_BOOL] = {1, false,  false, CT_KIND_BOOL,  CT_BOOL, CT_I64, CT_BOOL},
+    [CT_U8]   = {1, false,  false, CT_KIND_INT,   CT_U8,   CT_I64, CT_I16},
+    [CT_I8]   = {1, true,   false, CT_KIND_INT,   CT_I32,  CT_I64, CT_I16},
+    [CT_I16]  = {2, true,   false, CT_KIND_INT,   CT_I32,  CT_I64, CT_I16},
+    [CT_I32]  = {4, true,   false, CT_KIND_INT,   CT_I32,  CT_I64, CT_I32},
+    [CT_I64]  = {8, true,   false, CT_KIND_INT,   CT_I64,  CT_I64, CT_I64},
+    [CT_F16]  = {2, true,   true,  CT_KIND_FLOAT, CT_F32,  CT_F64, CT_F32},
+    [CT_BF16] = {2, true,   true,  CT_KIND_FLOAT, CT_F32,  CT_F64, CT_F32},
+    [CT_F32]  = {4, true,   true,  CT_KIND_FLOAT, CT_F32,  CT_F64, CT_F32},
+    [CT_F64]  = {8, true,   true,  CT_KIND_FLOAT, CT_F64,  CT_F64, CT_F64},
+};
+// clang-format on
 
-// The type that arithmetic on `dtype` runs in. int8, int16, float16 and bfloat16 are only stored.
-CT_INLINE ct_dtype ct_compute_dtype(ct_dtype dtype) {
-    if (dtype == CT_I8 || dtype == CT_I16)
-        return CT_I32;
-    return dtype == CT_F16 || dtype == CT_BF16 ? CT_F32 : dtype;
-}
+// Room for one element of any dtype, with enough to spare for a pair of doubles. An element lies at its start.
+typedef struct {
+    int64_t words[2];
+} ct_scalar;
 
-// The type that long sums and products of `dtype` accumulate in.
-CT_INLINE ct_dtype ct_wide_dtype(ct_dtype dtype) { return ct_kind_of(dtype) == CT_KIND_FLOAT ? CT_F64 : CT_I64; }
+CT_INLINE int64_t ct_itemsize(ct_dtype dtype) { return ct_dtypes[dtype].itemsize; }
+CT_INLINE ct_kind ct_kind_of(ct_dtype dtype) { return ct_dtypes[dtype].kind; }
+CT_INLINE bool ct_is_float(ct_dtype dtype) { return ct_dtypes[dtype].kind == CT_KIND_FLOAT; }
+CT_INLINE bool ct_is_signed(ct_dtype dtype) { return ct_dtypes[dtype].is_signed; }
+CT_INLINE bool ct_is_differentiable(ct_dtype dtype) { return ct_dtypes[dtype].is_differentiable; }
+CT_INLINE ct_dtype ct_compute_dtype(ct_dtype dtype) { return ct_dtypes[dtype].compute; }
+CT_INLINE ct_dtype ct_wide_dtype(ct_dtype dtype) { return ct_dtypes[dtype].wide; }
+// Whether kernels compute in it. The others are only stored.
+CT_INLINE bool ct_is_computed(ct_dtype dtype) { return ct_dtypes[dtype].compute == dtype; }
 
 CT_INLINE ct_dtype ct_promote(ct_dtype a, ct_dtype b) {
-    ct_dtype low = a < b ? a : b, high = a < b ? b : a;
-    if (low == CT_U8 && high == CT_I8)
-        return CT_I16;
-    return low == CT_F16 && high == CT_BF16 ? CT_F32 : high;
+    if (a == b)
+        return a;
+    if (ct_kind_of(a) != ct_kind_of(b))
+        return ct_kind_of(a) > ct_kind_of(b) ? a : b;
+    if (ct_itemsize(a) != ct_itemsize(b))
+        return ct_itemsize(a) > ct_itemsize(b) ? a : b;
+    return ct_dtypes[a].mixed;
 }

@@ -1,15 +1,8 @@
-#define _DEFAULT_SOURCE
-#define _DARWIN_C_SOURCE
 #include "core/memory.h"
 
-#include <pthread.h>
-#include <sched.h>
 #include <stdatomic.h>
-#include <stdlib.h>
-#include <sys/mman.h>
-#ifdef __GLIBC__
-#include <malloc.h>
-#endif
+
+#include "core/os.h"
 
 #ifdef __SANITIZE_ADDRESS__ // The sanitizer must see every block come and go, at its exact size.
 enum { SANITIZED = true };
@@ -20,7 +13,6 @@ enum { SANITIZED = false };
 enum {
     CACHE_LIMIT = SANITIZED ? 0 : 512 << 20,
     MAP_FROM = 256 << 10, // larger blocks bypass malloc, so that releasing them really returns them
-    HUGE_PAGE = 2 << 20,
     CLASS_COUNT = 4 * 64,
     SPARE_BLOCKS = 128,
 };
@@ -44,13 +36,13 @@ static struct {
 
 static void lock(void) {
     while (atomic_flag_test_and_set_explicit(&cache.locked, memory_order_acquire))
-        sched_yield();
+        ct_os_yield();
 }
 
 static void unlock(void) { atomic_flag_clear_explicit(&cache.locked, memory_order_release); }
 
 // A child must not inherit the lock from a thread that it does not have.
-__attribute__((constructor)) static void guard_fork(void) { pthread_atfork(lock, unlock, unlock); }
+__attribute__((constructor)) static void guard_fork(void) { ct_os_at_fork(lock, unlock, unlock); }
 
 // Rounds `size` up to its class. There are four classes to each doubling, so at most a fifth is wasted.
 static int size_class(int64_t *size) {
@@ -61,32 +53,13 @@ static int size_class(int64_t *size) {
     return 4 * shift + (int)(last >> shift & 3);
 }
 
-static void *system_alloc(int64_t size) {
-    if (size < MAP_FROM || SANITIZED) {
-        void *block;
-        return posix_memalign(&block, CT_CACHE_LINE, (size_t)size) == 0 ? block : NULL;
-    }
-    size_t slack = size >= HUGE_PAGE ? HUGE_PAGE : 0;
-    char *mapped = mmap(NULL, (size_t)size + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (mapped == MAP_FAILED)
-        return NULL;
-    if (!slack)
-        return mapped;
-    size_t head = -(uintptr_t)mapped % HUGE_PAGE;
-    if (head)
-        munmap(mapped, head);
-    munmap(mapped + head + size, slack - head);
-#ifdef MADV_HUGEPAGE
-    madvise(mapped + head, (size_t)size, MADV_HUGEPAGE);
-#endif
-    return mapped + head;
-}
+static void *system_alloc(int64_t size) { return size < MAP_FROM || SANITIZED ? ct_os_alloc(size) : ct_os_map(size); }
 
 static void system_free(void *block, int64_t size) {
     if (size < MAP_FROM || SANITIZED)
-        free(block);
+        ct_os_free(block);
     else
-        munmap(block, (size_t)size);
+        ct_os_unmap(block, size);
 }
 
 // Releases blocks, from the class that has been idle longest, until at most `limit` bytes are cached.
@@ -174,9 +147,7 @@ void ct_empty_cache(void) {
     lock();
     shrink_cache(0);
     unlock();
-#ifdef __GLIBC__
-    malloc_trim(0); // small blocks went to `free`, which keeps whatever lies below a live block
-#endif
+    ct_os_trim_heap();
 }
 
 int64_t ct_fail_allocation(int64_t nth) {

@@ -1,13 +1,9 @@
-#define _DEFAULT_SOURCE
 #include "core/pool.h"
 
 #include <fenv.h>
-#include <pthread.h>
-#include <sched.h>
-#include <signal.h>
 #include <stdatomic.h>
-#include <time.h>
 
+#include "core/os.h"
 #include "core/target.h"
 
 enum {
@@ -19,12 +15,12 @@ enum {
     WORKER_STACK = 2 << 20,
 };
 
-// Each thread starts on its own share, so that op after op finds its data in the same core's cache.
+// Each thread starts on its own partition, so that op after op finds its data in the same core's cache.
 // It then helps with the others'.
 typedef struct {
     _Alignas(CT_CACHE_LINE) atomic_int_fast64_t next;
     int64_t end;
-} share;
+} partition;
 
 typedef struct batch {
     struct batch *outer; // the batch whose task started this one, if any
@@ -32,7 +28,7 @@ typedef struct batch {
     const void *job;
     int64_t grain;
     int threads;
-    share *shares;
+    partition *partitions;
     int target;
     fenv_t float_mode;
     atomic_int status; // the cancel flag: anything but CT_OK stops every thread
@@ -40,31 +36,23 @@ typedef struct batch {
 
 static struct {
     atomic_int wanted;
-    atomic_bool busy; // its holder owns `workers` and `shares`
+    atomic_bool busy; // its holder owns `workers` and `partitions`
     int workers;
-    share shares[CT_MAX_THREADS];
+    partition partitions[CT_MAX_THREADS];
     _Alignas(CT_CACHE_LINE) _Atomic(batch *) open_batch;
     atomic_uint generation;
     atomic_int visitors; // workers that may be looking at `open_batch`
     atomic_int sleepers;
-    pthread_mutex_t mutex;
-    pthread_cond_t wake;
-} pool = {.wanted = 1, .mutex = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER};
+} pool = {.wanted = 1};
 
 static _Thread_local batch *thread_batch;
 static _Thread_local ct_poll thread_poll;
 static _Thread_local int64_t poll_due; // it outlasts a job, since an op may be many short ones
 
-static int64_t nanoseconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
-}
-
-// Yields now and then, in case the thread that we wait for shares this core.
+// Yields now and then, in case the thread that we wait for partitions this core.
 static void relax(unsigned spins) {
     if (spins % 64 == 63)
-        sched_yield();
+        ct_os_yield();
 #ifdef __x86_64__
     __builtin_ia32_pause();
 #elif defined(__aarch64__)
@@ -73,7 +61,7 @@ static void relax(unsigned spins) {
 }
 
 static bool poll_if_due(void) {
-    int64_t now = nanoseconds();
+    int64_t now = ct_os_nanoseconds();
     bool is_due = poll_due && now >= poll_due;
     if (is_due || !poll_due)
         poll_due = now + POLL_NANOSECONDS;
@@ -101,7 +89,7 @@ static void work_on(batch *b, int thread) {
     batch *previous = thread_batch;
     thread_batch = b;
     for (int offset = 0; offset < b->threads; offset++) {
-        share *s = &b->shares[(thread + offset) % b->threads];
+        partition *s = &b->partitions[(thread + offset) % b->threads];
         while (b->status == CT_OK && s->next < s->end) {
             int64_t begin = atomic_fetch_add(&s->next, b->grain);
             if (begin >= s->end)
@@ -116,15 +104,12 @@ static void work_on(batch *b, int thread) {
 }
 
 static void await_generation_after(unsigned seen, bool spin) {
-    int64_t deadline = nanoseconds() + (spin ? SPIN_NANOSECONDS : 0);
+    int64_t deadline = ct_os_nanoseconds() + (spin ? SPIN_NANOSECONDS : 0);
     for (unsigned spins = 0; pool.generation == seen; spins++) {
-        if (spins % 16 == 0 && nanoseconds() >= deadline) {
-            pthread_mutex_lock(&pool.mutex);
+        if (spins % 16 == 0 && ct_os_nanoseconds() >= deadline) {
             pool.sleepers++;
-            while (pool.generation == seen)
-                pthread_cond_wait(&pool.wake, &pool.mutex);
+            ct_os_wait_for_change(&pool.generation, seen);
             pool.sleepers--;
-            pthread_mutex_unlock(&pool.mutex);
         }
         relax(spins);
     }
@@ -147,25 +132,10 @@ static void *worker_main(void *argument) {
     return NULL;
 }
 
-// A worker that fails to start only costs speed: its share is taken by the others.
+// A worker that fails to start only costs speed: its partition is taken by the others.
 static void start_workers(int count) {
-    sigset_t blocked, previous;
-    pthread_attr_t attributes;
-    // Signals belong to the application's threads. But a fault goes to the thread that caused it, and if it is blocked
-    // there, the process dies without running its handler.
-    const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGABRT};
-    sigfillset(&blocked);
-    for (size_t i = 0; i < sizeof faults / sizeof *faults; i++)
-        sigdelset(&blocked, faults[i]);
-    pthread_sigmask(SIG_SETMASK, &blocked, &previous);
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, WORKER_STACK);
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    pthread_t id;
-    while (pool.workers < count && !pthread_create(&id, &attributes, worker_main, (void *)(intptr_t)(pool.workers + 1)))
+    while (pool.workers < count && ct_os_start_thread(worker_main, (void *)(intptr_t)(pool.workers + 1), WORKER_STACK))
         pool.workers++;
-    pthread_attr_destroy(&attributes);
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
 }
 
 static void forget_workers(void) {
@@ -174,29 +144,24 @@ static void forget_workers(void) {
     pool.sleepers = 0;
     pool.open_batch = NULL;
     pool.busy = false;
-    pthread_mutex_init(&pool.mutex, NULL);
-    pthread_cond_init(&pool.wake, NULL);
 }
 
-__attribute__((constructor)) static void guard_fork(void) { pthread_atfork(NULL, NULL, forget_workers); }
+__attribute__((constructor)) static void guard_fork(void) { ct_os_at_fork(NULL, NULL, forget_workers); }
 
 static void work_with_pool(batch *b, int64_t count) {
     if (pool.workers < b->threads - 1)
         start_workers(b->threads - 1);
-    b->shares = pool.shares;
+    b->partitions = pool.partitions;
     b->target = ct_current_target();
     fegetenv(&b->float_mode);
     for (int64_t t = 0, begin = 0; t < b->threads; t++) {
-        pool.shares[t].next = begin;
-        pool.shares[t].end = begin += count / b->threads + (t < count % b->threads);
+        pool.partitions[t].next = begin;
+        pool.partitions[t].end = begin += count / b->threads + (t < count % b->threads);
     }
     pool.open_batch = b;
     pool.generation++;
-    if (pool.sleepers) {
-        pthread_mutex_lock(&pool.mutex);
-        pthread_cond_broadcast(&pool.wake);
-        pthread_mutex_unlock(&pool.mutex);
-    }
+    if (pool.sleepers)
+        ct_os_wake_all();
     work_on(b, 0);
     pool.open_batch = NULL; // a worker that wakes late finds nothing, so it is not waited for
     for (unsigned spins = 0; pool.visitors; spins++) {
@@ -223,8 +188,8 @@ ct_status ct_parallel(int64_t count, int64_t cost, ct_task task, const void *job
         work_with_pool(&b, count);
         pool.busy = false;
     } else {
-        share everything = {0, count};
-        b.shares = &everything;
+        partition everything = {0, count};
+        b.partitions = &everything;
         work_on(&b, 0);
     }
     return b.status;

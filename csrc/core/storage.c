@@ -1,10 +1,9 @@
-#define _DEFAULT_SOURCE // for MAP_NORESERVE
 #include "core/storage.h"
 
 #include <string.h>
-#include <sys/mman.h>
 
 #include "core/memory.h"
+#include "core/os.h"
 
 // Small data follows its header in one block, which halves the allocator's share of a small op.
 enum { HEADER = CT_CACHE_LINE, INLINE_LIMIT = 4096 - HEADER };
@@ -30,7 +29,7 @@ ct_storage *ct_storage_wrap(char *data, int64_t bytes, bool read_only, void *own
     return storage;
 }
 
-static void unmap(void *storage) { munmap(((ct_storage *)storage)->data, ((ct_storage *)storage)->bytes); }
+static void unmap(void *storage) { ct_os_unmap(((ct_storage *)storage)->data, ((ct_storage *)storage)->bytes); }
 
 ct_storage *ct_storage_reserve(int64_t bytes) {
     ct_storage *storage;
@@ -39,13 +38,13 @@ ct_storage *ct_storage_reserve(int64_t bytes) {
             memset(storage->data, 0, bytes);
         return storage;
     }
-    char *data = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (data == MAP_FAILED)
+    char *data = ct_os_reserve(bytes);
+    if (!data)
         return NULL;
     if ((storage = ct_storage_wrap(data, bytes, false, NULL, unmap)))
         storage->owner = storage;
     else
-        munmap(data, bytes);
+        ct_os_unmap(data, bytes);
     return storage;
 }
 

@@ -1,7 +1,7 @@
 // Which build of the kernels runs: the targets that this CPU has, the process default and a per-thread override.
 #pragma once
 
-#include "kernels/kernels.h"
+#include "core/dispatch.h"
 
 enum { CT_SCALAR_TARGET = 0, CT_DEFAULT_TARGET = -1 };
 
@@ -15,4 +15,3 @@ int ct_thread_target(void);
 void ct_set_thread_target(int target);
 
 int ct_current_target(void);
-const ct_kernels *ct_current_kernels(void);

@@ -61,7 +61,7 @@ CT_INLINE vec v_maximum(vec a, vec b) { return -v_minimum(-a, -b); }
 
 // Note [Zero gradient]: an upstream gradient times a local derivative is 0 wherever the gradient is 0, even if the
 // derivative is infinite or NaN.
-CT_INLINE vec v_chain(vec gradient, vec derivative) {
+CT_INLINE vec v_grad_mul(vec gradient, vec derivative) {
 #if LANES == 1
     return gradient != 0 ? gradient * derivative : 0;
 #else

@@ -24,11 +24,11 @@ COMPOUNDS = {
     ("mul", None, "add"): "add_mul",
     ("mul", "sub", None): "sub_mul",
     ("mul", None, "sub"): "sub_mul",
-    ("add", "chain", None): "chain_add",
-    ("add", None, "chain"): "chain_add",
+    ("add", "grad_mul", None): "grad_mul_add",
+    ("add", None, "grad_mul"): "grad_mul_add",
     ("square", "sub"): "sub_square",
 }
-TERMS = {"chain": _C.CHAINED_TERMS, "sub_square": _C.SQUARED_DIFFERENCES}  # the kernels that a sum can take in
+TERMS = {"grad_mul": _C.GRAD_MUL_TERMS, "sub_square": _C.SQUARED_DIFFERENCES}  # the kernels that a sum can take in
 OPS = {kernel: _core._compound(kernel) for kernel in COMPOUNDS.values()}
 
 

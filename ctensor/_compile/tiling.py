@@ -1,4 +1,4 @@
-"""Lays a kernel out for csrc/drivers/fused.c: the order of its axes, the size of a tile, and the scratch memory."""
+"""Lays a kernel out for csrc/ops/fused/fused.c: the order of its axes, the size of a tile, and the scratch memory."""
 
 from __future__ import annotations
 

@@ -1,8 +1,5 @@
 # Parsing of the arguments that many ops share. Every dim of every op goes through `parse_dim`.
 
-cdef extern from "lean_objects.h":
-    Py_ssize_t small_natural(PyObject *value)
-
 cdef object Size = _types.Size, tuple_new = tuple.__new__
 
 

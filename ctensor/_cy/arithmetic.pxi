@@ -2,12 +2,12 @@
 
 # The steps that gradients are made of. See Note [Zero gradient].
 
-cdef Pointwise CHAIN = pointwise("chain", FLOATS, (lambda g, b: times(g, b), lambda g, a: times(g, a)))
+cdef Pointwise CHAIN = pointwise("grad_mul", FLOATS, (lambda g, b: times(g, b), lambda g, a: times(g, a)))
 cdef tuple DIVISION_RULES = (
     lambda g, b: over(g, b),
     lambda g, a, b, maybe_y: times(g, over(a, b) if maybe_y is None else maybe_y, -b),
 )
-cdef Pointwise CHAIN_DIV = pointwise("chain_div", FLOATS, DIVISION_RULES)
+cdef Pointwise CHAIN_DIV = pointwise("grad_div", FLOATS, DIVISION_RULES)
 cdef Pointwise RELU_BACKWARD = pointwise("relu_backward", FLOATS, (lambda g, b: apply2(RELU_BACKWARD, g, b),))
 cdef Pointwise MAXIMUM_BACKWARD = pointwise("maximum_backward", FLOATS, (lambda g, b, c: if_larger(g, b, c),))
 cdef Pointwise WHERE = pointwise(

@@ -100,9 +100,9 @@ cdef int add_into(const ct_view *total, Tensor g) except -1:
         raise RuntimeError(f"backward: a gradient of shape {shape_of(g)} does not fit {shape_tuple(&total.shape)}")
     cdef const ct_view *inputs[2]
     inputs[:] = [total, &g.v]
-    cdef ct_op add = ADD.code
+    cdef ct_map_call call = ct_map_call(ADD.code, total.dtype, total, &inputs[0])
     cdef Unlocked state = unlock(numel_of(g), False)
-    return relock(state, ct_map(add, total.dtype, total, inputs), "backward")
+    return relock(state, ct_run_map(&call), "backward")
 
 
 cdef Tensor writable_total(Pending target):

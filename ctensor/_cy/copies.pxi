@@ -2,8 +2,9 @@
 
 
 cdef int copy_elements(const ct_view *to, const ct_view *source, str op, bint interruptible=True) except -1:
+    cdef ct_copy_call call = ct_copy_call(to, source)
     cdef Unlocked state = unlock(ct_numel(&to.shape), interruptible)
-    return relock(state, ct_copy(to, source), op)
+    return relock(state, ct_run_copy(&call), op)
 
 
 cdef inline void scalar_view(ct_view *view, void *element, ct_dtype dtype) noexcept:
@@ -11,7 +12,7 @@ cdef inline void scalar_view(ct_view *view, void *element, ct_dtype dtype) noexc
 
 
 cdef Tensor filled(Tensor out, number, str op="fill"):
-    cdef int64_t element
+    cdef ct_scalar element
     cdef ct_view scalar
     store_exactly(&element, out.v.dtype, number, op)
     if is_tracing() and out.storage.references == 1:

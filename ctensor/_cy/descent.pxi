@@ -1,20 +1,9 @@
 # The steps of ct.optim. Each takes a row for every parameter: (progress, parameter, gradient, *state).
 
-cdef extern from "drivers/descent.h":
-    enum:
-        CT_GRADIENT, CT_SQUARES, CT_DESCENT_OPERANDS
-    ctypedef enum ct_descent_rule:
-        CT_SGD, CT_ADAM
-    ctypedef struct ct_descent:
-        ct_descent_rule rule
-        bint maximize, nesterov, decoupled
-        double lr, weight_decay, momentum, dampening, beta2, eps
-    ct_status ct_descend(ct_descent descent, int64_t steps, int count, const ct_view *operands)
 
-
-cdef int check_descent(tuple row, ct_descent_rule rule, str op) except -1:
+cdef int check_descent(tuple row, ct_optim_rule rule, str op) except -1:
     cdef Tensor x, parameter
-    if not (CT_SQUARES if rule == CT_ADAM else CT_GRADIENT) < len(row) - 1 <= CT_DESCENT_OPERANDS:
+    if not (CT_SQUARES if rule == CT_ADAM else CT_GRADIENT) < len(row) - 1 <= CT_OPTIM_OPERANDS:
         raise TypeError(f"{op}: the wrong number of operands")
     parameter = parse_tensor(row[1], op)
     for i in range(len(row) - 1):
@@ -34,9 +23,9 @@ cdef int check_descent(tuple row, ct_descent_rule rule, str op) except -1:
     return 0
 
 
-cdef int descend(tuple row, ct_descent descent, str op) except -1:
+cdef int descend(tuple row, ct_optim_options descent, str op) except -1:
     """Step one parameter. Its progress is Adam's count of steps, or whether SGD's momentum has started."""
-    cdef ct_view views[CT_DESCENT_OPERANDS]
+    cdef ct_view views[CT_OPTIM_OPERANDS]
     cdef int64_t steps = 0
     cdef int count = len(row) - 1
     cdef Tensor x, gradient = apart_or_same(row[1], row[2])
@@ -52,11 +41,12 @@ cdef int descend(tuple row, ct_descent descent, str op) except -1:
         ct_view_copy(&views[i], &x.v)
         if i != CT_GRADIENT:
             mark_written(x)
+    cdef ct_optim_call call = ct_optim_call(descent, steps, count, &views[0])
     cdef Unlocked state = unlock(numel_of(gradient), False)
-    return relock(state, ct_descend(descent, steps, count, views), op)
+    return relock(state, ct_optim_step(&call), op)
 
 
-cdef int descend_all(list rows, ct_descent descent, str op) except -1:
+cdef int descend_all(list rows, ct_optim_options descent, str op) except -1:
     """Check every parameter, and then step them."""
     cdef tuple held = tuple(rows)
     cdef uint64_t checked_at = rebindings
@@ -76,10 +66,10 @@ def _check_step(list rows not None, bint is_adam):
 
 
 def _sgd_step(list rows not None, lr, weight_decay, maximize, momentum, dampening, nesterov):
-    descent = ct_descent(CT_SGD, maximize, nesterov, False, lr, weight_decay, momentum, dampening, 0, 0)
+    descent = ct_optim_options(CT_SGD, maximize, nesterov, False, lr, weight_decay, momentum, dampening, 0, 0)
     descend_all(rows, descent, "SGD")
 
 
 def _adam_step(list rows not None, lr, weight_decay, maximize, double beta1, beta2, eps, decoupled):
-    descent = ct_descent(CT_ADAM, maximize, False, decoupled, lr, weight_decay, beta1, beta1, beta2, eps)
+    descent = ct_optim_options(CT_ADAM, maximize, False, decoupled, lr, weight_decay, beta1, beta1, beta2, eps)
     descend_all(rows, descent, "Adam")

@@ -31,7 +31,7 @@ cdef class DType:
 
     @property
     def is_signed(self):
-        return self.code > CT_U8
+        return ct_is_signed(self.code)
 
     @property
     def itemsize(self):
@@ -64,7 +64,7 @@ export("dtype", DType)
 
 
 cdef inline bint is_float(ct_dtype dtype) noexcept:
-    return ct_kind_of(dtype) == CT_KIND_FLOAT
+    return ct_is_float(dtype)
 
 
 cdef inline bint is_half(ct_dtype dtype) noexcept:
@@ -141,7 +141,8 @@ cdef bint holds(ct_dtype dtype, number) except -1:
     if ct_kind_of(dtype) != CT_KIND_INT or isinstance(number, float):
         return True
     cdef int overflow = 0
-    cdef int64_t element, whole = PyLong_AsLongLongAndOverflow(number, &overflow)
+    cdef ct_scalar element
+    cdef int64_t whole = PyLong_AsLongLongAndOverflow(number, &overflow)
     ct_store_int(&element, dtype, whole)
     return not overflow and ct_load_int(&element, dtype) == whole
 

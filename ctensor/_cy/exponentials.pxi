@@ -3,7 +3,7 @@
 cdef object LN_2 = 0.6931471805599453, LOG2_E = 1.4426950408889634, LOG10_E = 0.4342944819032518
 
 cdef Pointwise CHAIN_SCALED = pointwise(
-    "chain_scaled", FLOATS, (lambda g, b, c: times_scaled(g, b, c), lambda g, a, c: times_scaled(g, a, c))
+    "grad_mul_scaled", FLOATS, (lambda g, b, c: times_scaled(g, b, c), lambda g, a, c: times_scaled(g, a, c))
 )
 
 
@@ -43,7 +43,7 @@ cdef Pointwise XLOGY = binary(
 
 # exp(a) / (exp(a) + exp(b)), from the operands, since their logaddexp is rounded.
 cdef Pointwise SHARE = pointwise(
-    "logaddexp_share",
+    "logaddexp_slope",
     FLOATS,
     (lambda g, y: apply2(SIGMOID_BACKWARD, g, y), lambda g, y: apply2(SIGMOID_BACKWARD, -g, y)),
 )

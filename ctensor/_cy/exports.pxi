@@ -2,12 +2,6 @@
 #
 # One whose name is a builtin's is defined as `sum_op`, so that the builtin keeps its meaning in the extension.
 
-cdef extern from *:
-    """
-    #define TYPE_DICT(type) (((PyTypeObject *)(type))->tp_dict)
-    """
-    PyObject *TYPE_DICT(object cls)
-
 __all__ = []
 
 

@@ -147,8 +147,11 @@ def arange(start=None, end=None, step=1, **options):
     cdef Tensor out = new_vector(count, dtype, "arange")
     cdef int64_t first = parse_int(+start, "arange") if whole else 0, gap = parse_int(+step, "arange") if whole else 0
     cdef double real_first = start, real_gap = step
+    cdef ct_sequence_call call = ct_sequence_call(
+        CT_ARANGE_INT if whole else CT_ARANGE_FLOAT, &out.v, first, gap, real_first, real_gap
+    )
     cdef Unlocked state = unlock(numel_of(out))
-    status = ct_arange_int(&out.v, first, gap) if whole else ct_arange_float(&out.v, real_first, real_gap)
+    status = ct_sequence(&call)
     relock(state, status, "arange")
     return parsed.finish(out)
 
@@ -174,8 +177,11 @@ def linspace(start, end, steps, **options):
     cdef int64_t first = start if whole else 0, last = end if whole else 0
     cdef double real_first = start, real_last = end
     cdef Tensor out = new_vector(steps, dtype, "linspace")
+    cdef ct_sequence_call call = ct_sequence_call(
+        CT_LINSPACE_INT if whole else CT_LINSPACE, &out.v, first, last, real_first, real_last
+    )
     cdef Unlocked state = unlock(numel_of(out))
-    status = ct_linspace_int(&out.v, first, last) if whole else ct_linspace(&out.v, real_first, real_last)
+    status = ct_sequence(&call)
     relock(state, status, "linspace")
     return parsed.finish(out)
 

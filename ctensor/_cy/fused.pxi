@@ -2,47 +2,6 @@
 
 from types import SimpleNamespace
 
-cdef extern from "drivers/fused.h":
-    enum:
-        CT_CACHE_LINE, CT_CHUNK, CT_PACE_UNIT, CT_WHOLE
-    ctypedef struct ct_tiled_axis:
-        int64_t size, tile, span
-    ctypedef enum ct_home:
-        CT_IN_MEMORY, CT_IN_SCRATCH, CT_IN_PLACE
-    ctypedef enum ct_step_kind:
-        CT_MAP_STEP, CT_COPY_STEP, CT_LINE_STEP, CT_LINE_RESULT_STEP
-        CT_REDUCE_STEP, CT_SPLIT_REDUCE_STEP, CT_LOCATE_STEP
-    ctypedef enum ct_terms:
-        CT_PLAIN_TERMS, CT_CHAINED_TERMS, CT_SQUARED_DIFFERENCES
-    ctypedef struct ct_step_operand:
-        ct_home home
-        int64_t at
-        ct_dtype dtype
-        int64_t stride[CT_MAX_DIMS]
-    ctypedef struct ct_lookahead:
-        int buffer
-        int64_t pace, offset
-        int64_t stride[CT_MAX_DIMS]
-    ctypedef struct ct_step:
-        ct_step_kind kind
-        int op
-        ct_dtype dtype
-        ct_dims dims
-        ct_terms terms
-        double constant
-        bint streams
-        ct_shape shape
-        int axis[CT_MAX_DIMS]
-        ct_lookahead ahead
-        int operands
-        ct_step_operand operand[1 + CT_MAX_INPUTS]
-    ctypedef struct ct_fused:
-        int axes, steps
-        ct_tiled_axis axis[CT_MAX_DIMS]
-        ct_step *step
-        int64_t scratch_bytes, cost
-    ct_status ct_run_fused(const ct_fused *plan, char **buffers)
-
 # The constants of the C library that plans are written in.
 _C = SimpleNamespace(
     CACHE_LINE=CT_CACHE_LINE, CHUNK=CT_CHUNK, PACE_UNIT=CT_PACE_UNIT, WHOLE=CT_WHOLE,
@@ -50,7 +9,7 @@ _C = SimpleNamespace(
     IN_MEMORY=CT_IN_MEMORY, IN_SCRATCH=CT_IN_SCRATCH, IN_PLACE=CT_IN_PLACE,
     MAP_STEP=CT_MAP_STEP, COPY_STEP=CT_COPY_STEP, LINE_STEP=CT_LINE_STEP, LINE_RESULT_STEP=CT_LINE_RESULT_STEP,
     REDUCE_STEP=CT_REDUCE_STEP, SPLIT_REDUCE_STEP=CT_SPLIT_REDUCE_STEP, LOCATE_STEP=CT_LOCATE_STEP,
-    PLAIN_TERMS=CT_PLAIN_TERMS, CHAINED_TERMS=CT_CHAINED_TERMS, SQUARED_DIFFERENCES=CT_SQUARED_DIFFERENCES,
+    PLAIN_TERMS=CT_PLAIN_TERMS, GRAD_MUL_TERMS=CT_GRAD_MUL_TERMS, SQUARED_DIFFERENCES=CT_SQUARED_DIFFERENCES,
 )
 
 
@@ -69,7 +28,7 @@ cdef int read_step(ct_step *step, given) except -1:
         operand = &step.operand[<int>i]
         operand.home, operand.dtype = home, (<DType?>dtype).code
         if operand.home == CT_IN_PLACE:
-            store_number(&operand.at, operand.dtype, at, "compile")
+            store_number(&operand.number, operand.dtype, at, "compile")
         else:
             operand.at = at
         for d in range(step.shape.ndim):
@@ -140,6 +99,7 @@ cdef class _FusedPlan:
                 held[i] = raw_copy(held[i], (<Tensor>held[i]).v.dtype, &(<Tensor>self.restaged[i]).v, "compile")
         for model in self.made:
             held.append(allocated_like(model))
+        cdef ct_fused_call call
         cdef Unlocked state
         cdef char **buffers = <char **>PyMem_Malloc(len(held) * sizeof(char *))
         if not buffers:
@@ -147,8 +107,9 @@ cdef class _FusedPlan:
         try:
             for i in range(len(held)):
                 buffers[i] = (<Tensor>held[i]).v.data
+            call = ct_fused_call(&self.plan, buffers)
             state = unlock(self.elements)
-            relock(state, ct_run_fused(&self.plan, buffers), "compile")
+            relock(state, ct_run_fused(&call), "compile")
         finally:
             PyMem_Free(buffers)
         return held[count:count + self.results]

@@ -145,8 +145,11 @@ cdef Tensor true_coordinates(Tensor x, str op):
     cdef ct_shape shape
     shape.ndim, shape.size[0], shape.size[1] = 2, x.v.shape.ndim, numel_of(positions)
     cdef Tensor out = new_tensor(&shape, CT_I64, op, x)
+    cdef ct_coordinates_call call = ct_coordinates_call(
+        <int64_t *>out.v.data, <int64_t *>positions.v.data, shape.size[1], &x.v.shape
+    )
     cdef Unlocked state = unlock(numel_of(out))
-    relock(state, ct_coordinates(<int64_t *>out.v.data, <int64_t *>positions.v.data, shape.size[1], &x.v.shape), op)
+    relock(state, ct_coordinates(&call), op)
     return out
 
 

@@ -2,13 +2,6 @@
 
 from weakref import ref as weak_reference
 
-cdef extern from *:
-    """
-    static _Thread_local struct { bool disabled, inference; } grad_mode;
-    """
-    bint grad_disabled "grad_mode.disabled"
-    bint in_inference "grad_mode.inference"
-
 # Turns the gradient `g` of a node's output into a contribution (see contributions.pxi) for its only input, or into
 # a sequence with one for each. It computes none for an input whose entry in `wanted` is None. A rule is written in
 # tensor ops, so that it can be differentiated again, and it never undoes a broadcast or a cast: the engine does.
@@ -192,7 +185,7 @@ cdef int set_requires_grad(Tensor x, bint wanted) except -1:
         return 0
     if has_history(x):
         raise RuntimeError("requires_grad: only a leaf's flag can be changed; use detach() to leave the graph")
-    if wanted and not is_float(x.v.dtype):
+    if wanted and not ct_is_differentiable(x.v.dtype):
         raise RuntimeError(f"requires_grad: only floating tensors have gradients, not {dtype_name(x.v.dtype)} ones")
     if wanted:
         x.base, x.rewrites = None, 0  # a leaf's history is its own, and its views follow that

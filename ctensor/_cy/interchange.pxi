@@ -105,13 +105,6 @@ def __array_wrap__(Tensor self not None, array, context=None, return_scalar=Fals
     return array[()] if return_scalar else array
 
 
-cdef extern from *:
-    """
-    #define clear_lender(buffer) Py_CLEAR((buffer)->obj)
-    """
-    void clear_lender(Py_buffer *buffer)
-
-
 cdef int lend_buffer(Tensor x, Py_buffer *buffer, int flags) except -1:
     """Serve the buffer protocol. The lender is an array, which keeps the memory even if `x` is given another."""
     clear_lender(buffer)  # Cython has put None there

@@ -1,8 +1,5 @@
 # Joining tensors along a dim, and cutting one into views. Each is the other's gradient.
 
-cdef extern from "drivers/join.h":
-    ct_status ct_join(const ct_view *out, int dim, int64_t count, const ct_view **pieces)
-
 
 cdef tuple parse_pieces(tensors, str op):
     if not is_sequence(tensors):
@@ -27,6 +24,7 @@ cdef Tensor joined(tuple pieces, const ct_shape *shape, int dim, str op):
     cdef ct_dtype dtype = origin.v.dtype
     cdef bint tracked = False
     cdef Py_ssize_t count = len(pieces), i
+    cdef ct_join_call call
     cdef Unlocked state
     cdef tuple names = None
     cdef const ct_view **views = <const ct_view **>PyMem_Malloc(count * sizeof(void *))
@@ -43,8 +41,9 @@ cdef Tensor joined(tuple pieces, const ct_shape *shape, int dim, str op):
                 names = unify(names, names_of(piece), op)
         out = new_tensor(shape, dtype, op, origin)
         with_names(out, names if names is None or len(names) == shape.ndim else (*names[:dim], None, *names[dim:]))
+        call = ct_join_call(&out.v, dim, count, views)
         state = unlock(numel_of(out))
-        relock(state, ct_join(&out.v, dim, count, views), op)
+        relock(state, ct_join(&call), op)
     finally:
         PyMem_Free(views)
     if tracked:

@@ -1,22 +1,6 @@
 # The door that every public function and method is called through. It serves `out=` for those that do not,
 # and hands the call to the tracer if there is one.
 
-cdef extern from "Python.h":
-    PyObject *raw_vectorcall "PyObject_Vectorcall"(PyObject *f, PyObject **args, size_t count, PyObject *keywords)
-    Py_ssize_t PyVectorcall_NARGS(size_t count)
-    object PyMethod_New(object function, object instance)
-    void raise_pending "PyErr_Occurred"() except *
-
-cdef extern from *:
-    """
-    // With these flags `x.f(a)` calls the operation on (x, a) directly, and makes no bound method.
-    static void enable_vectorcall(PyObject *specimen, void *field) {
-        Py_TYPE(specimen)->tp_vectorcall_offset = (char *)field - (char *)specimen;
-        Py_TYPE(specimen)->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_METHOD_DESCRIPTOR;
-    }
-    """
-    void enable_vectorcall(object specimen, void *field)
-
 cdef object IN_PLACE = object()  # as `out`: write to the first argument, and record the write
 # Views, casts and metadata make no new result to deliver. Nor do the `new_` methods take `out=`, nor in-place ones.
 cdef frozenset TAKE_NO_OUT = frozenset(

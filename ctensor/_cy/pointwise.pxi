@@ -1,4 +1,4 @@
-# The pointwise primitive: promotion, broadcasting and recording, for every op in csrc/kernels/ops.h.
+# The pointwise primitive: promotion, broadcasting and recording, for every op in `ct_ops`.
 
 cdef enum Domain:
     ANY         # the result has the operands' common dtype
@@ -15,10 +15,10 @@ cdef enum:
     SPARE_RESULT            # the result if it is still intact, or else None
 
 cdef dict SLOTS = {"x": 0, "a": 0, "b": 1, "c": 2, "d": 3, "y": RESULT, "maybe_y": SPARE_RESULT}
-cdef dict OP_CODES = {ct_ops[code].name.decode(): code for code in range(<int>CT_OP_COUNT)}
+cdef dict OP_CODES = {ct_ops[code].name.decode(): code for code in range(ct_op_count)}
 # Each gradient of these is one kernel or exact, so in 16 bits it is rounded once as it is. The others run in float32.
 cdef frozenset ROUND_GRADIENTS_ONCE = frozenset(
-    "add sub mul chain neg abs where clamp maximum minimum nan_to_num exp log sqrt tanh sigmoid relu leaky_relu elu "
+    "add sub mul grad_mul neg abs where clamp maximum minimum nan_to_num exp log sqrt tanh sigmoid relu leaky_relu elu "
     "gelu silu softplus logsigmoid".split()
 )
 cdef object ABOVE_EVERY_INT = float("inf"), BELOW_EVERY_INT = float("-inf")
@@ -28,8 +28,8 @@ cdef object ABOVE_EVERY_INT = float("inf"), BELOW_EVERY_INT = float("-inf")
 cdef class Pointwise:
     cdef readonly str name
     cdef str in_place_name
-    cdef ct_op code
-    cdef ct_op bool_code  # arithmetic on bool means logic
+    cdef int code
+    cdef int bool_code  # arithmetic on bool means logic
     cdef Domain domain
     cdef int inputs
     cdef ct_op_kind kind
@@ -152,7 +152,7 @@ ctypedef struct Call:
     ct_shape shape
     const ct_view *views[CT_MAX_INPUTS]
     ct_view scalars[CT_MAX_INPUTS]
-    int64_t elements[CT_MAX_INPUTS]
+    ct_scalar elements[CT_MAX_INPUTS]
 
 
 cdef int prepare(Call *call, Pointwise op, PyObject **operands, ct_dtype dtype=CT_DTYPE_COUNT) except -1:
@@ -189,9 +189,10 @@ cdef inline int run_pointwise(Pointwise op, Call *call, const ct_view *out, bint
     cdef int64_t count = ct_numel(&call.shape)
     if op.domain == DIVISION and not is_float(call.dtype) and count:
         check_divisor(op, call)
-    cdef ct_op code = op.bool_code if call.dtype == CT_BOOL else op.code
+    cdef int code = op.bool_code if call.dtype == CT_BOOL else op.code
+    cdef ct_map_call map_call = ct_map_call(code, call.dtype, out, &call.views[0])
     cdef Unlocked state = unlock(count, interruptible)
-    cdef ct_status status = ct_map(code, call.dtype, out, call.views)
+    cdef ct_status status = ct_run_map(&map_call)
     return relock(state, status, op.name)
 
 
@@ -200,7 +201,7 @@ cdef inline Tensor apply_flat(Pointwise op, PyObject **operands):
     cdef const ct_view *model = NULL
     cdef const ct_view *view
     cdef ct_map_args args
-    cdef int64_t[CT_MAX_INPUTS] numbers
+    cdef ct_scalar[CT_MAX_INPUTS] numbers
     cdef bint tracked = False
     cdef int i
     for i in range(op.inputs):
@@ -214,7 +215,7 @@ cdef inline Tensor apply_flat(Pointwise op, PyObject **operands):
             return None
         else:
             args.inputs[i].data, args.inputs[i].splat = <char *>&numbers[i], True
-    if not model or model.dtype < CT_F32:
+    if not model or not (ct_is_float(model.dtype) and ct_is_computed(model.dtype)):
         return None
     args.width = ct_dense_count(model)
     if not 0 < args.width < UNLOCK_FROM // 8:
@@ -270,7 +271,7 @@ cdef Tensor apply_general(Pointwise op, PyObject **operands, ct_dtype dtype=CT_D
         note_pointwise(out, op, &call, operands)
     else:
         run_pointwise(op, &call, &out.v, True)
-    if tracked and is_float(out.v.dtype):
+    if tracked and ct_is_differentiable(out.v.dtype):
         record_pointwise(out, op, operands)
     return out
 

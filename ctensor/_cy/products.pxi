@@ -1,9 +1,5 @@
 # Matrix products. All go through `matrix_product`; the composite ones are in _products.py and _contractions.py.
 
-cdef extern from "drivers/product.h":
-    ct_status ct_product(const ct_view *out, const ct_view *a, const ct_view *b, const ct_view *bias)
-    int64_t ct_spin_fmas(ct_dtype dtype, int64_t rounds) nogil
-
 
 cdef int fail_product(Tensor a, Tensor b, str op, str cause) except -1:
     if op == "linear":
@@ -79,12 +75,15 @@ cdef Tensor matrix_product(Tensor a, Tensor b, Tensor bias, str op):
     if bias is not None:
         as_matrices(&addend, bias, a_is_vector, b_is_vector)
     cdef int64_t depth = left.shape.size[left.shape.ndim - 1]
+    cdef ct_matmul_call call
     cdef Unlocked state
     if is_tracing():
         note(out, "matmul", (a, b) if bias is None else (a, b, bias))
     else:
+        call = ct_matmul_call(&result, &left, &right, NULL, CT_OVERWRITE)
+        call.bias = NULL if bias is None else &addend
         state = unlock(min(numel_of(out), 1 << 30) * (1 + min(depth, 1 << 30) // 8))
-        relock(state, ct_product(&result, &left, &right, NULL if bias is None else &addend), op)
+        relock(state, ct_matmul(&call), op)
     if is_tracked(a) or is_tracked(b) or is_tracked(bias):
         kept = (a if is_tracked(b) else None, b if is_tracked(a) else None)
         details = (a_is_vector, b_is_vector, is_column_major(a), is_column_major(b))

@@ -1,20 +1,5 @@
 # Generators, and the draws that have a kernel. See Note [Random stream]. The composite ones are in _sampling.py.
 
-cdef extern from "drivers/random.h":
-    ctypedef struct ct_stream:
-        uint64_t seed, block
-    ctypedef enum ct_distribution:
-        CT_UNIFORM, CT_NORMAL, CT_EXPONENTIAL, CT_BERNOULLI
-    ctypedef enum ct_draw_kind:
-        CT_DRAW_REALS, CT_DRAW_INTEGERS, CT_DRAW_PERMUTATION
-    ctypedef struct ct_draw:
-        ct_draw_kind kind
-        ct_distribution distribution
-        double a, b
-        int64_t lowest, highest
-    uint64_t ct_draw_blocks(const ct_draw *draw, const ct_view *out)
-    ct_status ct_run_draw(const ct_draw *draw, const ct_view *out, ct_stream stream)
-
 
 cdef class Generator:
     """A stream of random numbers: a seed, and how much of its stream is used. Threads may share one."""
@@ -114,8 +99,9 @@ cdef Tensor run_draw(Tensor out, ct_draw draw, generator, str op, bint interrupt
     cdef Tensor dense = out if ct_is_contiguous(&out.v) else new_tensor(&out.v.shape, out.v.dtype, op)
     cdef ct_view view = dense.v
     cdef ct_stream stream = take_blocks(source, ct_draw_blocks(&draw, &view))
+    cdef ct_draw_call call = ct_draw_call(&draw, &view, stream)
     cdef Unlocked state = unlock(numel_of(dense), interruptible)
-    relock(state, ct_run_draw(&draw, &view, stream), op)
+    relock(state, ct_run_draw(&call), op)
     if dense is not out:
         copy_elements(&out.v, &view, op, interruptible)
     return out
@@ -216,7 +202,7 @@ def randperm(n, *, generator=None, **options):
 
 
 cdef bint is_finite_in(ct_dtype dtype, double number) noexcept:
-    cdef int64_t element
+    cdef ct_scalar element
     ct_store_float(&element, dtype, number)
     return c_isfinite(ct_load_float(&element, dtype))
 

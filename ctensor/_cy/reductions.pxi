@@ -108,7 +108,7 @@ cdef Tensor summed_to(Tensor x, const ct_shape *shape):
 
 
 cdef Tensor sum_of_products(Tensor g, factor, const ct_shape *shape):
-    """Return `summed_to(chain(g, factor), shape)` without making the products. It is not recorded."""
+    """Return `summed_to(grad_mul(g, factor), shape)` without making the products. It is not recorded."""
     cdef Call call
     cdef ct_view full
     cdef PyObject *operands[2]

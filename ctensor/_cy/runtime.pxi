@@ -23,11 +23,6 @@ cdef c_bool signal_raised() noexcept:
     return raised
 
 
-cdef extern from "Python.h":
-    int check_signals "PyErr_CheckSignals"()
-    unsigned long PyThread_get_thread_ident()
-
-
 cdef object interruptibly(value):
     """Return `value`. A loop in C, such as that of `list`, never looks for Ctrl-C by itself."""
     PyErr_CheckSignals()
@@ -46,12 +41,6 @@ def _become_main_thread():
 
 os.register_at_fork(after_in_child=_become_main_thread)
 
-
-cdef extern from *:
-    """
-    static _Thread_local int own_kernels;
-    """
-    int own_kernels  # this thread's share of `running_kernels`, which only a signal handler sees above 0
 
 cdef int running_kernels = 0, waiting_threads = 0
 cdef list kept_for_kernels = []

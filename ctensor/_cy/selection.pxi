@@ -1,25 +1,5 @@
 # The gather and scatter primitive, and its gradients. Every op that takes indices or a mask builds a Selection.
 
-cdef extern from "drivers/positions.h":
-    ctypedef struct ct_census:
-        int64_t count
-    ct_status ct_locate(const ct_view *positions, const ct_view *index, int64_t size, bint wraps, bint is_first)
-    ct_status ct_count_true(ct_census *census, const ct_view *mask)
-    ct_status ct_find_true(const ct_census *census, int64_t *positions)
-    ct_status ct_coordinates(int64_t *out, const int64_t *positions, int64_t count, const ct_shape *shape)
-
-cdef extern from "drivers/transfer.h":
-    enum:
-        CT_NO_DIM
-    ctypedef enum ct_transfer:
-        CT_GATHER, CT_ASSIGN, CT_ACCUMULATE, CT_MULTIPLY
-    ctypedef struct ct_selection:
-        ct_shape shape
-        int follows[CT_MAX_DIMS]
-        ct_dims indexed
-        ct_view positions
-    ct_status ct_transfer_elements(ct_transfer how, const ct_view *table, const ct_selection *, const ct_view *picked)
-
 
 class IndexRangeError(IndexError, RuntimeError):
     """An index is out of range. PyTorch raises now the one base and now the other, and code catches either."""
@@ -71,6 +51,7 @@ cdef int set_positions(Selection selection, list indices, int dims_after, bint w
     cdef ct_view view
     cdef Tensor index
     cdef ct_dims dims
+    cdef ct_locate_call call
     cdef Unlocked state
     check_shape(&selection.picked.shape, op)
     selection.indices, selection.wraps, selection.may_repeat, shape.ndim = indices, wraps, True, 0
@@ -86,8 +67,9 @@ cdef int set_positions(Selection selection, list indices, int dims_after, bint w
     for index, dims in indices:
         drop_repeats(&view, index)
         size = ct_reduced_count(&selection.table_shape, dims)
+        call = ct_locate_call(&positions.v, &view, size, wraps, is_first)
         state = unlock(numel_of(positions))
-        status = ct_locate(&positions.v, &view, size, wraps, is_first)
+        status = ct_locate(&call)
         relock(state, CT_OK if status == CT_OUT_OF_RANGE else status, op)
         if status == CT_OUT_OF_RANGE:
             raise range_error(selection, index, dims, op)
@@ -123,12 +105,14 @@ cdef Tensor true_positions(Tensor x, str op):
     cdef Tensor mask = alias(x) if x.v.dtype == CT_BOOL and ct_is_contiguous(&x.v) else raw_copy(x, CT_BOOL, NULL, op)
     cdef ct_census census
     cdef ct_shape shape
+    cdef ct_count_call count_call = ct_count_call(&census, &mask.v)
     cdef Unlocked state = unlock(numel_of(mask))
-    relock(state, ct_count_true(&census, &mask.v), op)
+    relock(state, ct_count_true(&count_call), op)
     shape.ndim, shape.size[0] = 1, census.count
     cdef Tensor positions = new_tensor(&shape, CT_I64, op)
+    cdef ct_find_call find_call = ct_find_call(&census, <int64_t *>positions.v.data)
     state = unlock(numel_of(mask))
-    relock(state, ct_find_true(&census, <int64_t *>positions.v.data), op)
+    relock(state, ct_find_true(&find_call), op)
     return positions
 
 
@@ -142,8 +126,9 @@ cdef int transfer(
     ct_view_copy(&part, &table.v)
     ct_view_copy(&elements, &picked.v)
     restrict(&part, &selection.window)
+    cdef ct_transfer_call call = ct_transfer_call(how, &part, &selection.picked, &elements)
     cdef Unlocked state = unlock(ct_numel(&selection.picked.shape), interruptible)
-    return relock(state, ct_transfer_elements(how, &part, &selection.picked, &elements), op)
+    return relock(state, ct_transfer_elements(&call), op)
 
 
 # Gathering

@@ -1,8 +1,5 @@
 # Views that select: ints, slices, None and `...`.
 
-cdef extern from "lean_objects.h":
-    bint is_plain_slice(PyObject *item, int64_t size, Py_ssize_t *start, Py_ssize_t *stop, Py_ssize_t *step)
-
 # Evenly spaced indices along every dim of a tensor. An int is a range of length 1.
 ctypedef struct Ranges:
     ct_shape lengths
@@ -118,7 +115,8 @@ cdef inline bint is_int_index(item) except -1:
     if type(item) is int:
         return True
     if isinstance(item, Tensor):
-        return (<Tensor>item).v.shape.ndim == 0 and CT_I8 <= (<Tensor>item).v.dtype <= CT_I64  # uint8 is a mask
+        view = &(<Tensor>item).v  # a uint8 one is a mask
+        return view.shape.ndim == 0 and ct_kind_of(view.dtype) == CT_KIND_INT and ct_is_signed(view.dtype)
     if isinstance(item, ndarray):
         return item.ndim == 0 and item.dtype.kind in "iu"
     return PyIndex_Check(item) and not isinstance(item, (type(True), np.bool_))

@@ -1,21 +1,5 @@
 # Sorting, selection by rank, and the binary search that `_searching.py` builds on.
 
-cdef extern from "drivers/sort.h":
-    ctypedef enum ct_sort_op:
-        CT_RANKS, CT_MEDIAN, CT_NANMEDIAN
-    ctypedef struct ct_sort_call:
-        ct_sort_op op
-        int dim
-        bint descending
-        int64_t first
-        const ct_view *x
-        const ct_view *values
-        const ct_view *positions
-    ct_status ct_sort(const ct_sort_call *call)
-
-cdef extern from "drivers/search.h":
-    ct_status ct_search(const ct_view *out, const ct_view *lines, const ct_view *values, bint right)
-
 
 cdef int run_sort(ct_sort_call call, str op) except -1:
     cdef Unlocked state = unlock(ct_numel(&call.x.shape))
@@ -171,6 +155,7 @@ def _search(Tensor lines not None, Tensor values not None, bint right, str op):
         lines = raw_copy(lines, dtype, NULL, op)
     if values.v.dtype != dtype or not ct_is_contiguous(&values.v):
         values = raw_copy(values, dtype, NULL, op)
+    cdef ct_search_call call = ct_search_call(&out.v, &lines.v, &values.v, right)
     cdef Unlocked state = unlock(numel_of(out))
-    relock(state, ct_search(&out.v, &lines.v, &values.v, right), op)
+    relock(state, ct_search(&call), op)
     return out

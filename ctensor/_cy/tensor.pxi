@@ -8,13 +8,6 @@ NO_STORAGE.references = INT64_MAX // 2
 NO_STORAGE.data = <char *>&NO_STORAGE
 
 
-cdef extern from "lean_objects.h":
-    void unset_field(PyObject **field)
-    void make_lean(object specimen, PyObject **dict_field, bint (*drop)(PyObject *) noexcept)
-    bint has_weak_references(PyObject *x)
-    object PyObject_GenericGetDict(object instance, void *context)
-
-
 cdef class Tensor:
     """A strided view of shared memory, with optional autograd history. Make one with `ct.tensor` or a factory."""
 

@@ -5,12 +5,6 @@
 # `note`s what it would have computed. So shapes, dtypes, names, strides and errors come from the ordinary code. Any
 # other kernel raises NotTraceable; the tracer then REHEARSES the op on zeros to learn its shapes, and keeps it whole.
 
-cdef extern from *:
-    """
-    static _Thread_local struct { int stage; PyObject *tracer; } tracing;
-    """
-    int trace_stage "tracing.stage"
-    PyObject *thread_tracer "tracing.tracer"  # its caller keeps it alive
 
 cpdef enum _Stage:
     _NOT_TRACING, _BETWEEN_OPS, _INSIDE, _REHEARSING

@@ -72,7 +72,7 @@ cdef inline int check_castable(ct_dtype dtype, Tensor x, str op) except -1:
 
 
 cdef int write_elements(Tensor x, source, str op) except -1:
-    cdef int64_t element
+    cdef ct_scalar element
     cdef ct_view scalar
     cdef Tensor values = None
     cdef tuple names = names_after_write(x, source, op)

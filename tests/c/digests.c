@@ -2,20 +2,20 @@
 // command line and that the CPU has. .ci/ports compares the digests between architectures and compilers.
 #include "core/pool.h"
 #include "core/target.h"
-#include "drivers/descent.h"
-#include "drivers/fused.h"
-#include "drivers/join.h"
-#include "drivers/lines.h"
-#include "drivers/map.h"
-#include "drivers/positions.h"
-#include "drivers/product.h"
-#include "drivers/random.h"
-#include "drivers/reduce.h"
-#include "drivers/scan.h"
-#include "drivers/search.h"
-#include "drivers/sequence.h"
-#include "drivers/sort.h"
-#include "drivers/transfer.h"
+#include "ops/fused/fused.h"
+#include "ops/index/positions.h"
+#include "ops/index/transfer.h"
+#include "ops/lines/lines.h"
+#include "ops/map/join.h"
+#include "ops/map/map.h"
+#include "ops/map/sequence.h"
+#include "ops/matmul/matmul.h"
+#include "ops/optim/optim.h"
+#include "ops/random/random.h"
+#include "ops/reduce/reduce.h"
+#include "ops/scan/scan.h"
+#include "ops/sort/search.h"
+#include "ops/sort/sort.h"
 #include "samples.h"
 
 #define COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
@@ -36,16 +36,24 @@ static ct_view resized(problem p, ct_dtype dtype, int dim, int64_t length) {
     return blank(dtype, dim ? p.rows : length, dim ? length : p.width);
 }
 
+static int op_named(const char *name) {
+    for (int op = 0; op < ct_op_count; op++)
+        if (strcmp(ct_ops[op].name, name) == 0)
+            return op;
+    fail(name, __LINE__);
+    return -1;
+}
+
 static void maps(problem p) {
     const ct_view x = operand(p), y = sample(p.dtype, p.rows, p.width, CONTIGUOUS, p.kind);
     const ct_view row = sample(p.dtype, 1, p.width, CONTIGUOUS, ORDINARY);
     const ct_view column = sample(p.dtype, p.rows, 1, CONTIGUOUS, ORDINARY);
     const ct_view condition = sample(CT_BOOL, p.rows, p.width, p.how, ORDINARY);
     const ct_view out = result(p, p.dtype), truths = result(p, CT_BOOL);
-    for (ct_op op = 0; op < CT_OP_COUNT; op++) {
+    for (int op = 0; op < ct_op_count; op++) {
         const ct_view *to = ct_ops[op].kind == CT_PREDICATE ? &truths : &out;
         const ct_view *in[] = {ct_ops[op].kind == CT_SELECT ? &condition : &x, &y, &row, &column};
-        if (ct_find_map_kernel(ct_current_kernels(), op, p.dtype)) {
+        if (ct_find_map_kernel(op, p.dtype)) {
             RUN(ct_map(op, p.dtype, to, in));
             record(to);
         }
@@ -80,23 +88,23 @@ static void joins(problem p) {
         ct_view line = sample(p.dtype, 1, length_along(p, !dim), CONTIGUOUS, p.kind);
         ct_view_squeeze(&line, ct_dim_bit(0));
         const ct_view out = resized(p, p.dtype, dim, 3 * length_along(p, dim) + 1);
-        RUN(ct_join(&out, dim, 4, (const ct_view *[]){&x, &line, &to_cast, &dense}));
+        RUN(ct_join(&(ct_join_call){&out, dim, 4, (const ct_view *[]){&x, &line, &to_cast, &dense}}));
         record(&out);
     }
 }
 
 static void sequences(problem p) {
     const ct_view out = result(p, p.dtype), flat = {out.data, p.dtype, {1, {p.rows * p.width}}, {1}};
-    RUN(ct_arange_int(&flat, -p.rows, p.how + 1));
+    RUN(ct_sequence(&(ct_sequence_call){CT_ARANGE_INT, &flat, -p.rows, p.how + 1}));
     record(&out);
-    RUN(ct_arange_float(&flat, -0.7, 0.1 * (p.how + 1)));
+    RUN(ct_sequence(&(ct_sequence_call){CT_ARANGE_FLOAT, &flat, .a = -0.7, .b = 0.1 * (p.how + 1)}));
     record(&out);
-    RUN(ct_linspace(&flat, -0.7, 100.0 / (p.how + 1)));
+    RUN(ct_sequence(&(ct_sequence_call){CT_LINSPACE, &flat, .a = -0.7, .b = 100.0 / (p.how + 1)}));
     record(&out);
 }
 
 static void reductions(problem p) {
-    const bool is_float = ct_kind_of(p.dtype) == CT_KIND_FLOAT;
+    const bool is_float = ct_is_float(p.dtype);
     const ct_view x = operand(p), factor = operand(p);
     for (ct_dims dims = 1; dims <= 3; dims++) {
         const int64_t rows = dims & 1 ? 1 : p.rows, width = dims & 2 ? 1 : p.width;
@@ -122,7 +130,7 @@ static void reductions(problem p) {
 }
 
 static void scans(problem p) {
-    const ct_dtype dtype = ct_kind_of(p.dtype) == CT_KIND_FLOAT ? p.dtype : CT_I64;
+    const ct_dtype dtype = ct_is_float(p.dtype) ? p.dtype : CT_I64;
     const ct_view a = operand(p), b = operand(p), out = result(p, dtype);
     const ct_view positions = result(p, CT_I64), second = result(p, dtype);
     for (int way = 0; way < 4; way++) {
@@ -132,7 +140,7 @@ static void scans(problem p) {
                 call.second_out = op == CT_SOFTMAX_PREPARE ? &second : &positions;
             if (op == CT_REPEAT_LEADERS || op == CT_SUM_TO_LEADERS || op == CT_SOFTMAX_SPREAD)
                 call.a = op == CT_SOFTMAX_SPREAD ? &second : &positions; // what an earlier op has left
-            if (!ct_current_kernels()->scan[dtype]->op[op].rows)
+            if (!CT_CURRENT_TABLE(scan)->scan[dtype]->op[op].rows)
                 continue;
             RUN(ct_scan(&call));
             record(&out);
@@ -178,13 +186,13 @@ static void lines(problem p) {
     }
 }
 
-static void products(problem p) {
+static void matmuls(problem p) {
     static const int64_t heights[] = {1, 3, 8, 13, 53};
     const ct_view b = operand(p), bias = sample(p.dtype, 1, p.width, CONTIGUOUS, ORDINARY);
     for (int i = 0; i < COUNT(heights); i++) {
         const ct_view a = sample(p.dtype, heights[i], p.rows, random_bits() % LAYOUT_COUNT, ORDINARY);
         const ct_view out = blank(p.dtype, heights[i], p.width);
-        RUN(ct_product(&out, &a, &b, random_bits() % 2 ? &bias : NULL));
+        RUN(ct_matmul(&(ct_matmul_call){&out, &a, &b, random_bits() % 2 ? &bias : NULL}));
         record(&out);
     }
 }
@@ -201,7 +209,7 @@ static void sorts(problem p) {
             if (i == 0 && dim == 1 && p.dtype != CT_U8) {
                 const ct_view wanted = sample(p.dtype, p.rows, p.width, CONTIGUOUS, p.kind);
                 RUN(ct_sort(&(ct_sort_call){op, dim, false, 0, &x, &out, &positions}));
-                RUN(ct_search(&positions, &out, &wanted, p.rows % 2));
+                RUN(ct_search(&(ct_search_call){&positions, &out, &wanted, p.rows % 2}));
                 record(&positions);
             }
         }
@@ -219,12 +227,12 @@ static void transfers(problem p) {
                                         {dim ? 0 : CT_NO_DIM, dim ? CT_NO_DIM : 1},
                                         ct_dim_bit(dim),
                                         blank(CT_I64, p.rows, index.shape.size[1])};
-        RUN(ct_locate(&selection.positions, &index, length_along(p, dim), true, true));
-        RUN(ct_transfer_elements(CT_GATHER, &x, &selection, &picked));
+        RUN(ct_locate(&(ct_locate_call){&selection.positions, &index, length_along(p, dim), true, true}));
+        RUN(ct_transfer_elements(&(ct_transfer_call){CT_GATHER, &x, &selection, &picked}));
         record(&picked);
         for (ct_transfer how = CT_ASSIGN; how < CT_TRANSFER_COUNT; how++) {
             const ct_view table = sample(p.dtype, p.rows, p.width, CONTIGUOUS, ORDINARY);
-            RUN(ct_transfer_elements(how, &table, &selection, &x));
+            RUN(ct_transfer_elements(&(ct_transfer_call){how, &table, &selection, &x}));
             record(&table);
         }
     }
@@ -234,35 +242,36 @@ static void transfers(problem p) {
 static void masks(problem p) {
     const ct_view x = operand(p), mask = sample(CT_BOOL, p.rows, p.width, CONTIGUOUS, ORDINARY);
     ct_census census;
-    RUN(ct_count_true(&census, &mask));
+    RUN(ct_count_true(&(ct_count_call){&census, &mask}));
     const ct_view positions = blank(CT_I64, 1, census.count), coordinates = blank(CT_I64, 2, census.count);
     const ct_view picked = blank(p.dtype, 1, census.count);
-    RUN(ct_find_true(&census, (int64_t *)positions.data));
-    RUN(ct_coordinates((int64_t *)coordinates.data, (int64_t *)positions.data, census.count, &x.shape));
+    RUN(ct_find_true(&(ct_find_call){&census, (int64_t *)positions.data}));
+    RUN(ct_coordinates(
+        &(ct_coordinates_call){(int64_t *)coordinates.data, (int64_t *)positions.data, census.count, &x.shape}));
     const ct_selection selection = {picked.shape, {CT_NO_DIM, CT_NO_DIM}, ct_all_dims(2), positions};
-    RUN(ct_transfer_elements(CT_GATHER, &x, &selection, &picked));
+    RUN(ct_transfer_elements(&(ct_transfer_call){CT_GATHER, &x, &selection, &picked}));
     record(&positions), record(&coordinates), record(&picked);
 }
 
 // Tiles of a few whole rows. Each takes the tanh of x times a number, and then its softmax, its maxima and a part of
 // the sums of the columns.
 static void fusions(problem p) {
-    enum { X, SHARES, MAXIMA, SUMS, PARTIALS, TILE = 5, SPAN = 2 * TILE };
-    const ct_view x = operand(p), shares = result(p, p.dtype), maxima = resized(p, p.dtype, 1, 1);
+    enum { X, SOFTMAX, MAXIMA, SUMS, PARTIALS, TILE = 5, SPAN = 2 * TILE };
+    const ct_view x = operand(p), softmax = result(p, p.dtype), maxima = resized(p, p.dtype, 1, 1);
     const ct_view sums = resized(p, p.dtype, 0, 1), partials = resized(p, CT_F64, 0, ct_ceil_div(p.rows, SPAN));
     const int64_t tile_bytes = ct_round_up(TILE * p.width * ct_itemsize(CT_F64), CT_CACHE_LINE);
     const ct_step_operand input = {CT_IN_MEMORY, X, p.dtype, {x.stride[0], x.stride[1]}};
     const ct_step_operand value = {CT_IN_SCRATCH, 0, p.dtype, {p.width, 1}};
     ct_step_operand number = {CT_IN_PLACE, 0, p.dtype};
-    ct_store_float(&number.at, p.dtype, 0.3);
+    ct_store_float(&number.number, p.dtype, 0.3);
     ct_step steps[] = {
-        {CT_MAP_STEP, CT_OP_mul, .operands = 3, {value, input, number}},
-        {CT_MAP_STEP, CT_OP_tanh, .operands = 2, {value, value}},
+        {CT_MAP_STEP, ct_common_ops.mul, .operands = 3, {value, input, number}},
+        {CT_MAP_STEP, op_named("tanh"), .operands = 2, {value, value}},
         {CT_LINE_STEP,
          CT_SOFTMAX,
          .dims = ct_dim_bit(1),
          .operands = 2,
-         {{CT_IN_MEMORY, SHARES, p.dtype, {p.width, 1}}, value}},
+         {{CT_IN_MEMORY, SOFTMAX, p.dtype, {p.width, 1}}, value}},
         {CT_REDUCE_STEP, CT_MAX, .dims = ct_dim_bit(1), .operands = 2, {{CT_IN_MEMORY, MAXIMA, p.dtype, {1}}, value}},
         {CT_SPLIT_REDUCE_STEP,
          CT_SUM,
@@ -276,31 +285,31 @@ static void fusions(problem p) {
     for (int s = 0; s < COUNT(steps); s++)
         steps[s].dtype = p.dtype, steps[s].shape = x.shape, steps[s].axis[1] = CT_WHOLE;
     const ct_fused plan = {1, COUNT(steps), {{p.rows, TILE, SPAN}}, steps, 2 * tile_bytes, 32 * SPAN * p.width};
-    RUN(ct_run_fused(&plan, (char *[]){x.data, shares.data, maxima.data, sums.data, partials.data}));
-    record(&shares), record(&maxima), record(&sums);
+    RUN(ct_run_fused(&(ct_fused_call){&plan, (char *[]){x.data, softmax.data, maxima.data, sums.data, partials.data}}));
+    record(&softmax), record(&maxima), record(&sums);
 }
 
 static void draws(problem p) {
     const ct_view out = result(p, p.dtype), integers = result(p, CT_I64);
     const ct_stream from = {random_bits(), UINT32_MAX - 5}; // the counter carries
     for (ct_distribution distribution = 0; distribution < CT_DISTRIBUTION_COUNT; distribution++) {
-        RUN(ct_run_draw(&(ct_draw){CT_DRAW_REALS, distribution, 0.25, 3}, &out, from));
+        RUN(ct_run_draw(&(ct_draw_call){&(ct_draw){CT_DRAW_REALS, distribution, 0.25, 3}, &out, from}));
         record(&out);
     }
     for (ct_draw_kind kind = CT_DRAW_INTEGERS; kind <= CT_DRAW_PERMUTATION; kind++) {
-        RUN(ct_run_draw(&(ct_draw){kind, .lowest = -3, .highest = 1000}, &integers, from));
+        RUN(ct_run_draw(&(ct_draw_call){&(ct_draw){kind, .lowest = -3, .highest = 1000}, &integers, from}));
         record(&integers);
     }
 }
 
-static void descents(problem p) {
-    ct_view state[CT_DESCENT_OPERANDS];
-    for (int i = 0; i < CT_DESCENT_OPERANDS; i++)
+static void optim_steps(problem p) {
+    ct_view state[CT_OPTIM_OPERANDS];
+    for (int i = 0; i < CT_OPTIM_OPERANDS; i++)
         state[i] = i == CT_GRADIENT ? operand(p) : sample(p.dtype, p.rows, p.width, CONTIGUOUS, NEAR_ONE);
-    for (int count = 2; count <= CT_DESCENT_OPERANDS; count++) {
-        const ct_descent descent = {
+    for (int count = 2; count <= CT_OPTIM_OPERANDS; count++) {
+        const ct_optim_options options = {
             count < 4 ? CT_SGD : CT_ADAM, p.rows % 2, count == 3, count == 5, 0.01, 0.1, 0.9, 0.125, 0.999, 1e-8};
-        RUN(ct_descend(descent, 3, count, state));
+        RUN(ct_optim_step(&(ct_optim_call){options, 3, count, state}));
         record(&state[CT_PARAMETER]);
     }
 }
@@ -312,13 +321,13 @@ static void streams(void) {
     const ct_view column = sample(CT_F32, ROWS, 1, CONTIGUOUS, ORDINARY), out = blank(CT_F32, ROWS, WIDTH);
     ct_view edge = out; // recording it all would take longer than the rest
     edge.shape.size[1] = 35;
-    RUN(ct_map(CT_OP_mul, CT_F32, &x, (const ct_view *[]){&row, &column}));
-    RUN(ct_map(CT_OP_add, CT_F32, &out, (const ct_view *[]){&x, &x}));
+    RUN(ct_map(ct_common_ops.mul, CT_F32, &x, (const ct_view *[]){&row, &column}));
+    RUN(ct_map(ct_common_ops.add, CT_F32, &out, (const ct_view *[]){&x, &x}));
     record(&edge);
     RUN(ct_run_lines(&(ct_line_call){CT_RMS_NORM, CT_F32, ct_dim_bit(1), 1e-5, &x, .out = &out}));
     record(&edge);
     const ct_selection rows = {x.shape, {CT_NO_DIM, 1}, ct_dim_bit(0), indices(ROWS, 1, ROWS)};
-    RUN(ct_transfer_elements(CT_GATHER, &x, &rows, &out));
+    RUN(ct_transfer_elements(&(ct_transfer_call){CT_GATHER, &x, &rows, &out}));
     record(&edge);
     free_samples();
 }
@@ -343,13 +352,13 @@ static const struct {
     {"reduce", reductions, NUMBERS, 50000},
     {"scan", scans, FLOATS | 1 << CT_I32, 5000},
     {"lines", lines, FLOATS, 9000},
-    {"product", products, FLOATS | 1 << CT_I32, 50000},
+    {"matmul", matmuls, FLOATS | 1 << CT_I32, 50000},
     {"sort", sorts, NUMBERS, 50000},
     {"index", transfers, NUMBERS | 1 << CT_F16, 9000},
     {"mask", masks, NUMBERS, 9000},
     {"fused", fusions, FLOATS, 9000},
     {"random", draws, FLOATS, 1200},
-    {"descent", descents, FLOATS, 1200},
+    {"optim", optim_steps, FLOATS, 1200},
 };
 
 // Around the lengths of vectors, panels, short runs, blocks, chains and chunks.

@@ -54,7 +54,7 @@ static void draw_element(char *p, ct_dtype dtype, values kind) {
     double fraction = (double)(int64_t)bits * 0x1p-63;
     if (kind == EXTREME && bits >> 62 && dtype != CT_BOOL)
         memcpy(p, &bits, (size_t)ct_itemsize(dtype));
-    else if (ct_kind_of(dtype) != CT_KIND_FLOAT)
+    else if (!ct_is_float(dtype))
         ct_store_int(p, dtype, dtype == CT_BOOL ? (int64_t)(bits & 1) : (int64_t)(bits % 41) - 20);
     else
         ct_store_float(p, dtype,
@@ -84,7 +84,7 @@ static ct_view indices(int64_t rows, int64_t width, int64_t bound) {
 
 // Takes a matrix into the digest. All NaNs count as one.
 static void record(const ct_view *view) {
-    bool is_float = ct_kind_of(view->dtype) == CT_KIND_FLOAT;
+    bool is_float = ct_is_float(view->dtype);
     for (int64_t r = 0; r < view->shape.size[0]; r++) {
         for (int64_t c = 0; c < view->shape.size[1]; c++) {
             const char *p = view->data + (r * view->stride[0] + c * view->stride[1]) * ct_itemsize(view->dtype);

@@ -1,0 +1,6 @@
+// The compilations of this family's kernels. See Note [Dispatch].
+#include "ops/matmul/kernels.h"
+
+#define BUILDS(X) X(matmul, f32) X(matmul, f64)
+
+CT_DEFINE_TABLES(matmul, BUILDS);

@@ -1,0 +1,47 @@
+// What the reduction driver may ask of kernels.
+#pragma once
+
+#include "core/dispatch.h"
+#include "ops/tiles/tile.h"
+
+enum {
+    CT_CHUNK = 2048,       // the longest run that one kernel call reduces
+    CT_SHORT_RUN = 32,     // sums up to this length always go to the column kernel
+    CT_MAX_RESULTS = 2048, // per call
+};
+
+// A row kernel reduces each of `count` rows of `length`. A column kernel reduces `length` rows to one of `count`.
+typedef struct {
+    int64_t length, count;
+    ct_tile x;
+    void *out;
+
+    ct_tile factor; // sums: if present, sum x times factor by Note [Zero gradient]; only then may either be a splat
+    bool squares;   // sums: instead, sum the square of x minus factor
+    double divisor; // sums
+    bool wide_out;  // sums: `out` is of the wide dtype, as it always is for the sequential kernels
+
+    bool largest;       // extremes: the maximum, not the minimum
+    int64_t *positions; // extremes: if present, where each first occurs
+} ct_reduce_args;
+
+// Returns true if a sum came out infinite or NaN.
+typedef bool (*ct_reduce_kernel)(const ct_reduce_args *);
+
+typedef struct {
+    ct_reduce_kernel rows, columns;
+} ct_reduce_kernels;
+
+typedef ct_reduce_kernels ct_sum_kernels, ct_extreme_kernels;
+
+typedef struct {
+    ct_reduce_kernels prod, integer_sum;
+} ct_sequential_kernels;
+
+typedef struct {
+    const ct_sum_kernels *sum[CT_DTYPE_COUNT];
+    const ct_extreme_kernels *extreme[CT_DTYPE_COUNT];
+    const ct_sequential_kernels *sequential[CT_DTYPE_COUNT];
+} ct_reduce_table;
+
+extern const ct_reduce_table ct_reduce_tables[CT_ISA_COUNT];
