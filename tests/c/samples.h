@@ -75,7 +75,7 @@ static ct_view sample(ct_dtype dtype, int64_t rows, int64_t width, layout how, v
 }
 
 // Contiguous int64 below `bound`.
-static ct_view indices(int64_t rows, int64_t width, int64_t bound) {
+static inline ct_view indices(int64_t rows, int64_t width, int64_t bound) {
     ct_view view = blank(CT_I64, rows, width);
     for (int64_t i = 0; i < rows * width; i++)
         ((int64_t *)view.data)[i] = (int64_t)(random_bits() % (uint64_t)bound);
@@ -83,7 +83,7 @@ static ct_view indices(int64_t rows, int64_t width, int64_t bound) {
 }
 
 // Takes a matrix into the digest. All NaNs count as one.
-static void record(const ct_view *view) {
+static inline void record(const ct_view *view) {
     bool is_float = ct_is_float(view->dtype);
     for (int64_t r = 0; r < view->shape.size[0]; r++) {
         for (int64_t c = 0; c < view->shape.size[1]; c++) {

@@ -21,7 +21,7 @@ extern const int ct_op_count;
 
 // The ops that other families' drivers run.
 typedef struct {
-    int add, mul, minimum, maximum, finite_or, grad_mul, sub_square;
+    int add, sub, mul, minimum, maximum, finite_or, grad_mul, sub_square;
 } ct_common_op_codes;
 
 extern const ct_common_op_codes ct_common_ops;

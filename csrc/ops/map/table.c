@@ -30,6 +30,7 @@ const int ct_op_count = sizeof ct_ops / sizeof *ct_ops;
 // These are in the first list, where a row's place is also its op.
 const ct_common_op_codes ct_common_ops = {
     .add = CT_ROW_add,
+    .sub = CT_ROW_sub,
     .mul = CT_ROW_mul,
     .minimum = CT_ROW_minimum,
     .maximum = CT_ROW_maximum,

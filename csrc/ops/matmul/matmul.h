@@ -10,8 +10,13 @@ typedef struct {
     ct_update update;
 } ct_matmul_call;
 
-// out = a @ b + bias. All have one dtype, which is not bool, and all but the bias at least two dims; the dims before
-// the last two broadcast to those of `out`, which is contiguous and apart from the others. `bias` may be NULL.
+// out = a @ b + bias, or with `update`, out += or -= that. `bias` may be NULL. The others have at least two dims, and
+// the dims before the last two broadcast to those of `out`. That is not bool, shares no element with the others, and
+// no two of its own coincide. All may have any strides.
+//
+// The operands may have any dtypes. They are cast to the compute dtype of `out`, or to int64 if that is an integer. An
+// update adds the finished sum in that dtype, so a 16-bit result is rounded once. A call that is cancelled or runs out
+// of memory may have written a part of `out`.
 ct_status ct_matmul(const ct_matmul_call *call);
 
 // Does nothing but FMAs of float32 or float64, on this thread, as fast as the target can. Returns how many.
