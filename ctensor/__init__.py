@@ -15,20 +15,22 @@ from math import e as e, inf as inf, nan as nan, pi as pi
 from typing import TYPE_CHECKING
 
 from ctensor import (
-    _names as _names,
+    _moved as _moved,
     _pickling as _pickling,
-    _thread_count as _thread_count,
-    _threadpools as _threadpools,
     autograd as autograd,
     cuda as cuda,
     linalg as linalg,
     random as random,
     utils as utils,
 )
-from ctensor._buffers import frombuffer as frombuffer
-from ctensor._closeness import allclose as allclose, equal as equal, isclose as isclose
-from ctensor._contractions import einsum as einsum, inner as inner, tensordot as tensordot
-from ctensor._elementwise import (
+from ctensor._interop.buffers import frombuffer as frombuffer
+from ctensor._interop.printing import set_printoptions as set_printoptions
+from ctensor._lazy import import_lazily as _import_lazily
+from ctensor._limits import finfo as finfo, iinfo as iinfo
+from ctensor._ops import names as _names  # noqa: F401
+from ctensor._ops.closeness import allclose as allclose, equal as equal, isclose as isclose
+from ctensor._ops.contractions import einsum as einsum, inner as inner, tensordot as tensordot
+from ctensor._ops.elementwise import (
     acosh as acosh,
     asinh as asinh,
     atanh as atanh,
@@ -44,24 +46,15 @@ from ctensor._elementwise import (
     rad2deg as rad2deg,
     signbit as signbit,
 )
-from ctensor._lazy import import_lazily as _import_lazily
-from ctensor._limits import finfo as finfo, iinfo as iinfo
-from ctensor._norms import dist as dist, norm as norm
-from ctensor._numerics import (
-    are_deterministic_algorithms_enabled as are_deterministic_algorithms_enabled,
-    get_float32_matmul_precision as get_float32_matmul_precision,
-    is_deterministic_algorithms_warn_only_enabled as is_deterministic_algorithms_warn_only_enabled,
-    set_float32_matmul_precision as set_float32_matmul_precision,
-    use_deterministic_algorithms as use_deterministic_algorithms,
-)
-from ctensor._printing import set_printoptions as set_printoptions
-from ctensor._products import addmm as addmm, addmv as addmv, baddbmm as baddbmm, outer as outer
-from ctensor._quantiles import (
+from ctensor._ops.matmul import addmm as addmm, addmv as addmv, baddbmm as baddbmm, outer as outer
+from ctensor._ops.norms import dist as dist, norm as norm
+from ctensor._ops.quantiles import (
     aminmax as aminmax,
     nanquantile as nanquantile,
     quantile as quantile,
 )
-from ctensor._rearranging import (
+from ctensor._ops.random import bernoulli as bernoulli, multinomial as multinomial, normal as normal
+from ctensor._ops.rearranging import (
     diag as diag,
     diff as diff,
     flip as flip,
@@ -77,12 +70,11 @@ from ctensor._rearranging import (
     triu as triu,
     triu_indices as triu_indices,
 )
-from ctensor._sampling import bernoulli as bernoulli, multinomial as multinomial, normal as normal
-from ctensor._scattering import (
+from ctensor._ops.scattering import (
     masked_scatter as masked_scatter,
     scatter_reduce as scatter_reduce,
 )
-from ctensor._searching import (
+from ctensor._ops.searching import (
     bincount as bincount,
     bucketize as bucketize,
     isin as isin,
@@ -90,7 +82,7 @@ from ctensor._searching import (
     unique as unique,
     unique_consecutive as unique_consecutive,
 )
-from ctensor._stacking import (
+from ctensor._ops.stacking import (
     atleast_1d as atleast_1d,
     atleast_2d as atleast_2d,
     atleast_3d as atleast_3d,
@@ -101,15 +93,7 @@ from ctensor._stacking import (
     tensor_split as tensor_split,
     vstack as vstack,
 )
-from ctensor._targets import (
-    available_targets as available_targets,
-    current_target as current_target,
-    devectorize as devectorize,
-    is_devectorized as is_devectorized,
-    set_devectorize as set_devectorize,
-    use_target as use_target,
-)
-from ctensor._typed_tensors import (
+from ctensor._ops.typed_tensors import (
     BFloat16Tensor as BFloat16Tensor,
     BoolTensor as BoolTensor,
     ByteTensor as ByteTensor,
@@ -120,6 +104,22 @@ from ctensor._typed_tensors import (
     IntTensor as IntTensor,
     LongTensor as LongTensor,
     ShortTensor as ShortTensor,
+)
+from ctensor._runtime import thread_count as _thread_count, threadpools as _threadpools  # noqa: F401
+from ctensor._runtime.numerics import (
+    are_deterministic_algorithms_enabled as are_deterministic_algorithms_enabled,
+    get_float32_matmul_precision as get_float32_matmul_precision,
+    is_deterministic_algorithms_warn_only_enabled as is_deterministic_algorithms_warn_only_enabled,
+    set_float32_matmul_precision as set_float32_matmul_precision,
+    use_deterministic_algorithms as use_deterministic_algorithms,
+)
+from ctensor._runtime.targets import (
+    available_targets as available_targets,
+    current_target as current_target,
+    devectorize as devectorize,
+    is_devectorized as is_devectorized,
+    set_devectorize as set_devectorize,
+    use_target as use_target,
 )
 from ctensor._types import (
     Size as Size,

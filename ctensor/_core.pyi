@@ -25,18 +25,20 @@ from typing_extensions import Self, Unpack
 
 import ctensor._core as _self
 from ctensor import (
-    _closeness,
-    _contractions,
-    _elementwise,
-    _norms,
-    _products,
-    _quantiles,
-    _rearranging,
-    _sampling,
-    _scattering,
-    _searching,
-    _stacking,
     _types,
+)
+from ctensor._ops import (
+    closeness as _closeness,
+    contractions as _contractions,
+    elementwise as _elementwise,
+    matmul as _products,
+    norms as _norms,
+    quantiles as _quantiles,
+    random as _sampling,
+    rearranging as _rearranging,
+    scattering as _scattering,
+    searching as _searching,
+    stacking as _stacking,
 )
 from ctensor.utils.hooks import RemovableHandle
 

@@ -7,7 +7,7 @@ import pytest
 from helpers.running import TARGETS, in_new_thread, output_of, run_python, threads
 
 import ctensor as ct
-from ctensor import _targets, _thread_count
+from ctensor._runtime import targets, thread_count
 
 BEST = TARGETS[-1]
 REPORT = "import ctensor as ct; print(ct.current_target(), ct.is_devectorized(), ct.get_num_threads())"
@@ -131,11 +131,11 @@ def test_the_target_variable():
 
 
 def test_avx512_is_the_default_where_the_cpu_has_it(monkeypatch):
-    monkeypatch.setattr(_targets, "_NAMES", ("scalar", "avx2", "avx512"))
+    monkeypatch.setattr(targets, "_NAMES", ("scalar", "avx2", "avx512"))
     monkeypatch.delenv("DEVECTORIZE", raising=False)
     for name, chosen in ("", 2), ("avx2", 1), ("avx512", 2):
         monkeypatch.setenv("CTENSOR_TARGET", name)
-        assert _targets._starting_targets() == (chosen, chosen)
+        assert targets._starting_targets() == (chosen, chosen)
 
 
 def test_the_thread_variables():
@@ -182,7 +182,7 @@ def test_the_quota_is_the_least_of_the_cgroup_and_its_ancestors(tmp_path, member
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    assert _thread_count._cgroup_quota(str(tmp_path), str(tmp_path / "membership")) == quota
+    assert thread_count._cgroup_quota(str(tmp_path), str(tmp_path / "membership")) == quota
 
 
 @pytest.mark.parametrize(("quota", "count"), [(0.5, 1), (2.5, 3), (100, 8), (math.inf, 8)])
@@ -190,8 +190,8 @@ def test_the_default_thread_count_respects_the_quota(monkeypatch, quota, count):
     monkeypatch.delenv("CTENSOR_NUM_THREADS", raising=False)
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(8), raising=False)
-    monkeypatch.setattr(_thread_count, "_cgroup_quota", lambda: quota)
-    assert _thread_count._default_threads() == count
+    monkeypatch.setattr(thread_count, "_cgroup_quota", lambda: quota)
+    assert thread_count._default_threads() == count
 
 
 def test_the_switches_of_pytorch_are_kept_and_cost_no_exactness():

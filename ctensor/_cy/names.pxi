@@ -1,4 +1,4 @@
-# Named dims: how names are checked, looked up and carried. The methods that only rearrange them are in _names.py.
+# Named dims: how names are checked, looked up and carried. The methods that only rearrange them are in _ops/names.py.
 #
 # Note [Names]. `parse_dim` turns a name into a position before any op sees it. A result made by `alias`, or by
 # `new_tensor` with its origin's number of dims, starts with the origin's names; one made by `view_of` starts with none.

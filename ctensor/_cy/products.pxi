@@ -1,4 +1,4 @@
-# Matrix products. All go through `matrix_product`; the composite ones are in _products.py and _contractions.py.
+# Matrix products. All go through `matrix_product`; the composite ones are in _ops/matmul.py and _ops/contractions.py.
 
 
 cdef int fail_product(Tensor a, Tensor b, str op, str cause) except -1:

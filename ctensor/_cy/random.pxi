@@ -1,4 +1,4 @@
-# Generators, and the draws that have a kernel. See Note [Random stream]. The composite ones are in _sampling.py.
+# Generators, and the draws that have a kernel. See Note [Random stream]. The composite ones are in _ops/random.py.
 
 
 cdef class Generator:

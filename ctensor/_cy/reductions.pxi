@@ -77,7 +77,7 @@ cdef object extreme_rule(Node node, g, list wanted):
 
 
 cdef object prod_rule(Node node, g, list wanted):
-    from ctensor._products import products_of_others
+    from ctensor._ops.matmul import products_of_others
     cdef Tensor x = load(node, 0)
     others = products_of_others(x, [d for d in range(x.v.shape.ndim) if ct_has_dim(node.details, d)])
     return times(over_lines(node, g), others)

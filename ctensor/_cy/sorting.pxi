@@ -1,4 +1,4 @@
-# Sorting, selection by rank, and the binary search that `_searching.py` builds on.
+# Sorting, selection by rank, and the binary search that `_ops/searching.py` builds on.
 
 
 cdef int run_sort(ct_sort_call call, str op) except -1:

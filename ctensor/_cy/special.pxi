@@ -9,8 +9,8 @@ unary(
 
 
 cdef Tensor tetragamma(Tensor x):
-    from ctensor import _curvatures
-    return _curvatures.tetragamma(x)
+    from ctensor._ops import second_derivatives
+    return second_derivatives.tetragamma(x)
 
 
 cdef Pointwise TRIGAMMA = pointwise("trigamma", FLOATS, (lambda g, x: times(g, tetragamma(x)),))
@@ -24,13 +24,13 @@ unary(
 
 
 cdef Pointwise gelu_form(str kernel):
-    """Define a form of GELU from its kernel, `<kernel>_backward`, and its second derivative in `_curvatures`."""
+    """Define a form of GELU from its kernel, `<kernel>_backward`, and its second derivative in `second_derivatives`."""
     def in_gradient(g, b):
         return apply2(backward, g, b)
 
     def in_input(g, a, b):
-        from ctensor import _curvatures
-        return times(g, apply2(CHAIN, a, getattr(_curvatures, kernel)(b)))
+        from ctensor._ops import second_derivatives
+        return times(g, apply2(CHAIN, a, getattr(second_derivatives, kernel)(b)))
 
     cdef Pointwise backward = pointwise("gelu_backward", FLOATS, (in_gradient, in_input), f"{kernel}_backward")
     return pointwise("gelu", FLOATS, (lambda g, x: apply2(backward, g, x),), kernel)

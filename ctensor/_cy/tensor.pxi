@@ -247,14 +247,14 @@ cdef class Tensor:
 
     def __repr__(self):
         end_trace("it prints a tensor")
-        from ctensor._printing import format_tensor
+        from ctensor._interop.printing import format_tensor
         return format_tensor(self)
 
     def __format__(self, spec):
         return format(self.item(), spec) if self.v.shape.ndim == 0 else object.__format__(self, spec)
 
     def __array_function__(self, function, types, args, kwargs):
-        from ctensor._numpy_functions import call
+        from ctensor._interop.numpy_functions import call
         return call(function, types, args, kwargs)
 
     def __getbuffer__(self, Py_buffer *buffer, int flags):

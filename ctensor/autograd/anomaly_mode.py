@@ -7,7 +7,7 @@ import sys
 from types import FrameType
 
 from ctensor import _core
-from ctensor._scoped import Scoped
+from ctensor._runtime.scoped import Scoped
 
 __all__ = ["detect_anomaly", "set_detect_anomaly"]
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, cast
 
 from ctensor import _core
 from ctensor._core import DType, Node, Tensor
-from ctensor._scoped import F
+from ctensor._runtime.scoped import F
 from ctensor.autograd.grad_mode import no_grad
 
 __all__ = ["Function", "FunctionCtx", "once_differentiable"]

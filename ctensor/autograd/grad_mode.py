@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ctensor import _core
-from ctensor._scoped import BareDecorator, F, Scoped
+from ctensor._runtime.scoped import BareDecorator, F, Scoped
 
 __all__ = ["enable_grad", "inference_mode", "no_grad", "set_grad_enabled"]
 

@@ -18,7 +18,7 @@ import numpy as np
 
 import ctensor as ct
 from ctensor._core import _spin_fmas
-from ctensor._targets import available_targets, current_target, devectorize, use_target
+from ctensor._runtime.targets import available_targets, current_target, devectorize, use_target
 from ctensor.bench._timing import Contestant, race
 from ctensor.bench._workload import FLOATS
 

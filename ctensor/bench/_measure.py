@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ctensor._targets import use_target
+from ctensor._runtime.targets import use_target
 from ctensor.bench._inputs import Array
 from ctensor.bench._libraries import CTensor, Library
 from ctensor.bench._machine import Machine

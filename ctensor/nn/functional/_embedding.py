@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ctensor import _core
 from ctensor._core import Tensor, _integer, _operation, _tensor, int32, int64, where
-from ctensor._norms import vector_norm
+from ctensor._ops.norms import vector_norm
 from ctensor.nn.functional._precision import headroom, widened
 
 

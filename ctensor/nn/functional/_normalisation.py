@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from ctensor import _core
 from ctensor._core import Tensor, _tensor, _weighted, _weighted_sum, addcmul, where
-from ctensor._norms import vector_norm
+from ctensor._ops.norms import vector_norm
 from ctensor.autograd import Function
 from ctensor.nn.functional._precision import headroom, may_have_overflowed, widened
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, SupportsIndex
 from ctensor import _core
 from ctensor._core import Tensor, _in_place, _method, _tensor, where
 from ctensor._limits import iinfo
-from ctensor._norms import vector_norm
+from ctensor._ops.norms import vector_norm
 from ctensor.autograd import no_grad
 
 if TYPE_CHECKING:

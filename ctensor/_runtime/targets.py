@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from ctensor import _core
-from ctensor._scoped import BareDecorator, Scoped
+from ctensor._runtime.scoped import BareDecorator, Scoped
 
 _NAMES: tuple[str, ...] = _core._target_names()
 _SCALAR = 0

@@ -1,0 +1,1 @@
+"""Tensors as other code sees them: buffers, NumPy's functions and text."""

@@ -1,0 +1,1 @@
+"""The ops that are written in Python, by topic."""

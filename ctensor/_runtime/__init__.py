@@ -1,0 +1,1 @@
+"""The switches of the process and of a thread: targets, threads and numerics."""
