@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+from collections import OrderedDict
 
 import pytest
 from helpers.released import plain
@@ -99,6 +100,25 @@ def test_extra_state_survives_a_checkpoint(tmp_path):
     ct.save(nn.Sequential(Counter(7)).state_dict(), tmp_path / "model")
     (model := nn.Sequential(Counter())).load_state_dict(ct.load(tmp_path / "model"))
     assert model[0].count == 7 and model.double()[0].table.dtype == model[0].weight.dtype == ct.float64
+
+
+def test_versions_survive_a_checkpoint(tmp_path):
+    versions = []
+
+    class Versioned(nn.Linear):
+        _version = 3
+
+        def _load_from_state_dict(self, state, prefix, local_metadata, *rest):
+            versions.append(local_metadata["version"])
+            super()._load_from_state_dict(state, prefix, local_metadata, *rest)
+
+    model = nn.Sequential(Versioned(1, 1))
+    outer = OrderedDict(bare=OrderedDict(), model=model.state_dict(), others=[nn.ReLU().state_dict()])
+    ct.save(outer, tmp_path / "model")
+    loaded = ct.load(tmp_path / "model")
+    model.load_state_dict(loaded["model"])
+    assert versions == [3] and loaded["others"][0]._metadata == {"": {"version": 1}}
+    assert not hasattr(loaded, "_metadata") and not hasattr(loaded["bare"], "_metadata")
 
 
 class Growing(nn.Linear):

@@ -32,6 +32,7 @@ class _Encoder:
     def __init__(self) -> None:
         self.tensors: dict[str, Tensor] = {}
         self._first_keys: dict[tuple[Any, ...], str] = {}  # by the elements that a tensor stands for
+        self.ordered_dicts: list[OrderedDict[Any, Any]] = []  # in the order in which they end
 
     def encode(self, value: Any, path: tuple[Any, ...]) -> Any:
         if len(path) > MAX_DEPTH:
@@ -47,7 +48,10 @@ class _Encoder:
         if isinstance(value, _core.dtype):
             return {"dtype": _DTYPE_NAMES[value]}
         if tag := _tag_of(value, _MAPPINGS):
-            return {tag: [[self.encode(k, (*path, "key")), self.encode(v, (*path, k))] for k, v in value.items()]}
+            pairs = [[self.encode(k, (*path, "key")), self.encode(v, (*path, k))] for k, v in value.items()]
+            if isinstance(value, OrderedDict):
+                self.ordered_dicts.append(value)
+            return {tag: pairs}
         if isinstance(value, list | tuple):
             items = [self.encode(item, (*path, index)) for index, item in enumerate(value)]
             return {tag: items} if (tag := _tag_of(value, _TUPLES)) else items
@@ -79,6 +83,10 @@ def flatten(obj: object) -> tuple[dict[str, Tensor], dict[str, str]]:
     """Return the tensors by their keys in the file, and the file's metadata."""
     encoder = _Encoder()
     document = {"version": VERSION, "object": encoder.encode(obj, ())}
+    # The modules' versions stand beside the object, so that a reader which does not know of them opens the file too.
+    carried = {i: state._metadata for i, state in enumerate(encoder.ordered_dicts) if hasattr(state, "_metadata")}
+    if carried:
+        document["state_metadata"] = [[i, encoder.encode(value, ("_metadata", i))] for i, value in carried.items()]
     # Hugging Face's libraries refuse a file whose metadata does not say whose layout its weights have.
     return encoder.tensors, {"format": "pt", ENTRY: json.dumps(document, separators=(",", ":"))}
 
@@ -88,6 +96,7 @@ class _Decoder:
         self._tensors = tensors
         self._made: dict[str, Tensor] = {}  # so that what was one object is one again
         self.unused = set(tensors)
+        self.ordered_dicts: list[OrderedDict[Any, Any]] = []  # in the encoder's order
 
     def decode(self, node: Any) -> Any:
         if isinstance(node, list):
@@ -101,7 +110,10 @@ class _Decoder:
             return float(content)
         if tag == "dtype":
             return DTYPES[content]
-        return (_MAPPINGS | _TUPLES)[tag](self.decode(content))
+        value = (_MAPPINGS | _TUPLES)[tag](self.decode(content))
+        if isinstance(value, OrderedDict):
+            self.ordered_dicts.append(value)
+        return value
 
     def _decode_tensor(self, node: dict[str, Any]) -> Tensor:
         self.unused -= {node["tensor"], node.pop("copy", None)}
@@ -124,6 +136,8 @@ def rebuild(tensors: dict[str, Tensor], metadata: dict[str, str]) -> Any:
         if document["version"] != VERSION:
             raise BadFile(f"it has format version {document['version']}, and this ctensor reads {VERSION}; upgrade it")
         obj = decoder.decode(document["object"])
+        for index, node in document.get("state_metadata", ()):
+            vars(decoder.ordered_dicts[index])["_metadata"] = decoder.decode(node)
     except (ValueError, TypeError, LookupError, RuntimeError, OverflowError) as error:
         raise BadFile(f"its metadata is corrupt ({type(error).__name__}: {error})") from None
     if decoder.unused:
