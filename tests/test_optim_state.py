@@ -212,3 +212,15 @@ def test_a_scheduler_stepped_first_warns(name):
         warnings.simplefilter("error")
         optimizer = fresh(Extending)
         epochs(optimizer, [SCHEDULES[name][0](optimizer)], 2)
+
+
+@pytest.mark.parametrize("kind", [ct.optim.SGD, ct.optim.Adam])
+@pytest.mark.parametrize("option", ["lr", "weight_decay", "maximize"])
+def test_a_bad_option_in_a_later_group_changes_nothing(kind, option):
+    first, second = (ct.ones(1, requires_grad=True) for _ in range(2))
+    first.grad, second.grad = ct.ones(1), ct.ones(1)
+    optimizer = kind([{"params": [first]}, {"params": [second]}])
+    optimizer.param_groups[1][option] = ct.ones(3)
+    with pytest.raises((RuntimeError, ValueError)):
+        optimizer.step()
+    assert first.item() == 1 and not optimizer.state

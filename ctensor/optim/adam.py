@@ -48,12 +48,17 @@ class Adam(Optimizer):
 
     def _update(self) -> None:
         new_state: dict[Tensor, Any] = {}
-        calls = [self._arguments(group, new_state) for group in self.param_groups]
-        for rows, *_ in calls[1:]:  # the first call checks its own
-            _check_step(rows, True)
+        calls: list[tuple[Any, ...]] = []
+        for group in self.param_groups:
+            arguments = self._arguments(group, new_state)
+            if calls:  # the first call checks its own
+                _check_step(arguments[0], True)
+                _adam_step([], *arguments[1:])  # without rows it only checks the options
+            calls.append(arguments)
         for arguments in calls:
             _adam_step(*arguments)
-        self.state.update(new_state)
+        if new_state:
+            self.state.update(new_state)
 
     def _arguments(self, group: dict[str, Any], new_state: dict[Tensor, Any]) -> tuple[Any, ...]:
         rows: list[tuple[Any, ...]] = []
@@ -66,10 +71,9 @@ class Adam(Optimizer):
                 state = new_state[param] = {"step": zeros((), dtype=float32), **moments}
             row = state["step"], param, grad, state["exp_avg"], state["exp_avg_sq"]
             rows.append((*row, state["max_exp_avg_sq"]) if amsgrad else row)
-        lr, weight_decay, maximize = float(group["lr"]), float(group["weight_decay"]), bool(group["maximize"])
-        beta1, beta2 = map(float, group["betas"])
-        eps, decoupled = float(group["eps"]), bool(group["decoupled_weight_decay"])
-        return rows, lr, weight_decay, maximize, beta1, beta2, eps, decoupled
+        lr, weight_decay, maximize = group["lr"], group["weight_decay"], group["maximize"]
+        beta1, beta2 = group["betas"]
+        return rows, lr, weight_decay, maximize, beta1, beta2, group["eps"], group["decoupled_weight_decay"]
 
 
 class AdamW(Adam):

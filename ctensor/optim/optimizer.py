@@ -38,10 +38,13 @@ def _with_hooks(step: _Step) -> _Step:
 
     @functools.wraps(step)
     def hooked(self: Optimizer, /, *args: Any, **kwargs: Any) -> Any:
-        own, args = vars(self), (self, *args)
+        own = self.__dict__
         if "_is_stepping" in own:
-            return step(*args, **kwargs)
-        for hook in (*_global_pre_hooks.values(), *self._optimizer_step_pre_hooks.values()):
+            return step(self, *args, **kwargs)
+        args = (self, *args)
+        before, after = self._optimizer_step_pre_hooks, self._optimizer_step_post_hooks
+        # Making even an empty list of hooks shows in the time of a small step.
+        for hook in (*_global_pre_hooks.values(), *before.values()) if before or _global_pre_hooks else ():
             if (replacement := hook(self, args, kwargs)) is not None:
                 if not isinstance(replacement, tuple) or len(replacement) != 2:
                     raise RuntimeError(f"a step pre-hook must return None or (args, kwargs), not {replacement!r}")
@@ -52,7 +55,7 @@ def _with_hooks(step: _Step) -> _Step:
         finally:
             own.pop("_is_stepping", None)
         own["_opt_called"] = True  # a scheduler warns without it
-        for hook in (*self._optimizer_step_post_hooks.values(), *_global_post_hooks.values()):
+        for hook in (*after.values(), *_global_post_hooks.values()) if after or _global_post_hooks else ():
             hook(self, args, kwargs)
         return result
 

@@ -40,9 +40,13 @@ class SGD(Optimizer):
 
     def _update(self) -> None:
         new_buffers: dict[Tensor, Tensor] = {}
-        calls = [self._arguments(group, new_buffers) for group in self.param_groups]
-        for rows, *_ in calls[1:]:  # the first call checks its own
-            _check_step(rows, False)
+        calls: list[tuple[Any, ...]] = []
+        for group in self.param_groups:
+            arguments = self._arguments(group, new_buffers)
+            if calls:  # the first call checks its own
+                _check_step(arguments[0], False)
+                _sgd_step([], *arguments[1:])  # without rows it only checks the options
+            calls.append(arguments)
         for arguments in calls:
             _sgd_step(*arguments)
         for param, buffer in new_buffers.items():
@@ -50,7 +54,7 @@ class SGD(Optimizer):
 
     def _arguments(self, group: dict[str, Any], new_buffers: dict[Tensor, Tensor]) -> tuple[Any, ...]:
         rows: list[tuple[Any, ...]] = []
-        momentum = float(group["momentum"])
+        momentum = group["momentum"]
         for param in group["params"]:
             if (grad := param.grad) is None:
                 continue
@@ -61,5 +65,5 @@ class SGD(Optimizer):
             else:
                 new_buffers[param] = _new_moment(param)
                 rows.append((False, param, grad, new_buffers[param]))
-        lr, weight_decay, maximize = float(group["lr"]), float(group["weight_decay"]), bool(group["maximize"])
-        return rows, lr, weight_decay, maximize, momentum, float(group["dampening"]), bool(group["nesterov"])
+        lr, weight_decay, maximize = group["lr"], group["weight_decay"], group["maximize"]
+        return rows, lr, weight_decay, maximize, momentum, group["dampening"], group["nesterov"]
