@@ -40,7 +40,7 @@ OPS = [
     elementary("erfc", special.erfc, unary()),
     pointwise("lgamma", on_floats(lgamma), unary(between_poles), **COMPOSITE),
     # PyTorch's trigamma has only 9 digits at small arguments, so gradients are compared with it at large ones.
-    # test_special.py compares them with mpmath everywhere.
+    # ops/test_special.py compares them with mpmath everywhere.
     pointwise("digamma", on_floats(special.digamma), unary(between_poles), differentiable=False, **COMPOSITE),
     Op(
         "digamma(x + 50)", lambda x: special.digamma(x + 50.0), unary(), via=far_digamma, **COMPOSITE, rounds_once=False

@@ -90,7 +90,7 @@ OPS = [
          via=attribute("mT")),
     view("Tensor.expand", expand, EXPANSIONS, BAD_EXPANSIONS),
     view("broadcast_to", expand, EXPANSIONS, BAD_EXPANSIONS),
-    # Whether `view` succeeds depends on the layout, so this row makes its input dense; test_views.py has the rest.
+    # Whether `view` succeeds depends on the layout, so this row makes its input dense; ops/test_views.py has the rest.
     view("view", np.reshape, SHAPES, BAD_SHAPES, via=lambda library, x, shape: x.contiguous().view(shape)),
     view("reshape", np.reshape, SHAPES, BAD_SHAPES),
     view("flatten", flatten, FLATTENINGS, [Fails(RuntimeError, X, 2, 1), Fails(IndexError, X, 3)]),

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.skipif(SANITIZED, reason="the sanitizer makes frames la
 # The imports need a larger stack. With one thread in the pool, every kernel runs on the small one.
 PROGRAM = """
 import concurrent.futures, sys, threading
-sys.path.append({folder!r})
+sys.path += {folders!r}
 import ctensor as ct, test_small_stack as cases
 ct.set_num_threads(1)
 ct.compile, ct.nn.functional, ct.autograd.functional
@@ -83,7 +83,7 @@ def long_chains():
 
 
 def assert_runs(case, **variables):
-    program = PROGRAM.format(folder=str(Path(__file__).parent), case=case.__name__)
+    program = PROGRAM.format(folders=[str(folder) for folder in Path(__file__).parents[:2]], case=case.__name__)
     process = run_python(program, "-X", "faulthandler", **variables)
     assert process.returncode == 0, process.stdout[-100:] + process.stderr
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 pytest.importorskip("setuptools")
-SETUP = runpy.run_path(str(Path(__file__).parents[1] / "setup.py"))
+SETUP = runpy.run_path(str(Path(__file__).parents[2] / "setup.py"))
 mend = SETUP["mend_list_append"]
 
 BORROWING_CALL = "if (unlikely(__Pyx_ListComp_Append(t1, t2))) __PYX_ERR(1, 2, error)\n"

@@ -22,7 +22,7 @@ from helpers.running import run_python
 import ctensor as ct
 from ctensor.nn.parameter import Parameter
 
-DATA = Path(__file__).parent / "data"
+DATA = Path(__file__).parents[1] / "data"
 DTYPES = ["bool", "uint8", "int8", "int16", "int32", "int64", "float16", "bfloat16", "float32", "float64"]
 
 

@@ -12,7 +12,7 @@ from helpers.public import signature
 
 import ctensor as ct
 
-PROMISED = (Path(__file__).parent / "data" / "public_api.txt").read_text().splitlines()
+PROMISED = (Path(__file__).parents[1] / "data" / "public_api.txt").read_text().splitlines()
 
 
 def parse(text):

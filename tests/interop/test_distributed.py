@@ -10,7 +10,7 @@ from helpers.running import output_of, run_python
 
 import ctensor as ct
 
-EXAMPLE = Path(__file__).parents[1] / "docs" / "examples" / "digits_distributed.py"
+EXAMPLE = Path(__file__).parents[2] / "docs" / "examples" / "digits_distributed.py"
 PRELUDE = """
         import sys, numpy as np, ctensor as ct, ctensor.distributed as dist
         dist.init_process_group("mpi")
@@ -103,7 +103,7 @@ def test_collectives_on_three_ranks(ranks):
         dist.destroy_process_group()
         sys.stdout.write(f"{rank}/{size}/{dist.is_initialized()} ")
     """
-    output = output_of(PRELUDE + code, launcher=ranks(3), TESTS=str(Path(__file__).parent))
+    output = output_of(PRELUDE + code, launcher=ranks(3), TESTS=str(Path(__file__).parents[1]))
     assert sorted(output.split()) == ["0/3/False", "1/3/False", "2/3/False"]
 
 
