@@ -11,6 +11,7 @@ from typing import Any
 MOVED = {
     "_buffers": "_interop.buffers",
     "_closeness": "_ops.closeness",
+    "_compile.module": "nn.modules._compiled",
     "_contractions": "_ops.contractions",
     "_curvatures": "_ops.second_derivatives",
     "_elementwise": "_ops.elementwise",

@@ -202,8 +202,4 @@ def compile(model: Any = None, *, fullgraph: bool = False, disable: bool = False
     if _core._flag(disable, "compile"):
         return model
     compiled = CompiledFunction(model, _core._flag(fullgraph, "compile"))
-    if is_module(model):
-        from ctensor._compile.module import CompiledModule
-
-        return CompiledModule(model, compiled)
-    return compiled
+    return model._wrap_compiled(compiled) if is_module(model) else compiled

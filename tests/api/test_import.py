@@ -1,5 +1,6 @@
 """Importing the package."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -29,6 +30,17 @@ def test_the_larger_modules_load_at_their_first_use():
         print(all(name in sys.modules for name in later))
     """
     assert output_of(code).split() == ["False", "True", "False", "True"]
+
+
+def test_the_compiler_does_not_import_nn():
+    sources = Path(ct.__file__).with_name("_compile").glob("*.py")
+    imports_nn = re.compile(r"^ *(from|import) ctensor(\.nn| import .*\bnn)\b", re.MULTILINE)
+    assert {bool(imports_nn.search(source.read_text())) for source in sources} == {False}
+    code = """
+        import sys, ctensor as ct
+        print(ct.compile(lambda x: x + 1, fullgraph=True)(ct.ones(1)).item(), "ctensor.nn" in sys.modules)
+    """
+    assert output_of(code) == "2.0 False"
 
 
 def test_an_unbuilt_checkout_says_what_to_do(tmp_path):

@@ -1,6 +1,7 @@
 """What the first release stored still opens and works, and its seeds give what they gave."""
 
 import functools
+import importlib
 import json
 import pickle
 
@@ -10,6 +11,7 @@ from helpers.released import FOLDER, OBJECTS, drawn, go_on, new_run, stored, use
 from helpers.running import output_of
 
 import ctensor as ct
+from ctensor._moved import MOVED
 from ctensor.bench.cli import main as bench
 
 STORED_OBJECTS, STORED_STREAMS = stored("objects"), stored("streams")
@@ -55,6 +57,18 @@ def test_the_pickles_load_in_a_process_that_has_imported_nothing():
         print(len([*map(pickle.loads, stored("references")), *(pickle.loads(p[0]) for p, _ in stored("objects"))]))
     """
     assert int(output_of(code)) == len(stored("references")) + len(STORED_OBJECTS)
+
+
+@pytest.mark.parametrize(("old_path", "new_path"), MOVED.items())
+def test_a_moved_module_answers_at_its_old_path(old_path, new_path):
+    old, new = (importlib.import_module(f"ctensor.{path}") for path in (old_path, new_path))
+    assert all(getattr(old, name) is value for name, value in vars(new).items() if not name.startswith("__"))
+    assert not hasattr(old, "no_such_name")
+
+
+def test_an_op_loads_after_it_has_left_its_module(monkeypatch):
+    monkeypatch.delattr("ctensor._ops.closeness.allclose")
+    assert pickle.loads(b"cctensor._closeness\nallclose\n.") is ct.allclose
 
 
 @pytest.mark.parametrize("name", STORED_STREAMS)

@@ -113,6 +113,12 @@ class Module:
         eager = self.forward._function if isinstance(self.forward, CompiledFunction) else self.forward
         self.forward = compile(eager, fullgraph=fullgraph, disable=disable)
 
+    def _wrap_compiled(self, compiled: Any) -> Module:
+        """What `ct.compile(self)` returns. The compiler asks for it here, since it must not import `nn`."""
+        from ctensor.nn.modules._compiled import CompiledModule
+
+        return CompiledModule(self, compiled)
+
     def register_forward_pre_hook(
         self, hook: Callable[..., Any], *, prepend: bool = False, with_kwargs: bool = False
     ) -> RemovableHandle:

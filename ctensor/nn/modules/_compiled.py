@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ctensor._compile import CompiledFunction
-from ctensor.nn import Module
+from ctensor.nn.modules.module import Module
 
 _OWN = ("_orig_mod", "_compiled")
 
