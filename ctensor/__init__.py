@@ -1,6 +1,8 @@
 """CPU tensors with autograd and PyTorch's API: fast on every layout, and the same bits on every CPU."""
 
 try:
+    # These register functions with the extension, which then exports them.
+    from ctensor import _ops as _ops, _runtime as _runtime
     from ctensor._core import *  # noqa: F403
 except ModuleNotFoundError as _error:
     if _error.name != "ctensor._core":
@@ -23,76 +25,11 @@ from ctensor import (
     random as random,
     utils as utils,
 )
+from ctensor._interop import numpy_functions as _numpy_functions  # noqa: F401
 from ctensor._interop.buffers import frombuffer as frombuffer
 from ctensor._interop.printing import set_printoptions as set_printoptions
 from ctensor._lazy import import_lazily as _import_lazily
 from ctensor._limits import finfo as finfo, iinfo as iinfo
-from ctensor._ops import names as _names  # noqa: F401
-from ctensor._ops.closeness import allclose as allclose, equal as equal, isclose as isclose
-from ctensor._ops.contractions import einsum as einsum, inner as inner, tensordot as tensordot
-from ctensor._ops.elementwise import (
-    acosh as acosh,
-    asinh as asinh,
-    atanh as atanh,
-    copysign as copysign,
-    deg2rad as deg2rad,
-    fmax as fmax,
-    fmin as fmin,
-    heaviside as heaviside,
-    hypot as hypot,
-    isneginf as isneginf,
-    isposinf as isposinf,
-    logspace as logspace,
-    rad2deg as rad2deg,
-    signbit as signbit,
-)
-from ctensor._ops.matmul import addmm as addmm, addmv as addmv, baddbmm as baddbmm, outer as outer
-from ctensor._ops.norms import dist as dist, norm as norm
-from ctensor._ops.quantiles import (
-    aminmax as aminmax,
-    nanquantile as nanquantile,
-    quantile as quantile,
-)
-from ctensor._ops.random import bernoulli as bernoulli, multinomial as multinomial, normal as normal
-from ctensor._ops.rearranging import (
-    diag as diag,
-    diff as diff,
-    flip as flip,
-    fliplr as fliplr,
-    flipud as flipud,
-    repeat_interleave as repeat_interleave,
-    roll as roll,
-    rot90 as rot90,
-    tile as tile,
-    trace as trace,
-    tril as tril,
-    tril_indices as tril_indices,
-    triu as triu,
-    triu_indices as triu_indices,
-)
-from ctensor._ops.scattering import (
-    masked_scatter as masked_scatter,
-    scatter_reduce as scatter_reduce,
-)
-from ctensor._ops.searching import (
-    bincount as bincount,
-    bucketize as bucketize,
-    isin as isin,
-    searchsorted as searchsorted,
-    unique as unique,
-    unique_consecutive as unique_consecutive,
-)
-from ctensor._ops.stacking import (
-    atleast_1d as atleast_1d,
-    atleast_2d as atleast_2d,
-    atleast_3d as atleast_3d,
-    column_stack as column_stack,
-    dstack as dstack,
-    hstack as hstack,
-    meshgrid as meshgrid,
-    tensor_split as tensor_split,
-    vstack as vstack,
-)
 from ctensor._ops.typed_tensors import (
     BFloat16Tensor as BFloat16Tensor,
     BoolTensor as BoolTensor,
@@ -105,7 +42,7 @@ from ctensor._ops.typed_tensors import (
     LongTensor as LongTensor,
     ShortTensor as ShortTensor,
 )
-from ctensor._runtime import thread_count as _thread_count, threadpools as _threadpools  # noqa: F401
+from ctensor._runtime.devices import get_default_device as get_default_device, set_default_device as set_default_device
 from ctensor._runtime.numerics import (
     are_deterministic_algorithms_enabled as are_deterministic_algorithms_enabled,
     get_float32_matmul_precision as get_float32_matmul_precision,

@@ -1,31 +1,16 @@
-"""`pickle` and `copy` for tensors and ops. Stored pickles call `rebuild_v1` by name, so it never changes or moves."""
+"""`pickle` and `copy` for tensors. Stored pickles call `rebuild_v1` by name, so it never changes or moves."""
 
 from __future__ import annotations
 
 import copy
-import sys
-from pickle import PickleBuffer, PicklingError
+from pickle import PickleBuffer
 from types import MemberDescriptorType
-from typing import Any
+from typing import Any, SupportsIndex
 
 import numpy as np
 
 from ctensor import _core
-from ctensor._core import Tensor, _method
-
-
-def reduce_function(function: Any) -> tuple[Any, ...]:
-    """Name an op by a path that leads to it: a public one if it has any, since private modules may move."""
-    from pkgutil import resolve_name
-
-    modules = [name for name in list(sys.modules) if name.partition(".")[0] == "ctensor"]
-    owners = {f"{name}:": sys.modules[name] for name in modules} | {"ctensor:Tensor.": Tensor}
-    for prefix in sorted(owners, key=lambda prefix: ("._" in prefix, len(prefix), prefix)):
-        members = getattr(owners[prefix], "__dict__", {})
-        for name in (function.__name__, *members):
-            if members.get(name) is function:
-                return resolve_name, (prefix + name,)
-    raise PicklingError(f"cannot pickle {function!r}: no module of ctensor holds it")
+from ctensor._core import Tensor, op
 
 
 def _slots(cls: type) -> dict[str, MemberDescriptorType]:
@@ -33,7 +18,7 @@ def _slots(cls: type) -> dict[str, MemberDescriptorType]:
     return {name: slot for base in bases for name, slot in base.items() if isinstance(slot, MemberDescriptorType)}
 
 
-@_method
+@op(function=False, method=True)
 def __getstate__(self: Tensor) -> Any:
     # Hooks are not copied, even those that wait among the attributes of a frozen leaf.
     attributes = {name: value for name, value in self.__dict__.items() if name != "_idle_hooks"}
@@ -85,13 +70,13 @@ def rebuild_v1(
     return out
 
 
-@_method
-def __reduce_ex__(self: Tensor, protocol: int) -> tuple[Any, ...]:
+@op(function=False, method=True)
+def __reduce_ex__(self: Tensor, protocol: SupportsIndex) -> tuple[Any, ...]:
     order = sorted(
         range(self.ndim), key=lambda d: -abs(self.stride()[d])
     )  # so a transpose is not copied, and stays one
     stored = Tensor._make_subclass(Tensor, self).permute(order)
-    data = PickleBuffer(as_bytes(stored).data) if protocol >= 5 else as_bytes(stored).tobytes()
+    data = PickleBuffer(as_bytes(stored).data) if int(protocol) >= 5 else as_bytes(stored).tobytes()
     arguments = type(self), data, self.dtype, tuple(stored.shape), order, self.names, self.requires_grad
     return rebuild_v1, arguments, _state_of(self)
 
@@ -102,7 +87,7 @@ def _twin_of(x: Tensor, values: Tensor) -> Tensor:
     return out
 
 
-@_method
+@op(function=False, method=True)
 def __copy__(self: Tensor) -> Tensor:
     out = _twin_of(self, self)
     if (state := _state_of(self)) is not None:
@@ -110,12 +95,17 @@ def __copy__(self: Tensor) -> Tensor:
     return out
 
 
-@_method
+@op(function=False, method=True)
 def __deepcopy__(self: Tensor, memo: dict[Any, Any]) -> Tensor:
     if not self.is_leaf:
         raise RuntimeError("deepcopy: only a leaf can be copied, not a tensor with history; use detach() or clone()")
-    storage = _core._whole_storage(self)
-    key = ("storage", storage.data_ptr(), len(storage))  # views of one storage stay views of one
+    storage = _core.whole_storage(self)
+    key = (
+        "storage",
+        storage.data_ptr(),
+        len(storage),
+        self.is_meta and _core.geometry_of(self)[0],
+    )  # views of one storage stay views of one
     if key not in memo:
         memo[key] = storage.clone()
     values = memo[key][: len(storage) // self.itemsize * self.itemsize].view(self.dtype)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import enum
 import math
 import operator
+import threading
 from collections.abc import Iterable
 from typing import Any, SupportsIndex, overload
 
@@ -44,31 +45,46 @@ class Size(tuple[int, ...]):
 
 
 class device:
-    """Where a tensor lives. The CPU is the only device; naming another is an error."""
+    """Where a tensor lives: on the CPU, or on "meta", where it has a shape but no elements. Any other is an error.
 
-    __slots__ = ("_index",)
+    In a `with` block it is the default of the calling thread's factories.
+    """
+
+    __slots__ = ("_index", "_type")
+    _type: str
     _index: int | None
 
     def __init__(self, type: str | device, index: int | None = None) -> None:
         if not isinstance(type, str | device | int):
             raise TypeError(f"device: expected a string or a device, not {type.__class__.__name__}")
         name = str(type) if index is None else f"{type}:{index}"
-        if name not in ("cpu", "cpu:0"):
+        if name not in ("cpu", "cpu:0", "meta"):
             raise RuntimeError(f"device: ctensor computes on the CPU alone, so it cannot use {name!r}")
-        self._index = None if name == "cpu" else 0
+        self._type, self._index = name.partition(":")[0], 0 if name == "cpu:0" else None
 
     @property
     def type(self) -> str:
-        """Always "cpu"."""
-        return "cpu"
+        """Either "cpu" or "meta"."""
+        return self._type
 
     @property
     def index(self) -> int | None:
         """0 if the device was named "cpu:0", or else None."""
         return self._index
 
+    def __enter__(self) -> device:
+        from ctensor._core import swap_default_device
+
+        vars(_entered).setdefault("defaults", []).append(swap_default_device(self._type == "meta"))
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        from ctensor._core import swap_default_device
+
+        swap_default_device(_entered.defaults.pop())
+
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, device) and self._index == other._index
+        return isinstance(other, device) and str(self) == str(other)
 
     def __hash__(self) -> int:
         return hash(str(self))
@@ -77,10 +93,13 @@ class device:
         return device, (str(self),)
 
     def __str__(self) -> str:
-        return "cpu" if self._index is None else "cpu:0"
+        return self._type if self._index is None else f"{self._type}:{self._index}"
 
     def __repr__(self) -> str:
-        return "device(type='cpu')" if self._index is None else "device(type='cpu', index=0)"
+        return f"device(type={self._type!r}{'' if self._index is None else f', index={self._index}'})"
+
+
+_entered = threading.local()  # the default device before each `with` block that the thread is in
 
 
 class _Constant(enum.Enum):

@@ -151,8 +151,7 @@ def _compare_calls(world: Any, call: str) -> list[str]:
 
 def _agree(world: Any, op: str, details: str = "") -> None:
     """See Note [Agreement]."""
-    if tracer := _core._active_tracer():
-        tracer.give_up(f"it calls `{op}`")
+    _core.interrupt(f"it calls `{op}`")
     calls = _compare_calls(world, f"{op}({details})")
     for rank, call in enumerate(calls):
         if call != calls[0]:
@@ -188,7 +187,7 @@ def barrier(group: None = None, async_op: bool = False) -> None:
 def broadcast(tensor: Tensor, src: int, group: None = None, async_op: bool = False) -> None:
     """Overwrite `tensor` with that of rank `src`. Autograd does not record it."""
     world = _communicator("broadcast", group, async_op)
-    tensor, src = _core._tensor(tensor, "broadcast"), _core._integer(src, "broadcast")
+    tensor, src = _core.parse_tensor(tensor, "broadcast"), _core.parse_int(src, "broadcast")
     _agree(world, "broadcast", f"{_describe(tensor)}, src={src}")
     if not 0 <= src < world.size:
         raise ValueError(f"broadcast: src is {src}, but the ranks are 0 to {world.size - 1}")
@@ -231,7 +230,7 @@ def _reduce_flat(world: Any, flat: Tensor, op: ReduceOp) -> None:
 def all_reduce(tensor: Tensor, op: ReduceOp = ReduceOp.SUM, group: None = None, async_op: bool = False) -> None:
     """Overwrite `tensor` with `op` over all ranks, combined in rank order. Autograd does not record it."""
     world = _communicator("all_reduce", group, async_op)
-    tensor = _core._tensor(tensor, "all_reduce")
+    tensor = _core.parse_tensor(tensor, "all_reduce")
     if not isinstance(op, ReduceOp):
         raise TypeError(f"all_reduce: op must be a ReduceOp, not {op!r}")
     _agree(world, "all_reduce", f"{_describe(tensor)}, {op}")

@@ -39,6 +39,15 @@ int64_t ct_reduced_count(const ct_shape *shape, ct_dims dims) {
     return count;
 }
 
+ct_dims ct_broadcast_dims(const ct_shape *full, const ct_shape *shape) {
+    int added = full->ndim - shape->ndim;
+    ct_dims dims = ct_all_dims(added);
+    for (int d = 0; d < shape->ndim; d++)
+        if (shape->size[d] != full->size[d + added])
+            dims |= ct_dim_bit(d + added);
+    return dims;
+}
+
 void ct_collapse_dims(ct_shape *shape, ct_dims dims) {
     for (int d = 0; d < shape->ndim; d++)
         if (ct_has_dim(dims, d))
@@ -135,12 +144,15 @@ void ct_set_strides_like(ct_view *view, int count, const ct_view *const models[]
     }
 }
 
-void ct_view_permute(ct_view *view, const int order[]) {
+void ct_view_arrange(ct_view *view, const int order[], int ndim) {
     ct_view old;
     ct_view_copy(&old, view);
-    for (int d = 0; d < old.shape.ndim; d++) {
-        view->shape.size[d] = old.shape.size[order[d]];
-        view->stride[d] = old.stride[order[d]];
+    view->shape.ndim = ndim;
+    int64_t span = 1; // a new dim steps over all of the next
+    for (int d = ndim - 1; d >= 0; d--) {
+        view->shape.size[d] = order[d] == CT_NEW_DIM ? 1 : old.shape.size[order[d]];
+        view->stride[d] = order[d] == CT_NEW_DIM ? span : old.stride[order[d]];
+        span = view->shape.size[d] * view->stride[d];
     }
 }
 
@@ -221,6 +233,70 @@ bool ct_view_reshape(ct_view *view, const ct_shape *shape) {
     for (int d = 0; d < shape->ndim; d++)
         view->stride[d] = strides[d];
     return true;
+}
+
+static void append_dim(ct_view *view, int64_t size, int64_t stride) {
+    view->shape.size[view->shape.ndim] = size;
+    view->stride[view->shape.ndim++] = stride;
+}
+
+void ct_view_diagonal(ct_view *view, int64_t offset, int rows, int columns) {
+    int64_t height = view->shape.size[rows], width = view->shape.size[columns];
+    offset = ct_max(-height, ct_min(offset, width));
+    int64_t top = ct_max(-offset, 0), left = ct_max(offset, 0), length = ct_min(height - top, width - left);
+    int64_t stride = view->stride[rows] + view->stride[columns];
+    if (length && ct_numel(&view->shape))
+        view->data += (top * view->stride[rows] + left * view->stride[columns]) * ct_itemsize(view->dtype);
+    ct_view_squeeze(view, ct_dim_bit(rows) | ct_dim_bit(columns));
+    append_dim(view, length, stride);
+}
+
+void ct_view_windows(ct_view *view, int dim, int64_t size, int64_t step) {
+    if (view->shape.ndim == 0) {
+        append_dim(view, size, 1);
+        return;
+    }
+    append_dim(view, size, view->stride[dim]);
+    view->shape.size[dim] = (view->shape.size[dim] - size) / step + 1;
+    if (view->shape.size[dim] > 1) // else the step may be large enough to overflow
+        view->stride[dim] *= step;
+}
+
+void ct_view_drop_repeats(ct_view *view) {
+    for (int d = 0; d < view->shape.ndim; d++)
+        if (view->stride[d] == 0 && view->shape.size[d] > 1)
+            view->shape.size[d] = 1;
+}
+
+bool ct_view_reinterpret(ct_view *view, ct_dtype dtype, const char *storage) {
+    int64_t old = ct_itemsize(view->dtype), new = ct_itemsize(dtype);
+    int last = view->shape.ndim - 1;
+    view->dtype = dtype;
+    if (old == new)
+        return true;
+    if (last < 0 || view->stride[last] != 1 || !ct_shape_fits(&view->shape, old))
+        return false;
+    bool fits = (uintptr_t)view->data % new == 0 && (view->data - storage) % new == 0;
+    for (int d = 0; d <= last; d++) {
+        int64_t *elements = d == last ? &view->shape.size[d] : &view->stride[d];
+        fits &= *elements * old % new == 0;
+        *elements = *elements * old / new;
+    }
+    return fits;
+}
+
+bool ct_view_place(ct_view *view, char *storage, int64_t bytes, int64_t offset) {
+    int64_t capacity = bytes / ct_itemsize(view->dtype), first = offset, last = offset;
+    bool is_within = true;
+    for (int d = 0; d < view->shape.ndim; d++) {
+        int64_t reach, *end = view->stride[d] < 0 ? &first : &last;
+        is_within &= !__builtin_mul_overflow(view->shape.size[d] - 1, view->stride[d], &reach) &&
+                     !__builtin_add_overflow(*end, reach, end);
+        // A longer stride is never followed, but could overflow.
+        view->stride[d] = ct_max(ct_min(view->stride[d], capacity), -capacity);
+    }
+    view->data = storage + ct_max(ct_min(offset, capacity), 0) * ct_itemsize(view->dtype);
+    return offset >= 0 && (ct_numel(&view->shape) == 0 || (is_within && first >= 0 && last < capacity));
 }
 
 ct_status ct_temporary_new(ct_view *view, ct_dtype dtype, const ct_shape *shape, const ct_view *model) {

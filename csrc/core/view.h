@@ -64,6 +64,8 @@ bool ct_broadcast_shape(ct_shape *shape, const ct_shape *other);
 bool ct_broadcasts_to(const ct_shape *from, const ct_shape *to);
 // The number of elements that go into each result of a reduction over `dims`.
 int64_t ct_reduced_count(const ct_shape *shape, ct_dims dims);
+// The dims of `full` along which `shape` is broadcast to it.
+ct_dims ct_broadcast_dims(const ct_shape *full, const ct_shape *shape);
 // Sets the sizes of `dims` to 1.
 void ct_collapse_dims(ct_shape *shape, ct_dims dims);
 
@@ -101,7 +103,9 @@ void ct_set_strides_like(ct_view *view, int count, const ct_view *const models[]
 
 // Views, in place
 
-void ct_view_permute(ct_view *view, const int order[]);
+// Dim d becomes the old dim `order[d]`, or a new one of size 1. The dims that are left out have size 1.
+enum { CT_NEW_DIM = -1 };
+void ct_view_arrange(ct_view *view, const int order[], int ndim);
 void ct_view_transpose(ct_view *view, int a, int b);
 void ct_view_slice(ct_view *view, const ct_shape *lengths, const int64_t start[], const int64_t step[]);
 // Removes `dims`, keeping index 0 of each.
@@ -111,6 +115,16 @@ void ct_view_unsqueeze(ct_view *view, int dim);
 void ct_view_expand(ct_view *view, const ct_shape *shape);
 // `shape` has the view's number of elements. Returns false, with the view unchanged, if no strides can express it.
 bool ct_view_reshape(ct_view *view, const ct_shape *shape);
+// Replaces two dims by their diagonal, as the last dim. A positive `offset` lies above the main one.
+void ct_view_diagonal(ct_view *view, int64_t offset, int rows, int columns);
+// Makes `dim` run over windows of `size`, `step` apart, and a new last dim over one window.
+void ct_view_windows(ct_view *view, int dim, int64_t size, int64_t step);
+// Shrinks the dims that repeat one element to size 1.
+void ct_view_drop_repeats(ct_view *view);
+// Reads the same bytes as `dtype`, by resizing the last dim. Returns false, with the view spoiled, if they do not fit.
+bool ct_view_reinterpret(ct_view *view, ct_dtype dtype, const char *storage);
+// Starts a view, whose strides may be anything, `offset` elements into a storage. Tells whether it lies within that.
+bool ct_view_place(ct_view *view, char *storage, int64_t bytes, int64_t offset);
 
 // Temporaries: a dense view of `shape` with its own memory, laid out like `model` (contiguous if that is NULL).
 

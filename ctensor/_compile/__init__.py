@@ -16,11 +16,11 @@ import numpy as np
 from ctensor import _core, _types
 from ctensor._compile.computations import ShapeChanged
 from ctensor._compile.guards import Guards, is_module
-from ctensor._compile.notes import SHARED_WRITE
+from ctensor._compile.notes import SHARED_WRITE, Stage
 from ctensor._compile.results import Compiled
 from ctensor._compile.tracer import CannotCompile, Tracer, report
 from ctensor._compile.trees import TENSOR, Structure, flatten, unflatten
-from ctensor._core import Tensor, _Stage
+from ctensor._core import Tensor
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -60,7 +60,7 @@ class CompiledFunction(Generic[P, R]):
         return self._name if is_decorated else (CompiledFunction, (self._function, self._fullgraph))
 
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
-        if _core._is_in_trace():
+        if _core.current_mode() is not None:
             if (tracer := _core._active_tracer()) is not None:
                 tracer.on_call(self._function)
             return self._function(*args, **kwargs)
@@ -114,7 +114,7 @@ class CompiledFunction(Generic[P, R]):
             guards.watch(watched)
         tracer, modes = Tracer(given, on_refusal, guards.watch), _core._call_key(())
         try:
-            held = [tracer.at_stage(_Stage._BETWEEN_OPS, self._function, *args, **kwargs)]
+            held = [tracer.at_stage(Stage.BETWEEN_OPS, self._function, *args, **kwargs)]
         except Exception as error:
             if on_refusal is not None and not isinstance(error, CannotCompile):
                 with contextlib.suppress(MemoryError):
@@ -130,7 +130,10 @@ class CompiledFunction(Generic[P, R]):
         return tracer, guards, held
 
     def _pins(self, key: object, arguments: list[Tensor], guards: Guards) -> list[tuple[int, weakref.ref[Tensor]]]:
-        """A tensor that the function could reach is cleared by an earlier trace that has done without it."""
+        """List the arguments that the function may also have captured, since its guards can reach them.
+
+        One is cleared of that suspicion if an earlier trace, whose guards still hold, has never met it.
+        """
         earlier = [trace for trace in self._traces.get(key, ()) if trace.compiled and trace.guards.hold()]
         suspects = [(i, x) for i, x in enumerate(arguments) if id(x) in guards.reachable]
         return [(i, weakref.ref(x)) for i, x in suspects if all(trace.has_met(x) for trace in earlier)]
@@ -199,7 +202,7 @@ def compile(model: Any = None, *, fullgraph: bool = False, disable: bool = False
         return functools.partial(compile, fullgraph=fullgraph, disable=disable)
     if not callable(model):
         raise TypeError(f"compile: expected a function or a module, not {type(model).__name__}")
-    if _core._flag(disable, "compile"):
+    if _core.parse_flag(disable, "compile"):
         return model
-    compiled = CompiledFunction(model, _core._flag(fullgraph, "compile"))
+    compiled = CompiledFunction(model, _core.parse_flag(fullgraph, "compile"))
     return model._wrap_compiled(compiled) if is_module(model) else compiled

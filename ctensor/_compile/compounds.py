@@ -29,12 +29,12 @@ COMPOUNDS = {
     ("square", "sub"): "sub_square",
 }
 TERMS = {"grad_mul": _C.GRAD_MUL_TERMS, "sub_square": _C.SQUARED_DIFFERENCES}  # the kernels that a sum can take in
-OPS = {kernel: _core._compound(kernel) for kernel in COMPOUNDS.values()}
+OPS = {kernel: _core.Pointwise(kernel, "floats") for kernel in COMPOUNDS.values()}
 
 
 def kernel_of(step: Value) -> str | None:
     if isinstance(step.op, Map) and step.op.computed is step.dtype and step.dtype in (_core.float32, _core.float64):
-        return _core._kernel_name(step.op.pointwise)
+        return step.op.pointwise.kernel
     return None
 
 

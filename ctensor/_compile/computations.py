@@ -8,7 +8,8 @@ from typing import Any
 from ctensor import _core
 from ctensor._compile.graph import Op, Shape, Value
 from ctensor._compile.views import with_axes
-from ctensor._core import _C, DType, Tensor
+from ctensor._core import _C, DType, Primitive, Tensor, built_in_primitive
+from ctensor._families import REDUCTION, dims_in
 
 
 def broadcast(shapes: Sequence[Shape]) -> Shape:
@@ -37,7 +38,9 @@ class Typed(Op):
 class Map(Typed):
     """A pointwise op in `computed`. `numbers` has an entry for each operand: its value, or None for the next input."""
 
-    def __init__(self, pointwise: Any, computed: DType, result: DType, numbers: tuple[float | None, ...]) -> None:
+    def __init__(
+        self, pointwise: _core.Pointwise, computed: DType, result: DType, numbers: tuple[float | None, ...]
+    ) -> None:
         self.pointwise, self.computed, self.result, self.numbers = pointwise, computed, result, numbers
 
     def shape(self, inputs: Sequence[Value]) -> Shape:
@@ -51,7 +54,7 @@ class Map(Typed):
         return [next(remaining) if number is None else number for number in self.numbers]
 
     def run(self, *tensors: Tensor) -> Tensor:
-        return _core._replay_map(self.pointwise, self.computed, *self.operands(tensors))
+        return self.pointwise.run(tuple(self.operands(tensors)), (self.computed,))
 
     def describe(self, names: Sequence[str]) -> str:
         return f"{self.pointwise.name}({', '.join(map(str, self.operands(names)))})"
@@ -121,29 +124,35 @@ class Reduce(AlongDims):
         self.name, self.kind, self.dims, self.result, self.terms = name, kind, dims, result, terms
 
     def run(self, x: Tensor) -> Tensor:
-        return _core._replay_reduce(self.kind, as_bits(self.dims), self.result, self.name, x)
+        return built_in_primitive(self.name).run((x,), (as_bits(self.dims), True, self.result))
 
 
 class Along(AlongDims):
-    """A statistic, a softmax, a scan or a normalisation, whose weight and bias have the reduced dims alone.
+    """Result `part` of a statistic, a softmax, a scan or a normalisation, whose weight and bias have `dims` alone.
 
-    `line` is its ct_line_op and the constant for that, if the op is one call of a line kernel.
+    `present` tells which of the primitive's operands are there. `line` is its ct_line_op and the constant for that, if
+    it is one call of a line kernel.
     """
 
     def __init__(
         self,
-        name: str,
-        details: Any,
-        dims: tuple[int, ...],
-        collapses: bool,
+        primitive: Primitive,
+        params: tuple[Any, ...],
+        present: tuple[bool, ...],
+        part: int | None,
         result: DType,
         line: tuple[int, float] | None,
     ) -> None:
-        self.name, self.details, self.dims, self.collapses, self.result = name, details, dims, collapses, result
+        self.primitive, self.params, self.present, self.part, self.result = primitive, params, present, part, result
+        self.name, self.dims, self.collapses = primitive.name, dims_in(params[0]), primitive.family is REDUCTION
         self.line = line
 
-    def run(self, *tensors: Tensor) -> Tensor:
-        return _core._replay_along(self.name, self.details, as_bits(self.dims), *tensors)
+    def run(self, *tensors: Tensor) -> Any:
+        given = iter(tensors)
+        result = self.primitive.run(
+            tuple([next(given) if is_there else None for is_there in self.present]), self.params
+        )
+        return result if self.part is None else result[self.part]
 
 
 class Locate(AlongDims):
@@ -176,7 +185,7 @@ class Matmul(Op):
             b = b.view(b.shape[-2:])
         if bias is not None and bias.numel() == (columns := bias.size(-1)) > 0:
             bias = bias.view(columns)
-        return _core._matrix_product(a, b, bias, "matmul")
+        return _core.matmul_add(a, b, bias, "matmul")
 
 
 class Take(Op):
@@ -221,7 +230,8 @@ class CheckIndex(Op):
         return _core.int64
 
     def run(self, index: Tensor) -> Tensor:
-        return _core._checked_index(index, self.table, self.dim, self.wraps, self.name)
+        params = (1 << self.dim,), self.table, self.wraps, self.name
+        return built_in_primitive("locate").run((index,), params).expand(index.shape)
 
     def describe(self, names: Sequence[str]) -> str:
         return f"check_index({names[0]}, size={self.table[self.dim]})"
@@ -316,4 +326,4 @@ class Dress(Op):
         return 0
 
     def run(self, x: Tensor) -> Tensor:
-        return _core._renamed(x if type(x) is self.cls else x.as_subclass(self.cls), self.names, "compile")
+        return _core.aliased(x, self.cls, self.names, "rename")

@@ -10,11 +10,11 @@ from ctensor._compile.compounds import with_compounds
 from ctensor._compile.computations import Input, Layout, Locate, Map, Positions
 from ctensor._compile.fusion import Kernel, Partition, source_of
 from ctensor._compile.graph import Graph, Shape, Value, in_order
-from ctensor._compile.notes import Notes
+from ctensor._compile.notes import Notes, Stage, swap_stage
 from ctensor._compile.rewrites import optimised
 from ctensor._compile.tiling import Tiling
 from ctensor._compile.views import Axes, with_axes
-from ctensor._core import Node, Tensor
+from ctensor._core import Task, Tensor
 
 COSTLY = 3  # in additions; computing an element again takes longer than writing and reading it
 WORTH_KEEPING = 1 << 16  # elements
@@ -48,7 +48,7 @@ def costliest(kernel: Kernel) -> Value | None:
     """Find the step that might be worth saving for backward. It is no larger than a result that is stored anyway."""
     shapes = {x.shape for x in kernel.stored if x.tracked and x.numel >= WORTH_KEEPING}
     costs = {
-        x: _core._describe_map(x.op.pointwise, x.op.computed)[1]
+        x: x.op.pointwise.describe(x.op.computed)[1]
         for x in kernel.steps
         if isinstance(x.op, Map) and x.tracked and x.shape in shapes and x not in kernel.stored
     }
@@ -86,11 +86,12 @@ class Fused(_core._FusedKernel):
         wanted = {new: self._wanted[old] for old, new in pairs if old in self._wanted}
         return Tiling(kernel, strides, wanted, self._keeps_bits)
 
-    def _backward(self, node: Node, arrived: dict[int, Tensor], wanted: tuple[bool, ...]) -> list[Tensor | None]:
+    def _backward(self, task: Task, arrived: dict[int, Tensor]) -> list[Tensor | None]:
+        wanted = tuple([task.wants(i) for i in range(len(self.inputs))])
         reads_kept = self.keeps_last and not _core.is_grad_enabled()  # it has no history
         program, reached = self._backward_program(tuple(arrived), wanted, reads_kept)
         count = len(wanted) + reads_kept
-        saved = [_core._load_saved(node, i) if i in program.used_inputs else None for i in range(count)]
+        saved = [_core.load_saved(task.node, i) if i in program.used_inputs else None for i in range(count)]
         gradients = dict(zip(reached, program.run([*saved, *arrived.values()]), strict=True))
         return [gradients.get(i) for i in range(len(wanted))]
 
@@ -112,19 +113,21 @@ class Fused(_core._FusedKernel):
         saved = [] if kept is None else [_core._stand_in(kept.shape, kept.dtype)]
         notes = Notes([*tensors.values(), *saved, *seeds])
         modes = _core._swap_grad_enabled(True), _core._swap_inference(False), _core._swap_anomaly_mode(None, False)
-        previous = _core._swap_tracer(notes, _core._Stage._INSIDE)
+        previous = swap_stage(notes, Stage.INSIDE)
         try:
             for value in in_order(results, lambda x: () if x in tensors else x.inputs):
                 if value not in tensors:
                     tensors[value] = retraced(value, [tensors[x] for x in value.inputs], notes)
             goals = [tensors[self.inputs[i]] for i in positions]
-            found = _core._grad([tensors[y] for y in results], goals, seeds, create_graph=True, allow_unused=True)
+            found = _core.autograd_grad(
+                [tensors[y] for y in results], goals, seeds, create_graph=True, allow_unused=True
+            )
             outputs = {i: notes.operand(g) for i, g in zip(positions, found, strict=True) if g is not None}
             graph = Graph(list(outputs.values()))
             if kept is not None and kept in tensors:
                 graph = replaced(graph, notes.value_of(tensors[kept]), notes.value_of(saved[0]))
         finally:
-            _core._swap_tracer(*previous)
+            swap_stage(*previous)
             _core._swap_grad_enabled(modes[0])
             _core._swap_inference(modes[1])
             _core._swap_anomaly_mode(*modes[2])

@@ -90,7 +90,7 @@ class Compiled:
         self._is_plain = not written and not self._windows
 
     def writes_to_shared_memory(self, inputs: Sequence[Tensor]) -> bool:
-        storages = [_core._geometry(x)[0] for x in inputs]
+        storages = [_core.geometry_of(x)[0] for x in inputs]
         return any(storages.count(storages[i]) > 1 for i in self.written if inputs[i].numel())
 
     def run(self, inputs: Sequence[Tensor]) -> list[Tensor]:

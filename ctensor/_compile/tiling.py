@@ -260,7 +260,7 @@ class Tiling:
         kind, code, dtype, constant, cost = _C.COPY_STEP, 0, step.dtype, 0.0, 1
         if isinstance(op, Map):
             kind, dtype = _C.MAP_STEP, op.computed
-            code, cost, number_dtype = _core._describe_map(op.pointwise, dtype)
+            code, cost, number_dtype = op.pointwise.describe(dtype)
             operands = [
                 x if isinstance(x, Place) else Place(_C.IN_PLACE, x, number_dtype, [0] * len(shape))
                 for x in op.operands(operands)
@@ -297,7 +297,7 @@ class Tiling:
         if op.kind <= _C.MEAN:
             dtype = _core.float64 if step.dtype.is_floating_point else _core.int64
         else:
-            dtype = _core._compute_dtype(step.dtype)
+            dtype = _core.compute_dtype(step.dtype)
         split = self._split_axes(step)
         shape = tuple(self._spans(a) if a in split else n for a, n in zip(self._axes[step], step.shape, strict=True))
         self.partials.append((shape, self._dense(step, shape), dtype))

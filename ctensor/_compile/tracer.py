@@ -9,20 +9,17 @@ from typing import Any
 from ctensor import _core
 from ctensor._compile.computations import Call, Copy, Dress, Layout, Pick
 from ctensor._compile.graph import Graph, Value
-from ctensor._compile.notes import Entry, Geometry, Memory, Notes
+from ctensor._compile.notes import Entry, Geometry, Memory, Notes, NotTraceable, Stage, swap_stage
 from ctensor._compile.program import Program
 from ctensor._compile.results import Compiled, Result, Window, must_share, window_of, with_own_memory
 from ctensor._compile.rewrites import optimised
 from ctensor._compile.trees import Structure, flatten, unflatten
 from ctensor._compile.views import Detach, expanded
-from ctensor._core import Tensor, _NotTraceable, _Stage
+from ctensor._core import Primitive, Tensor
 
 DATA_DEPENDENT = {"unique", "unique_consecutive", "bincount", "masked_select", "nonzero", "argwhere"}
-STATEFUL = {
-    *("backward", "register_hook", "retain_grad", "requires_grad_", "detach_", "rename_", "data_ptr"),
-    *("squeeze_", "unsqueeze_", "t_", "transpose_", "swapaxes_", "swapdims_", "__reduce_ex__", "__deepcopy__"),
-    "set_default_dtype",
-}
+STATEFUL = {"register_hook", "rename_", "__reduce_ex__", "__deepcopy__"}  # the others call `interrupt`
+CHECKS_VALUES = {"binary_cross_entropy", "one_hot"}  # layers that are therefore kept whole
 REPLACED = "a tensor's shape or memory was replaced while an argument was read"
 
 
@@ -36,11 +33,9 @@ def report(name: str, reason: str, fullgraph: bool) -> None:
     warnings.warn(f"compile: {name} runs eagerly: {reason}", stacklevel=2)
 
 
-def target_of(name: str, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def target_of(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Return the argument that a call writes to, or None."""
-    if function is _core._operate:
-        return args[1] if args[3:] else None
-    is_in_place = name == "setitem" or (name.endswith("_") and not name.endswith("__"))
+    is_in_place = name == "__setitem__" or (name.endswith("_") and not name.endswith("__"))
     return args[0] if args and is_in_place else kwargs.get("out")
 
 
@@ -60,12 +55,12 @@ class Tracer(Notes):
         for x in arguments:
             self.entries[id(x)].memory.refusal = "it writes to an argument"
 
-    def at_stage(self, stage: _Stage, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        previous = _core._swap_tracer(self, stage)
+    def at_stage(self, stage: Stage, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        previous = swap_stage(self, stage)
         try:
             return function(*args, **kwargs)
         finally:
-            _core._swap_tracer(*previous)
+            swap_stage(*previous)
 
     def value_of(self, x: Tensor) -> Value:
         """A view whose memory has been written to since is read from there anew."""
@@ -94,11 +89,37 @@ class Tracer(Notes):
 
     # Calls
 
-    def call(
+    def call(self, op: _core.Op, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """The ops that a layer is made of are traced one by one."""
+        if op.module == "nn.functional" and op.name not in (*CHECKS_VALUES, "linear") and "out" not in kwargs:
+            return op.run(args, kwargs)
+        return self.call_function(op, args, kwargs)
+
+    def before_read(self, op: str) -> None:
+        """An op may read a number from its argument. The traced function itself may not."""
+        if self.stage is Stage.INSIDE:
+            raise NotTraceable
+        self.interrupt(f"`{op}` reads a tensor's value")
+
+    def interrupt(self, reason: str) -> None:
+        if self.stage is Stage.INSIDE:
+            raise NotTraceable(reason)
+        if self.stage is Stage.BETWEEN_OPS:
+            self.give_up(reason)
+
+    def observe(
+        self, primitive: Primitive, results: tuple[Tensor, ...], operands: tuple[Any, ...], params: tuple[Any, ...]
+    ) -> None:
+        if self.stage is Stage.INSIDE:
+            super().observe(primitive, results, operands, params)
+        elif primitive.name == "write":
+            self._check_rehearsed_write(results[0])
+
+    def call_function(
         self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], custom: str | None = None
     ) -> Any:
         """Run a public op for the traced function, or the `apply` of the Function that is named `custom`."""
-        previous = _core._swap_tracer(None, _Stage._NOT_TRACING)
+        previous = swap_stage(None, None)
         try:
             tensors = self._meet((args, kwargs))
             if custom:
@@ -106,20 +127,20 @@ class Tracer(Notes):
             return self._call_op(function, args, kwargs, tensors)
         finally:
             if self.is_active:
-                _core._swap_tracer(*previous)
+                swap_stage(*previous)
 
     def _call_op(
         self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], tensors: list[Tensor]
     ) -> Any:
-        name = args[0].name if function is _core._operate else function.__name__
+        name = function.__name__
         try:
             self._check_traceable(name, tensors)
-            result = self.at_stage(_Stage._INSIDE, function, *args, **kwargs)
+            result = self.at_stage(Stage.INSIDE, function, *args, **kwargs)
             results: list[Tensor] = []
             flatten(result, results)
             if all((entry := self.entry_of(y)) and self._fits(entry, y, tensors) for y in results):
                 return result
-        except _NotTraceable as refusal:
+        except NotTraceable as refusal:
             if refusal.args:
                 self.give_up(refusal.args[0])
                 return function(*args, **kwargs)
@@ -133,30 +154,29 @@ class Tracer(Notes):
                 self._pending_refusal = REPLACED
             elif self.entry_of(x) is None:
                 self.add_input(x)
-                if self.real_memories[_core._geometry(x)[0]] in self.written:
+                if self.real_memories[_core.geometry_of(x)[0]] in self.written:
                     self._pending_refusal = self.entries[id(x)].memory.refusal
         return tensors
 
     def _check_traceable(self, name: str, tensors: list[Tensor]) -> None:
         if self._pending_refusal:
-            raise _NotTraceable(self._pending_refusal)
+            raise NotTraceable(self._pending_refusal)
+        if any(x.is_meta or _core.overrides_ops(type(x)) for x in tensors):
+            raise NotTraceable("it takes a meta tensor, or one that overrides ops")
+        if name == "grad":
+            raise NotTraceable("it calls `autograd.grad`")
         if name in STATEFUL:
-            raise _NotTraceable(f"it calls `{name}`")
+            raise NotTraceable(f"it calls `{name}`")
         if name in DATA_DEPENDENT or (name in ("arange", "repeat_interleave") and len(tensors) > (name != "arange")):
-            raise _NotTraceable(f"the shape of the result of `{name}` depends on the data")
+            raise NotTraceable(f"the shape of the result of `{name}` depends on the data")
         if name == "as_strided" and tensors:
             entry = self.entries[id(tensors[0])]
             is_whole = entry.geometry == entry.memory.root and entry.geometry.is_dense
             if entry.memory in self.written or not (entry.memory.given or is_whole):
-                raise _NotTraceable("`as_strided` may read beyond the view that it is given")
+                raise NotTraceable("`as_strided` may read beyond the view that it is given")
 
     def _fits(self, entry: Entry, result: Tensor, arguments: list[Tensor]) -> bool:
         return entry.value.tracked or not result.requires_grad or any(result is x for x in arguments)
-
-    def constant_index(self, data: Any) -> Tensor:
-        index: Tensor = self.at_stage(_Stage._REHEARSING, _core.tensor, data)
-        self.add_input(index)
-        return index
 
     def _add_call(
         self,
@@ -174,7 +194,7 @@ class Tracer(Notes):
     ) -> Any:
         tensors: list[Tensor] = []
         structure = flatten((args, kwargs), tensors)
-        written = target_of(name, function, args, kwargs)
+        written = target_of(name, args, kwargs)
         targets = [i for i, x in enumerate(tensors) if x is written][:: -1 if "out" in kwargs else 1][:1]
         records = _core.is_grad_enabled()
         returned: list[Structure] = []
@@ -197,10 +217,10 @@ class Tracer(Notes):
                 self._check_write(written, tensors)
             results = self._rehearse(run, tensors)
             if not all(map(self.entry_of, tensors)):
-                raise _NotTraceable(REPLACED)
+                raise NotTraceable(REPLACED)
             if results == []:
-                raise _NotTraceable(f"`{name}` reads a tensor's value")
-        except _NotTraceable as refusal:
+                raise NotTraceable(f"`{name}` reads a tensor's value")
+        except NotTraceable as refusal:
             self.give_up(refusal.args[0])
             return function(*args, **kwargs)
         if results is None:  # let the op raise its own error, on the real values
@@ -210,7 +230,7 @@ class Tracer(Notes):
             self.give_up(f"`{name}` cannot be tried out without its data")
             return result
 
-        picks_by_data = not targets and name in ("getitem", "select")  # a view whose place depends on the data
+        picks_by_data = not targets and name in ("__getitem__", "select")  # a view whose place depends on the data
         if picks_by_data:
             results = [y.clone() for y in results]
         inputs = [self.dressed(x, self.operand(x)) for x in tensors]
@@ -219,7 +239,7 @@ class Tracer(Notes):
             self._enter_result(y, value, tensors, picks_by_data)
         if not targets:
             return unflatten(returned[0], iter(results))
-        self.at_stage(_Stage._INSIDE, _core._assign, tensors[targets[0]], results[0])
+        self.at_stage(Stage.INSIDE, Tensor.copy_, tensors[targets[0]], results[0])
         return unflatten(returned[0], iter(tensors[targets[0] :]))
 
     def _rehearse(self, run: Callable[..., list[Tensor]], tensors: list[Tensor]) -> list[Tensor] | None:
@@ -230,7 +250,7 @@ class Tracer(Notes):
 
         for attempt in (lambda: run(*tensors), on_ones):
             try:
-                return self.at_stage(_Stage._REHEARSING, attempt)  # type: ignore[no-any-return]
+                return self.at_stage(Stage.REHEARSING, attempt)  # type: ignore[no-any-return]
             except Exception:
                 continue
         return None
@@ -240,7 +260,7 @@ class Tracer(Notes):
             return
         if y.has_names() or type(y) is not Tensor:
             value = Dress(None, Tensor)(value)
-        shared = [self.entries[id(x)].memory for x in arguments if _core._geometry(x)[0] == _core._geometry(y)[0]]
+        shared = [self.entries[id(x)].memory for x in arguments if _core.geometry_of(x)[0] == _core.geometry_of(y)[0]]
         self.enter(y, Copy(y.dtype)(value) if picks_by_data else value, shared[0] if shared else None)
         for x in (y, arguments[0]) if picks_by_data else ():
             self.entries[id(x)].memory.refusal = "it writes to a view that a tensor has selected, or to its base"
@@ -252,23 +272,23 @@ class Tracer(Notes):
     def _check_write(self, x: Tensor, sources: Sequence[Tensor]) -> None:
         memory = self.entries[id(x)].memory
         if memory.refusal or not memory.root.is_dense:
-            raise _NotTraceable(memory.refusal or "it writes to a tensor that has gaps")
-        if memory.value.tracked and not _core._is_tracked(x):
-            raise _NotTraceable("it writes to a tensor that requires grad, unseen by autograd")
-        if memory.given and (memory.value.tracked or any(map(_core._is_tracked, sources))):
-            raise _NotTraceable("it writes a value that requires grad to a captured tensor")
+            raise NotTraceable(memory.refusal or "it writes to a tensor that has gaps")
+        if memory.value.tracked and not _core.is_tracked(x):
+            raise NotTraceable("it writes to a tensor that requires grad, unseen by autograd")
+        if memory.given and (memory.value.tracked or any(map(_core.is_tracked, sources))):
+            raise NotTraceable("it writes a value that requires grad to a captured tensor")
 
-    def rehearse_write(self, out: Tensor, operands: tuple[()]) -> None:
+    def _check_rehearsed_write(self, out: Tensor) -> None:
         """A rehearsal may write to what it has made, and to nothing else."""
-        storage = _core._geometry(out)[0]
+        storage = _core.geometry_of(out)[0]
         if any(entry.geometry.storage == storage and entry.tensor() is not None for entry in self.entries.values()):
-            raise _NotTraceable("an op that is run whole writes to one of its arguments")
+            raise NotTraceable("an op that is run whole writes to one of its arguments")
 
-    def write(self, out: Tensor, operands: tuple[Tensor]) -> None:
-        source = self.operand(operands[0])
+    def write(self, out: Tensor, operands: tuple[Tensor, Tensor]) -> None:
+        source = self.operand(operands[1])
         if (entry := self.entry_of(out)) is None:
-            raise _NotTraceable
-        self._check_write(out, operands)
+            raise NotTraceable
+        self._check_write(out, operands[1:])
         memory, part = entry.memory, entry.geometry
         if part == memory.root:
             is_new = source.dtype == out.dtype and not source.op.is_view and source.inputs
@@ -331,7 +351,7 @@ class Tracer(Notes):
         if not self.is_active:
             return []
         self.is_active = False
-        _core._swap_tracer(None, _Stage._NOT_TRACING)
+        swap_stage(None, None)
         live = self.live_memories()
         roots = [Result(Layout(m.root.strides if m.root.is_dense else None)(m.value), m) for m in live]
         results = self.compiled([*outputs, *roots]).run(self.inputs)
@@ -342,7 +362,7 @@ class Tracer(Notes):
                     part, is_base = self.entries[id(x)].geometry, x._base is None
                     source = root if x.requires_grad or not root.requires_grad else root.detach()
                     if part.dtype != memory.root.dtype:
-                        source = _core._whole_storage(source).view(part.dtype)
+                        source = _core.whole_storage(source).view(part.dtype)
                     _core._become(x, window_of(source, memory.root, part))
                     root = x if is_base and source is root and part == memory.root else root
         finally:

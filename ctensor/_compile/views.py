@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ctensor._compile.graph import Op, Shape, Value
-from ctensor._core import Tensor, _replay_axes
+from ctensor._core import Tensor, built_in_primitive
 
 
 class View(Op):
@@ -22,7 +22,7 @@ class Axes(View):
         return tuple([1 if d is None else inputs[0].shape[d] for d in self.order])
 
     def run(self, x: Tensor) -> Tensor:
-        return _replay_axes(x, self.order)
+        return built_in_primitive("axes").run((x,), (self.order,))
 
 
 class Resizing(View):

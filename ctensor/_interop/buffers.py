@@ -14,7 +14,7 @@ def frombuffer(buffer: Any, *, dtype: DType, count: int = -1, offset: int = 0, r
     """Return a 1-d tensor that shares `count` elements, by default all, of a buffer from byte `offset` on."""
     if not isinstance(dtype, DType):
         raise TypeError(f"frombuffer: dtype must be a ctensor dtype, such as ct.float32, not {dtype!r}")
-    count, offset = _core._integer(count, "frombuffer"), _core._integer(offset, "frombuffer")
+    count, offset = _core.parse_int(count, "frombuffer"), _core.parse_int(offset, "frombuffer")
     raw = np.frombuffer(memoryview(buffer), np.uint8)  # the view stops the buffer from being resized or closed
     size = len(raw) - offset if count < 0 else count * dtype.itemsize
     if not 0 <= offset < offset + size <= len(raw) or size % dtype.itemsize:

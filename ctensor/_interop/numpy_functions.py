@@ -27,8 +27,7 @@ def _dtype_of_statistic(a: Tensor, dtype: Any) -> Any:
 
 
 def _mean(a: Tensor, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: bool = False) -> Tensor:
-    mean: Callable[..., Tensor] = _core.mean  # its stub lacks `out`
-    return mean(a, axis, keepdims, dtype=_dtype_of_statistic(a, dtype), out=out)
+    return a.mean(axis, keepdims, dtype=_dtype_of_statistic(a, dtype), out=out)
 
 
 def _spread(op: Callable[..., Tensor]) -> Callable[..., Tensor]:
@@ -67,10 +66,29 @@ _SUBSTITUTES: dict[Any, Callable[..., Any]] = {
 }
 
 
-def call(function: Any, types: tuple[type, ...], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    """Serve `__array_function__`. It declines `like=`, and leaves the turn to any third library's array."""
+def __array_function__(
+    self: Tensor, function: Any, types: tuple[type, ...], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Any:
+    """It declines `like=`, and leaves the turn to any third library's array."""
     if not hasattr(function, "_implementation") or not all(issubclass(t, Tensor | np.ndarray) for t in types):
         return NotImplemented
     if function in _SUBSTITUTES and isinstance(args[0] if args else kwargs["a"], Tensor):
         return _SUBSTITUTES[function](*args, **kwargs)
     return function._implementation(*args, **kwargs)
+
+
+def __array__(self: Tensor, dtype: Any = None, copy: bool | None = None) -> Any:
+    array = self.numpy()
+    if copy is False and dtype is not None and array.dtype != dtype:
+        raise ValueError(f"a tensor of {array.dtype} cannot become an array of {np.dtype(dtype)} without a copy")
+    return array.astype(array.dtype if dtype is None else dtype, copy=copy is True)
+
+
+def __array_wrap__(self: Tensor, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+    """Make the result of a NumPy ufunc a tensor, as PyTorch does, if we have its dtype."""
+    wrapped = _core.wrap_array(array)
+    return wrapped if wrapped is not None else array[()] if return_scalar else array
+
+
+for _protocol in (__array_function__, __array__, __array_wrap__):
+    _core.attach(_protocol.__name__, _protocol)

@@ -66,7 +66,9 @@ def format_tensor(tensor: Tensor) -> str:
     """Return the ``repr`` of a tensor, reading only the elements that it shows."""
     prefix = "tensor(" if type(tensor) is _core.Tensor else f"{type(tensor).__name__}("
     shape = tuple(tensor.shape)
-    if 0 in shape:
+    if tensor.is_meta:
+        body = "..."
+    elif 0 in shape:
         body = "[]"
     else:
         values = _read(tensor.detach(), _ends_to_keep(shape))
@@ -162,7 +164,10 @@ def _keywords(tensor: Tensor) -> list[str]:
     shape = tuple(tensor.shape)
     keywords = []
     implied = [str(_core.get_default_dtype())]
-    if 0 in shape:
+    if tensor.is_meta:
+        keywords.append("device='meta'")
+        shape_is_hidden = True
+    elif 0 in shape:
         shape_is_hidden = len(shape) > 1
     else:
         shape_is_hidden = _options["edgeitems"] == 0

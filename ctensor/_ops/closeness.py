@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ctensor import _core
-from ctensor._core import Tensor, _method, _tensor
+from ctensor._core import Tensor, op
 
 _SIGN_BIT = -(2**63)
 
@@ -16,17 +16,16 @@ def _floats_are_close(a: Tensor, b: Tensor, rtol: float, atol: float) -> Tensor:
 def _integers_are_close(a: Tensor, b: Tensor, rtol: float, atol: float) -> Tensor:
     """A distance can reach 2**64 - 1, so it is held less 2**63, which wrapping arithmetic gives exactly."""
     distance = a.maximum(b) - a.minimum(b) + _SIGN_BIT
-    atol = min(_core._number(atol, "isclose"), 2**64 - 1)
+    atol = min(_core.parse_number(atol, "isclose"), 2**64 - 1)
     whole = int(atol)
-    slack = _core._weighted(abs(b.double()), _core.full((), rtol, dtype=_core.float64)) + (atol - whole)
+    slack = _core.grad_mul(abs(b.double()), _core.full((), rtol, dtype=_core.float64)) + (atol - whole)
     allowed = _core.where(slack < 2.0**63, slack.long() + _SIGN_BIT, (slack - 2.0**63).long())
     return (distance <= whole + _SIGN_BIT) | (distance - (whole + _SIGN_BIT) + _SIGN_BIT <= allowed)
 
 
-@_method
+@op(method=True, out=True)
 def isclose(input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> Tensor:
     """Tell where `|input - other| <= atol + rtol * |other|`. An infinity is close only to itself."""
-    input, other = _tensor(input, "isclose"), _tensor(other, "isclose")
     if input.dtype != other.dtype:
         raise RuntimeError(f"isclose: the dtypes {input.dtype} and {other.dtype} differ")
     if not (rtol >= 0 and atol >= 0):
@@ -44,19 +43,18 @@ def isclose(input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8
     return close
 
 
-@_method
+@op(method=True)
 def allclose(input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> bool:
     """Tell whether `isclose` holds everywhere."""
     return bool(isclose(input, other, rtol, atol, equal_nan).all())
 
 
-@_method
+@op(method=True)
 def equal(input: Tensor, other: Tensor) -> bool:
     """Tell whether two tensors have the same shape and equal elements. NaN is not equal to itself.
 
     Tensors that give one dim two different names are not equal.
     """
-    input, other = _tensor(input, "equal"), _tensor(other, "equal")
     if input.shape != other.shape or any(a and b and a != b for a, b in zip(input.names, other.names, strict=True)):
         return False
     return bool((input == (other.rename(None) if other.has_names() else other)).all())

@@ -7,13 +7,11 @@ from collections.abc import Collection, Sequence
 from itertools import combinations
 from math import prod
 from string import ascii_letters, ascii_lowercase, ascii_uppercase
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from ctensor import _core
-from ctensor._core import Tensor, _dim, _integer, _matrix_product, _method, _operation, _tensor
-
-if TYPE_CHECKING:
-    from ctensor._core import _Dim
+from ctensor._core import Tensor, matmul_add, op, parse_dim, parse_int, parse_tensor
+from ctensor._typing import Dim
 
 _Label = str | int  # the dims under an ellipsis are numbered from the right: ..., -2, -1
 _Sizes = dict[_Label, int]
@@ -96,7 +94,7 @@ def _multiplied(a: _Term, b: _Term, paired: set[_Label], output: list[_Label], s
     m, k, n = (prod(sizes[label] for label in group) for group in (rows, contracted, columns))
     x = a.arranged(batch + rows + contracted, [*leading, m, k])
     y = b.arranged(batch + contracted + columns, [*leading, k, n])
-    return _Term(_matrix_product(x, y, None, op).reshape([sizes[label] for label in labels]), labels)
+    return _Term(matmul_add(x, y, None, op).reshape([sizes[label] for label in labels]), labels)
 
 
 def _candidate_pairs(labels: list[frozenset[_Label]]) -> Collection[tuple[int, int]]:
@@ -190,6 +188,7 @@ def _spelled(sublist: Sequence[object]) -> str:
     return "".join(letters[item] if isinstance(item, int) else "..." for item in sublist)
 
 
+@op()
 def einsum(*args: Any) -> Tensor:
     """Multiply the operands and sum over the subscripts that the output lacks: `einsum("bij,jk->bik", x, w)`.
 
@@ -211,7 +210,7 @@ def einsum(*args: Any) -> Tensor:
     texts = inputs.split(",")
     if len(texts) != len(operands):
         raise RuntimeError(f"einsum: the equation {equation!r} is for {len(texts)} operands, not {len(operands)}")
-    terms = [_parse_term(text, _tensor(x, "einsum")) for text, x in zip(texts, operands, strict=True)]
+    terms = [_parse_term(text, parse_tensor(x, "einsum")) for text, x in zip(texts, operands, strict=True)]
     return _contract(terms, _parse_output(output if arrow else None, terms), "einsum")
 
 
@@ -228,14 +227,14 @@ def _contract_dims(a: Tensor, b: Tensor, of_a: Sequence[int], of_b: Sequence[int
     return _contract([_Term(a, left), _Term(b, right)], output, op).contiguous()
 
 
-@_operation
-def tensordot(a: Tensor, b: Tensor, dims: int | Tensor | Sequence[Sequence[_Dim]] = 2) -> Tensor:
+@op(out=True)
+def tensordot(a: Tensor, b: Tensor, dims: int | Tensor | Sequence[Sequence[Dim]] = 2) -> Tensor:
     """Contract the last `dims` dims of `a` with the first of `b`; or, given two lists of dims, those."""
     op = "tensordot"
-    a, b = _tensor(a, op), _tensor(b, op)
+    a, b = parse_tensor(a, op), parse_tensor(b, op)
     given: Any = (dims.item() if dims.numel() == 1 else dims.tolist()) if isinstance(dims, Tensor) else dims
     if not isinstance(given, tuple | list):
-        count = _integer(given, op)
+        count = parse_int(given, op)
         if not 0 <= count <= min(a.ndim, b.ndim):
             raise RuntimeError(f"{op}: cannot contract {count} dims of shapes {tuple(a.shape)} and {tuple(b.shape)}")
         return _contract_dims(a, b, range(a.ndim - count, a.ndim), range(count), op)
@@ -243,13 +242,13 @@ def tensordot(a: Tensor, b: Tensor, dims: int | Tensor | Sequence[Sequence[_Dim]
         raise TypeError(f"{op}: dims must be an int or two lists of dims, not {given}")
     if (given[0] and not a.ndim) or (given[1] and not b.ndim):
         raise IndexError(f"{op}: a 0-d tensor has no dim to contract")
-    return _contract_dims(a, b, [_dim(a, d, op) for d in given[0]], [_dim(b, d, op) for d in given[1]], op)
+    return _contract_dims(a, b, [parse_dim(a, d, op) for d in given[0]], [parse_dim(b, d, op) for d in given[1]], op)
 
 
-@_method
+@op(method=True, out=True)
 def inner(input: Tensor, other: Tensor) -> Tensor:
     """Contract the last dim of one tensor with the last of another. A 0-d tensor just multiplies."""
-    a, b = _tensor(input, "inner"), _tensor(other, "inner")
+    a, b = parse_tensor(input, "inner"), parse_tensor(other, "inner")
     if a.ndim == 0 or b.ndim == 0:
         return a * b
     if a.shape[-1] != b.shape[-1]:

@@ -5,19 +5,24 @@ from __future__ import annotations
 from collections.abc import Sequence
 from types import EllipsisType
 
-from ctensor._core import Tensor, _method, _renamed, _tensor
-
-_Name = str | None
+from ctensor._core import Tensor, aliased, op, parse_names, parse_tensor
 
 
-def _find_ellipsis(names: Sequence[_Name | EllipsisType], op: str) -> int | None:
+def _renamed(x: Tensor, names: Sequence[object] | None, op: str) -> Tensor:
+    """Return a view with the given names, or with none."""
+    return aliased(x, type(x) if x._keeps_class else Tensor, parse_names(names, x.ndim, op), "rename")
+
+
+def _find_ellipsis(names: Sequence[str | EllipsisType | None], op: str) -> int | None:
     places = [i for i, name in enumerate(names) if name is ... or (isinstance(name, str) and name == "...")]
     if len(places) > 1:
         raise RuntimeError(f"{op}: the names {tuple(names)} have more than one ellipsis")
     return places[0] if places else None
 
 
-def _spelled_out(x: Tensor, names: Sequence[_Name | EllipsisType], op: str) -> tuple[_Name | EllipsisType, ...]:
+def _spelled_out(
+    x: Tensor, names: Sequence[str | EllipsisType | None], op: str
+) -> tuple[str | EllipsisType | None, ...]:
     """Replace an ellipsis by the present names of the dims that it stands for."""
     at = _find_ellipsis(names, op)
     if at is None:
@@ -26,8 +31,8 @@ def _spelled_out(x: Tensor, names: Sequence[_Name | EllipsisType], op: str) -> t
     return (*names[:at], *x.names[at : max(x.ndim - len(after), 0)], *after)
 
 
-@_method
-def rename(self: Tensor, /, *names: _Name | EllipsisType, **rename_map: _Name) -> Tensor:
+@op(function=False, method=True)
+def rename(self: Tensor, /, *names: str | EllipsisType | None, **rename_map: str | None) -> Tensor:
     """Return a view with other names: all in order, some as `old="new"`, or none with `rename(None)`."""
     if names and rename_map:
         raise RuntimeError("rename: give the names either in order or by keyword, not both")
@@ -41,15 +46,15 @@ def rename(self: Tensor, /, *names: _Name | EllipsisType, **rename_map: _Name) -
     return _renamed(self, [name and rename_map.get(name, name) for name in self.names], "rename")
 
 
-@_method
-def rename_(self: Tensor, /, *names: _Name | EllipsisType, **rename_map: _Name) -> Tensor:
+@op(function=False, method=True)
+def rename_(self: Tensor, /, *names: str | EllipsisType | None, **rename_map: str | None) -> Tensor:
     """The in-place form of `rename`."""
     self.names = rename(self, *names, **rename_map).names
     return self
 
 
-@_method
-def refine_names(self: Tensor, *names: _Name | EllipsisType) -> Tensor:
+@op(function=False, method=True)
+def refine_names(self: Tensor, *names: str | EllipsisType | None) -> Tensor:
     """Return a view in which unnamed dims have got names. The named ones must keep theirs."""
     refined = _renamed(self, _spelled_out(self, names, "refine_names"), "refine_names")
     for old, new in zip(self.names, refined.names, strict=True):
@@ -58,8 +63,8 @@ def refine_names(self: Tensor, *names: _Name | EllipsisType) -> Tensor:
     return refined
 
 
-@_method
-def align_to(self: Tensor, *names: _Name | EllipsisType) -> Tensor:
+@op(function=False, method=True)
+def align_to(self: Tensor, *names: str | EllipsisType | None) -> Tensor:
     """Return a view with its dims in the order of `names`, and a dim of size 1 for each that is new.
 
     An ellipsis stands for the dims that are not mentioned, named or not, in their present order.
@@ -80,7 +85,7 @@ def align_to(self: Tensor, *names: _Name | EllipsisType) -> Tensor:
     return _renamed(widened, [name for _, name in placed], "align_to")
 
 
-@_method
+@op(function=False, method=True)
 def align_as(self: Tensor, other: Tensor) -> Tensor:
     """Return a view aligned to the names of `other`, ready to broadcast with it."""
-    return align_to(self, *_tensor(other, "align_as").names)
+    return align_to(self, *parse_tensor(other, "align_as").names)

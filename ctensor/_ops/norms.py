@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from math import inf
 from numbers import Real
-from typing import TYPE_CHECKING
 
 from ctensor import _core
-from ctensor._core import DType, Tensor, _method, _operation, _tensor, where
-
-if TYPE_CHECKING:
-    from ctensor._core import _Dims
+from ctensor._core import DType, Tensor, op, parse_tensor
+from ctensor._ops.arithmetic import where
+from ctensor._ops.statistics import plain_norm
+from ctensor._typing import Dims
 
 
 def _widened(x: Tensor) -> Tensor:
@@ -25,13 +24,13 @@ def _in_dtype(x: Tensor, dtype: DType | None, op: str) -> Tensor:
     return x.to(dtype or x.dtype)
 
 
-def _norm_of_order(x: Tensor, order: float, dim: _Dims | None, keepdim: bool, dtype: DType | None, op: str) -> Tensor:
+def _norm_of_order(x: Tensor, order: float, dim: Dims | None, keepdim: bool, dtype: DType | None, op: str) -> Tensor:
     is_number = isinstance(order, Real) or (isinstance(order, Tensor) and order.ndim == 0)
     if not isinstance(x, Tensor) or not is_number:
         raise TypeError(f"{op}: expected a tensor and a number, not {type(x).__name__} and {type(order).__name__}")
     x, order = _in_dtype(x, dtype, op), float(order)
     if order in (1, 2):
-        return _core._norm(x, order == 2, dim, keepdim, op)
+        return plain_norm(x, int(order), dim, keepdim, op)
     if order == 0:
         return _core.sum(where(x.isnan(), 1, abs(x).sign()), dim, keepdim)
     if x.numel() == 0:
@@ -51,61 +50,51 @@ def _norm_of_order(x: Tensor, order: float, dim: _Dims | None, keepdim: bool, dt
     return (total ** (1 / order) * scale.sum(dim, keepdim)).to(x.dtype)
 
 
-@_operation
+@op(module="linalg", out=True, axis="dim", keepdims=True)
 def vector_norm(
     x: Tensor,
     ord: float = 2,
-    dim: _Dims | None = None,
+    dim: Dims | None = None,
     keepdim: bool = False,
     *,
     dtype: DType | None = None,
-    axis: _Dims | None = None,
-    keepdims: bool | None = None,
 ) -> Tensor:
     """Return `sum(abs(x) ** ord) ** (1 / ord)` over `dim`, by default all. Nothing overflows unless the norm does.
 
     Order inf gives the largest magnitude, -inf the smallest, and 0 the number of non-zero values.
     """
-    dim, keepdim = _core._merge_aliases(dim, axis, keepdim, keepdims, "vector_norm")
     return _norm_of_order(x, ord, dim, keepdim, dtype, "vector_norm")
 
 
-@_method
+@op(method=True, out=True, axis="dim", keepdims=True)
 def norm(
     input: Tensor,
     p: float | str | None = "fro",
-    dim: _Dims | None = None,
+    dim: Dims | None = None,
     keepdim: bool = False,
     dtype: DType | None = None,
-    *,
-    axis: _Dims | None = None,
-    keepdims: bool | None = None,
 ) -> Tensor:
     """Return the vector norm of order `p` over `dim`, by default all. "fro" is order 2."""
     if isinstance(p, str) and p != "fro":
         raise RuntimeError(f"norm: p must be a number or 'fro', not {p!r}")
-    dim, keepdim = _core._merge_aliases(dim, axis, keepdim, keepdims, "norm")
     return _norm_of_order(input, 2 if p is None or isinstance(p, str) else p, dim, keepdim, dtype, "norm")
 
 
-@_operation
+@op(module="linalg", name="norm", out=True, axis="dim", keepdims=True)
 def linalg_norm(
     input: Tensor,
     ord: float | str | None = None,
-    dim: _Dims | None = None,
+    dim: Dims | None = None,
     keepdim: bool = False,
     *,
     dtype: DType | None = None,
-    axis: _Dims | None = None,
-    keepdims: bool | None = None,
 ) -> Tensor:
     """Return a vector norm over one dim, or a matrix norm over two: "fro", 1, -1, inf or -inf.
 
     Without `ord` it is the 2-norm of all the elements along `dim`.
     """
     op = "linalg.norm"
-    dim, keepdim = _core._merge_aliases(dim, axis, keepdim, keepdims, op)
-    count = len(_core._dims(input, dim, op))
+    count = _core.parse_dims(input, dim, op).bit_count()
     if ord is None or (ord == "fro" and count == 2):
         return _norm_of_order(input, 2, dim, keepdim, dtype, op)
     if isinstance(ord, str) or count not in (1, 2):
@@ -120,9 +109,9 @@ def linalg_norm(
     return (sums.amax if ord > 0 else sums.amin)((rows, columns), keepdim).to(x.dtype)
 
 
-@_method
+@op(method=True, out=True)
 def dist(input: Tensor, other: Tensor, p: float = 2) -> Tensor:
     """Return the norm of order `p` of `input - other`."""
-    dtype = _core.result_type(_tensor(input, "dist"), _tensor(other, "dist"))
+    dtype = _core.result_type(parse_tensor(input, "dist"), parse_tensor(other, "dist"))
     difference = _widened(input.to(dtype)) - _widened(other.to(dtype))
     return _norm_of_order(difference, p, None, False, None, "dist").to(dtype)

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ctensor import _core
-from ctensor._core import Tensor, _dim, _flag, _merge_aliases, _method, _tensor
+from ctensor._core import Tensor, op, parse_dim, parse_flag, parse_tensor
+from ctensor._typing import Dim, Dims, Number
 
-if TYPE_CHECKING:
-    from ctensor._core import _Dim, _Dims, _Number
-
-_ROUNDINGS = {"lower": _core.floor, "higher": _core.ceil, "nearest": _core.round}
+_ROUNDINGS = {"lower": "floor", "higher": "ceil", "nearest": "round"}
 
 
 class MinAndMax(NamedTuple):
@@ -20,25 +18,22 @@ class MinAndMax(NamedTuple):
     max: Tensor
 
 
-@_method
+@op(method=True, out=True, axis="dim", keepdims=True)
 def aminmax(
     input: Tensor,
     *,
-    dim: _Dims | None = None,
+    dim: Dims | None = None,
     keepdim: bool = False,
-    axis: _Dims | None = None,
-    keepdims: bool | None = None,
 ) -> MinAndMax:
     """Return `amin` and `amax`."""
-    dim, keepdim = _merge_aliases(dim, axis, keepdim, keepdims, "aminmax")
-    return MinAndMax(_tensor(input, "aminmax").amin(dim, keepdim), input.amax(dim, keepdim))
+    return MinAndMax(parse_tensor(input, "aminmax").amin(dim, keepdim), input.amax(dim, keepdim))
 
 
-def _fractions(q: _Number, x: Tensor, op: str) -> Tensor:
+def _fractions(q: Number, x: Tensor, op: str) -> Tensor:
     if isinstance(q, Tensor) and (q.ndim > 1 or q.dtype != x.dtype):
         raise RuntimeError(f"{op}: q must be a number or a vector of {x.dtype}, not {q.dtype} of {tuple(q.shape)}")
     fractions = q if isinstance(q, Tensor) else _core.full((), q, dtype=_core.float64)
-    if not ((fractions >= 0) & (fractions <= 1)).all():
+    if not _core.holds_everywhere((fractions >= 0) & (fractions <= 1)):
         raise RuntimeError(f"{op}: q must lie in [0, 1]")
     return fractions
 
@@ -57,19 +52,19 @@ def _ranks(fractions: Tensor, last: Tensor) -> Tensor:
 
 def _at_ranks(ordered: Tensor, ranks: Tensor, interpolation: str) -> Tensor:
     if interpolation in _ROUNDINGS:
-        return ordered.gather(-1, _ROUNDINGS[interpolation](ranks).long())
+        return ordered.gather(-1, getattr(ranks, _ROUNDINGS[interpolation])().long())
     below, above = ranks.long(), ranks.ceil().long()
     weight = 0.5 if interpolation == "midpoint" else (ranks - below).to(ordered.dtype)
     return ordered.gather(-1, below).lerp(ordered.gather(-1, above), weight)
 
 
-def _quantile(x: Tensor, q: _Number, dim: _Dims | None, keepdim: bool, interpolation: str, op: str) -> Tensor:
-    if not _tensor(x, op).is_floating_point() or x.numel() == 0:
+def _quantile(x: Tensor, q: Number, dim: Dims | None, keepdim: bool, interpolation: str, op: str) -> Tensor:
+    if not parse_tensor(x, op).is_floating_point() or x.numel() == 0:
         raise RuntimeError(f"{op}: expected floats, and at least one, not {x.dtype} of shape {tuple(x.shape)}")
     if interpolation not in ("linear", "midpoint", *_ROUNDINGS):
         raise RuntimeError(f"{op}: there is no interpolation {interpolation!r}")
-    fractions, keepdim = _fractions(q, x, op), _flag(keepdim, op)
-    reduced = range(x.ndim) if dim is None else [_dim(x, dim, op)]
+    fractions, keepdim = _fractions(q, x, op), parse_flag(keepdim, op)
+    reduced = range(x.ndim) if dim is None else [parse_dim(x, dim, op)]
     lines = x.reshape(-1) if dim is None or x.ndim == 0 else x.movedim(reduced[0], -1)
     ordered = lines.rename(None).sort().values.to(_core.promote_types(x.dtype, _core.float32))
 
@@ -85,35 +80,31 @@ def _quantile(x: Tensor, q: _Number, dim: _Dims | None, keepdim: bool, interpola
     return values.rename_(*[None] * fractions.ndim, *(x.names[d] for d in left)) if x.has_names() and left else values
 
 
-@_method
+@op(method=True, out=True, axis="dim", keepdims=True)
 def quantile(
     input: Tensor,
-    q: _Number,
-    dim: _Dim | None = None,
+    q: Number,
+    dim: Dim | None = None,
     keepdim: bool = False,
     *,
     interpolation: str = "linear",
-    axis: _Dim | None = None,
-    keepdims: bool | None = None,
 ) -> Tensor:
     """Return the value that a fraction `q` of those along `dim`, by default all, lie below. A vector `q` adds dim 0.
 
     Between two values, `interpolation` is "linear", "lower", "higher", "nearest" or "midpoint".
     """
-    return _quantile(input, q, *_merge_aliases(dim, axis, keepdim, keepdims, "quantile"), interpolation, "quantile")
+    return _quantile(input, q, dim, keepdim, interpolation, "quantile")
 
 
-@_method
+@op(method=True, out=True, axis="dim", keepdims=True)
 def nanquantile(
     input: Tensor,
-    q: _Number,
-    dim: _Dim | None = None,
+    q: Number,
+    dim: Dim | None = None,
     keepdim: bool = False,
     *,
     interpolation: str = "linear",
-    axis: _Dim | None = None,
-    keepdims: bool | None = None,
 ) -> Tensor:
     """Like `quantile`, but leaving out NaNs."""
     op = "nanquantile"
-    return _quantile(input, q, *_merge_aliases(dim, axis, keepdim, keepdims, op), interpolation, op)
+    return _quantile(input, q, dim, keepdim, interpolation, op)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from math import inf
-from typing import Any
 
 from ctensor import _core
-from ctensor._core import Generator, Tensor, _flag, _floats, _integer, _method, _operation, _search, float32, float64
+from ctensor._core import DType, Generator, Tensor, float32, float64, op, parse_flag, parse_floats, parse_int
+from ctensor._ops.searching import search
 
 
 def _with_zero_gradient(result: Tensor, *parameters: Tensor | float) -> Tensor:
@@ -18,25 +18,22 @@ def _with_zero_gradient(result: Tensor, *parameters: Tensor | float) -> Tensor:
     return result
 
 
-@_operation
+@op(factory=True, out=True)
 def normal(
     mean: Tensor | float = 0.0,
     std: Tensor | float = 1.0,
     size: Sequence[int] | None = None,
     *,
     generator: Generator | None = None,
-    **options: Any,
+    dtype: DType | None = None,
 ) -> Tensor:
     """Return normal values: of shape `size` if `mean` and `std` are numbers, and otherwise of their broadcast shape."""
-    tensors = [_floats(x, "normal") for x in (mean, std) if isinstance(x, Tensor)]
+    tensors = [parse_floats(x, "normal") for x in (mean, std) if isinstance(x, Tensor)]
     if size is not None:
-        out = _core.empty(size, **options)
-        out.detach().normal_(mean, std, generator=generator)
-        return out
-    dtype = options.pop("dtype", None)  # which `out=` implies
-    if not tensors or options:
-        raise TypeError("normal: expected either two numbers, a size and a factory's options, or a tensor mean or std")
-    if not (_core.as_tensor(std) >= 0).all():
+        return _core.empty(size, dtype=dtype).normal_(mean, std, generator=generator)
+    if not tensors:
+        raise TypeError("normal: expected either two numbers and a size, or a tensor mean or std")
+    if not (_core.holds_everywhere(std >= 0) if isinstance(std, Tensor) else std >= 0):
         raise RuntimeError("normal: every std must be at least 0")
     shape = _core.broadcast_shapes(*(x.shape for x in tensors))
     dtype = dtype or _core.result_type(mean, std)
@@ -45,31 +42,31 @@ def normal(
     return _with_zero_gradient(noise.mul_(deviation).add_(centre).to(dtype), mean, std)
 
 
-@_method
+@op(method=True, out=True)
 def bernoulli(input: Tensor, p: float | None = None, *, generator: Generator | None = None) -> Tensor:
     """Return ones and zeros, like `input`. The probability of a one is `p`, or else the element of `input`."""
     if p is not None:
         return _with_zero_gradient(_core.empty_like(input).bernoulli_(p, generator=generator), input)
-    chances = _floats(input, "bernoulli").detach()
-    if chances.numel() and not 0 <= chances.amin().item() <= chances.amax().item() <= 1:
+    chances = parse_floats(input, "bernoulli").detach()
+    if chances.numel() and not chances.is_meta and not 0 <= chances.amin().item() <= chances.amax().item() <= 1:
         raise RuntimeError("bernoulli: every probability must be between 0 and 1")
     uniform = _core.rand(chances.shape, dtype=_core.promote_types(chances.dtype, float32), generator=generator)
     return _with_zero_gradient((uniform < chances).to(chances.dtype), input)
 
 
-@_method
+@op(method=True, out=True)
 def multinomial(
     input: Tensor, num_samples: int, replacement: bool = False, *, generator: Generator | None = None
 ) -> Tensor:
     """Return `num_samples` indices for each row of the weights `input`, which need not sum to 1."""
     op = "multinomial"
-    weights, count = _floats(input, op).detach().rename(None), _integer(num_samples, op)
+    weights, count = parse_floats(input, op).detach().rename(None), parse_int(num_samples, op)
     if weights.ndim not in (1, 2) or not weights.shape[-1]:
         raise RuntimeError(f"{op}: expected one or two dims and some categories, not the shape {tuple(weights.shape)}")
-    if count < 1 or (not _flag(replacement, op) and count > weights.shape[-1]):
+    if count < 1 or (not parse_flag(replacement, op) and count > weights.shape[-1]):
         raise RuntimeError(f"{op}: cannot draw {count} of {weights.shape[-1]} categories with {replacement=}")
     largest = weights.amax(-1, keepdim=True)
-    if weights.numel():
+    if weights.numel() and not weights.is_meta:
         if not (weights.amin().item() >= 0 and largest.amax().item() < inf):
             raise RuntimeError(f"{op}: the weights contain inf, nan or a negative value")
         if largest.amin().item() == 0:
@@ -79,6 +76,6 @@ def multinomial(
         # Integer sums are exact, so a weight of zero is never drawn.
         totals = weights.mul_((1 << 62) // weights.shape[-1]).long().cumsum(-1)
         points = _core.rand((*weights.shape[:-1], count), dtype=float64, generator=generator)
-        return _search(totals, points.mul_(totals[..., -1:]).long(), True, op)
+        return search(totals, points.mul_(totals[..., -1:]).long(), True, op)
     # A race: each category arrives after an exponential time, at the rate of its weight.
     return weights.div_(_core.empty_like(weights).exponential_(generator=generator)).topk(count).indices

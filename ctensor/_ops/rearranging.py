@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, SupportsIndex
+from typing import SupportsIndex
 
 from ctensor import _core
-from ctensor._core import Tensor, _dim, _dims, _in_place, _integer, _integers, _method, _tensor, arange, cat
+from ctensor._core import Tensor, cat, op, parse_dim, parse_dims, parse_int, parse_tensor, spread
+from ctensor._ops.ranges import arange
 from ctensor._types import contiguous_format
+from ctensor._typing import Dim, Dims, DTypeLike
 
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
 
-    from ctensor._core import _Dim, _Dims, _Options
+def _integers(arguments: tuple[object, ...], keyword: object, op: str) -> list[int]:
+    return [parse_int(value, op) for value in spread(arguments, keyword, op)]
 
 
 def _dense_copy(x: Tensor) -> Tensor:
@@ -24,69 +25,62 @@ def _named_as(out: Tensor, x: Tensor) -> Tensor:
 
 
 def _check_ndim(x: Tensor, least: int, op: str) -> None:
-    if _tensor(x, op).ndim < least:
+    if parse_tensor(x, op).ndim < least:
         raise RuntimeError(f"{op}: expected at least {least} dims, not shape {tuple(x.shape)}")
 
 
-@_method
-def flip(input: Tensor, *which: _Dims, dims: _Dims | None = None, axis: _Dims | None = None) -> Tensor:
+@op(method=True, out=True, axis="dims")
+def flip(input: Tensor, *which: Dims, dims: Dims | None = None) -> Tensor:
     """Return a copy that is reversed along `dims`. A slice with step -1 gives a view instead."""
-    given = [value for value in (which[0] if len(which) == 1 else which or None, dims, axis) if value is not None]
+    given = [value for value in (which[0] if len(which) == 1 else which or None, dims) if value is not None]
     if len(given) != 1:
         raise TypeError("flip: expected the dims once")
-    chosen = _dims(input, given[0], "flip")
-    return input[tuple(slice(None, None, -1 if d in chosen else 1) for d in range(input.ndim))].clone()
+    chosen = parse_dims(input, given[0], "flip")
+    return input[tuple(slice(None, None, -1 if chosen >> d & 1 else 1) for d in range(input.ndim))].clone()
 
 
-@_method
+@op(method=True, out=True)
 def fliplr(input: Tensor) -> Tensor:
     """Return a copy that is reversed along dim 1."""
     _check_ndim(input, 2, "fliplr")
     return flip(input, 1)
 
 
-@_method
+@op(method=True, out=True)
 def flipud(input: Tensor) -> Tensor:
     """Return a copy that is reversed along dim 0."""
     _check_ndim(input, 1, "flipud")
     return flip(input, 0)
 
 
-@_method
+@op(function=False, method=True)
 def __reversed__(self: Tensor) -> Tensor:
     return flip(self, 0)
 
 
-@_method
-def rot90(input: Tensor, k: SupportsIndex = 1, dims: Sequence[_Dim] = (0, 1)) -> Tensor:
+@op(method=True, out=True)
+def rot90(input: Tensor, k: SupportsIndex = 1, dims: Sequence[Dim] = (0, 1)) -> Tensor:
     """Return a copy that is turned by `k` right angles, from the first of two `dims` towards the second."""
     _check_ndim(input, 2, "rot90")
-    if len(_dims(input, dims, "rot90")) != 2 or not isinstance(dims, tuple | list):
+    if parse_dims(input, dims, "rot90").bit_count() != 2 or not isinstance(dims, tuple | list):
         raise RuntimeError(f"rot90: expected two dims, not {dims}")
-    turns = _integer(k, "rot90") % 4
+    turns = parse_int(k, "rot90") % 4
     if turns == 0:
         return _dense_copy(input)
     flipped = flip(input, [dims[1], dims, dims[0]][turns - 1])
     return flipped.transpose(dims[0], dims[1]) if turns % 2 else flipped
 
 
-@_method
-def roll(
-    input: Tensor,
-    shifts: SupportsIndex | Sequence[SupportsIndex],
-    dims: _Dims | None = None,
-    *,
-    axis: _Dims | None = None,
-) -> Tensor:
+@op(method=True, out=True, axis="dims")
+def roll(input: Tensor, shifts: SupportsIndex | Sequence[SupportsIndex], dims: Dims | None = None) -> Tensor:
     """Shift along `dims`, and bring what leaves one end in at the other. Without dims, shift the flattened tensor."""
-    dims, _ = _core._merge_aliases(dims, axis, False, None, "roll")
     steps = _integers((shifts,), None, "roll")
     listed = dims if isinstance(dims, tuple | list) else () if dims is None else (dims,)
     if not listed and len(steps) == 1:
-        return _named_as(roll(_tensor(input, "roll").reshape(-1), steps, 0).view_as(input), input)
+        return _named_as(roll(parse_tensor(input, "roll").reshape(-1), steps, 0).view_as(input), input)
     if not steps or len(steps) != len(listed):
         raise RuntimeError(f"roll: expected a shift for each dim, not shifts {shifts} and dims {dims}")
-    positions = [_dim(input, dim, "roll") for dim in listed]
+    positions = [parse_dim(input, dim, "roll") for dim in listed]
     for step, d in zip(steps, positions, strict=True):
         size = input.size(d)
         wrapped = step % max(size, 1)
@@ -105,7 +99,7 @@ def _tiled(x: Tensor, counts: list[int], op: str) -> Tensor:
     return _named_as(_dense_copy(x.view([old for old, _ in pairs]).expand([new for _, new in pairs])).view(shape), x)
 
 
-@_method
+@op(function=False, method=True, out=True)
 def repeat(
     self: Tensor, *counts: SupportsIndex | Sequence[SupportsIndex], repeats: Sequence[SupportsIndex] | None = None
 ) -> Tensor:
@@ -113,13 +107,13 @@ def repeat(
     return _tiled(self, _integers(counts, repeats, "repeat"), "repeat")
 
 
-@_method
+@op(method=True, out=True)
 def tile(
     input: Tensor, *counts: SupportsIndex | Sequence[SupportsIndex], dims: Sequence[SupportsIndex] | None = None
 ) -> Tensor:
     """Like `Tensor.repeat`, but leading dims may be left without a count."""
     given = _integers(counts, dims, "tile")
-    return _tiled(input, [1] * (_tensor(input, "tile").ndim - len(given)) + given, "tile")
+    return _tiled(input, [1] * (parse_tensor(input, "tile").ndim - len(given)) + given, "tile")
 
 
 def _repeated_positions(counts: Tensor) -> Tensor:
@@ -135,27 +129,26 @@ def _repeated_positions(counts: Tensor) -> Tensor:
     return steps[:-1].cumsum(0, dtype=counts.dtype)
 
 
-@_method
+@op(method=True, out=True, axis="dim")
 def repeat_interleave(
     input: Tensor,
     repeats: SupportsIndex | None = None,
     dim: SupportsIndex | None = None,
     *,
     output_size: int | None = None,
-    axis: SupportsIndex | None = None,
 ) -> Tensor:
     """Repeat each index of `dim`, by default of the flattened tensor: all equally often, or as a vector says.
 
     Given that vector alone, return the repeated indices themselves.
     """
     op = "repeat_interleave"
-    if dim is None and axis is None:
-        x, d = _tensor(input, op).reshape(-1), 0
+    if dim is None:
+        x, d = parse_tensor(input, op).reshape(-1), 0
     else:
-        x, d = input, _dim(input, dim, op, axis)
+        x, d = input, parse_dim(input, dim, op)
     size = x.size(d)
     if repeats is None:
-        if dim is not None or axis is not None:
+        if dim is not None:
             raise TypeError(f"{op}: a dim was given, but no repeats")
         out = _repeated_positions(input)
     elif isinstance(repeats, Tensor):
@@ -163,11 +156,11 @@ def repeat_interleave(
             raise RuntimeError(f"{op}: repeats of shape {tuple(repeats.shape)} do not fit dim {d} of {tuple(x.shape)}")
         out = x.index_select(d, _repeated_positions(repeats.expand(size)))
     else:
-        count = _integer(repeats, op)
+        count = parse_int(repeats, op)
         if count < 0:
             raise RuntimeError(f"{op}: repeats must not be negative, but is {count}")
         out = _dense_copy(x.unsqueeze(d + 1).expand(*x.shape[: d + 1], count, *x.shape[d + 1 :])).flatten(d, d + 1)
-    if output_size is not None and _integer(output_size, op) != out.size(d):
+    if output_size is not None and parse_int(output_size, op) != out.size(d):
         raise RuntimeError(f"{op}: output_size is {output_size}, but the repeats add up to {out.size(d)}")
     return _named_as(out, x)
 
@@ -175,85 +168,81 @@ def repeat_interleave(
 def _triangle(x: Tensor, diagonal: SupportsIndex, lower: bool, op: str) -> Tensor:
     _check_ndim(x, 2, op)
     height, width = x.shape[-2:]
-    offset = max(-height, min(_integer(diagonal, op), width))
+    offset = max(-height, min(parse_int(diagonal, op), width))
     if x.numel() == 0:
         return x.clone()
     edges, columns = arange(offset, offset + height)[:, None], arange(width)
     return _core.where(columns <= edges if lower else columns >= edges, x, x.new_zeros(())).contiguous()
 
 
-@_method
+@op(method=True, inplace=True, out=True)
 def tril(input: Tensor, diagonal: SupportsIndex = 0) -> Tensor:
     """Return the matrices in the last two dims with zeros above `diagonal`. A positive one lies above the main."""
     return _triangle(input, diagonal, True, "tril")
 
 
-@_method
+@op(method=True, inplace=True, out=True)
 def triu(input: Tensor, diagonal: SupportsIndex = 0) -> Tensor:
     """Return the matrices in the last two dims with zeros below `diagonal`. A positive one lies above the main."""
     return _triangle(input, diagonal, False, "triu")
 
 
-_in_place(tril)
-_in_place(triu)
-
-
 def _triangle_indices(
-    row: SupportsIndex, col: SupportsIndex, offset: SupportsIndex, lower: bool, op: str, options: _Options
+    row: SupportsIndex, col: SupportsIndex, offset: SupportsIndex, lower: bool, op: str, dtype: DTypeLike | None
 ) -> Tensor:
     everywhere = _core.ones(row, col, dtype=_core.bool)
-    return _core.tensor(_triangle(everywhere, offset, lower, op).nonzero().T.contiguous(), **options)
+    return _triangle(everywhere, offset, lower, op).nonzero().T.contiguous().to(dtype=dtype)
 
 
+@op(factory=True, out=True)
 def tril_indices(
-    row: SupportsIndex, col: SupportsIndex, offset: SupportsIndex = 0, **options: Unpack[_Options]
+    row: SupportsIndex, col: SupportsIndex, offset: SupportsIndex = 0, *, dtype: DTypeLike | None = None
 ) -> Tensor:
     """Return the rows and, below them, the columns of the elements that `tril` keeps in a matrix of this size."""
-    return _triangle_indices(row, col, offset, True, "tril_indices", options)
+    return _triangle_indices(row, col, offset, True, "tril_indices", dtype)
 
 
+@op(factory=True, out=True)
 def triu_indices(
-    row: SupportsIndex, col: SupportsIndex, offset: SupportsIndex = 0, **options: Unpack[_Options]
+    row: SupportsIndex, col: SupportsIndex, offset: SupportsIndex = 0, *, dtype: DTypeLike | None = None
 ) -> Tensor:
     """Return the rows and, below them, the columns of the elements that `triu` keeps in a matrix of this size."""
-    return _triangle_indices(row, col, offset, False, "triu_indices", options)
+    return _triangle_indices(row, col, offset, False, "triu_indices", dtype)
 
 
-@_method
+@op(method=True, out=True)
 def diag(input: Tensor, diagonal: SupportsIndex = 0) -> Tensor:
     """Return a matrix with a vector on its `diagonal`, or a copy of that diagonal of a matrix."""
-    if _tensor(input, "diag").ndim not in (1, 2):
+    if parse_tensor(input, "diag").ndim not in (1, 2):
         raise RuntimeError(f"diag: expected a vector or a matrix, not shape {tuple(input.shape)}")
     return input.diag_embed(diagonal) if input.ndim == 1 else input.diagonal(diagonal).clone()
 
 
-@_method
+@op(method=True, out=True)
 def trace(input: Tensor) -> Tensor:
     """Return the sum of a matrix's main diagonal."""
-    if _tensor(input, "trace").ndim != 2:
+    if parse_tensor(input, "trace").ndim != 2:
         raise RuntimeError(f"trace: expected a matrix, not shape {tuple(input.shape)}")
     if input.dtype == _core.bool:
         raise NotImplementedError("trace: not defined for bool")
     return input.diagonal().sum()
 
 
-@_method
+@op(method=True, out=True, axis="dim")
 def diff(
     input: Tensor,
     n: SupportsIndex = 1,
     dim: SupportsIndex = -1,
     prepend: Tensor | None = None,
     append: Tensor | None = None,
-    *,
-    axis: SupportsIndex | None = None,
 ) -> Tensor:
     """Return each element less the one before it along `dim`, `n` times over, after joining the given ends."""
     _check_ndim(input, 1, "diff")
-    order, d = _integer(n, "diff"), _dim(input, dim, "diff", axis, -1)
+    order, d = parse_int(n, "diff"), parse_dim(input, dim, "diff")
     if order < 0:
         raise RuntimeError(f"diff: the order must not be negative, but is {order}")
     if order and (prepend is not None or append is not None):
-        input = cat([_tensor(x, "diff") for x in (prepend, input, append) if x is not None], d)
+        input = cat([parse_tensor(x, "diff") for x in (prepend, input, append) if x is not None], d)
     if order == 0 or order >= input.size(d) or input.numel() == 0:
         return input.narrow(d, 0, max(input.size(d) - order, 0)).clone()
     dtype = input.dtype

@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 from math import nan
-from typing import TYPE_CHECKING
 
 from ctensor import _core
-from ctensor._core import Tensor, _dim, _flag, _in_place, _method, _tensor, where
+from ctensor._core import Tensor, op, parse_dim, parse_flag, parse_tensor
+from ctensor._ops.arithmetic import where
+from ctensor._typing import Dim, Number
 from ctensor.autograd import no_grad
 
-if TYPE_CHECKING:
-    from ctensor._core import _Dim, _Number
 
-
-@_method
+@op(method=True, inplace=True, out=True)
 def masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     """Return a copy with the first elements of `source` put, in row-major order, wherever `mask` holds."""
     op = "masked_scatter"
-    input, mask, source = _tensor(input, op), _tensor(mask, op), _tensor(source, op)
+    input, mask, source = parse_tensor(input, op), parse_tensor(mask, op), parse_tensor(source, op)
     if mask.dtype != _core.bool or source.dtype != input.dtype:
         raise RuntimeError(f"{op}: expected a bool mask and a source of {input.dtype}")
     input, mask = _core.broadcast_tensors(input, mask)
@@ -27,12 +25,12 @@ def masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     return input.index_put((mask,), source.reshape(-1)[:count]).contiguous()
 
 
-@_method
-def fill_diagonal_(self: Tensor, fill_value: _Number, wrap: bool = False) -> Tensor:
+@op(function=False, method=True)
+def fill_diagonal_(self: Tensor, fill_value: Number, wrap: bool = False) -> Tensor:
     """Set the elements whose indices are all equal. With `wrap`, a tall matrix starts again after skipping a row."""
     if self.ndim < 2 or (self.ndim > 2 and len(set(self.shape)) > 1):
         raise RuntimeError(f"fill_diagonal_: expected a matrix, or more dims of one size, not {tuple(self.shape)}")
-    wraps = _flag(wrap, "fill_diagonal_") and self.ndim == 2
+    wraps = parse_flag(wrap, "fill_diagonal_") and self.ndim == 2
     for start in range(0, len(self), self.size(1) + 1) if wraps and self.numel() else [0]:
         diagonal = self[start:]
         while diagonal.ndim > 1:
@@ -115,23 +113,22 @@ def _relative_motion(x: Tensor) -> Tensor:
     return where(x.isfinite(), x / x.detach(), 1).log()
 
 
-@_method
+@op(method=True, inplace=True, out=True, axis="dim")
 def scatter_reduce(
     input: Tensor,
-    dim: _Dim | None = None,
+    dim: Dim | None = None,
     index: Tensor | None = None,
     src: Tensor | None = None,
     reduce: str | None = None,
     *,
     include_self: bool = True,
-    axis: _Dim | None = None,
 ) -> Tensor:
     """Like `scatter`, but what meets in a place is reduced by "sum", "prod", "mean", "amax" or "amin".
 
     Without `include_self`, an element of `input` counts only if nothing is sent to its place.
     """
     op = "scatter_reduce"
-    d, index, src = _dim(input, dim, op, axis), _tensor(index, op), _tensor(src, op)
+    d, index, src = parse_dim(input, dim, op), parse_tensor(index, op), parse_tensor(src, op)
     if reduce not in ("sum", "prod", "mean", "amax", "amin"):
         raise RuntimeError(f"{op}: reduce must be 'sum', 'prod', 'mean', 'amax' or 'amin', not {reduce!r}")
     if src.dtype != input.dtype:
@@ -143,7 +140,7 @@ def scatter_reduce(
     wide = _core.promote_types(input.dtype, _core.float32) if input.is_floating_point() else input.dtype
     own, sent = input.to(wide), src[tuple(map(slice, index.shape))].rename(None).to(wide)
     groups = _Groups(d, index.rename(None))
-    competes = _core.ones_like(own, dtype=_core.bool).scatter(d, index, _flag(include_self, op))
+    competes = _core.ones_like(own, dtype=_core.bool).scatter(d, index, parse_flag(include_self, op))
     if reduce in ("amax", "amin"):
         out = groups.extreme(own, sent, competes, reduce == "amax")
     elif reduce == "prod":
@@ -153,7 +150,3 @@ def scatter_reduce(
     else:
         out = groups.total(own.masked_fill(~competes, 0), sent)
     return out.to(input.dtype).contiguous()
-
-
-_in_place(masked_scatter)
-_in_place(scatter_reduce)

@@ -2,13 +2,29 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ctensor import _core
-from ctensor._core import Tensor, _dim, _flag, _integer, _method, _operation, _search, _tensor, cat, int64
+from ctensor import _core, _families
+from ctensor._core import (
+    Primitive,
+    Tensor,
+    cat,
+    int64,
+    launch_search,
+    op,
+    parse_dim,
+    parse_flag,
+    parse_int,
+    parse_tensor,
+)
+from ctensor._typing import Dim
 
-if TYPE_CHECKING:
-    from ctensor._core import _Dim
+SEARCH = Primitive("search", _families.FromFirst(lambda old, new, *params: range(len(old))), launch_search, outputs=0)
+
+
+def search(lines: Tensor, values: Tensor, right: bool, op: str) -> Tensor:
+    """Return where `values` belong in the sorted `lines`, as int64."""
+    return SEARCH.run((values, lines), (right, op))
 
 
 def _in_common_dtype(tensor: Tensor, other: Tensor | float, op: str) -> tuple[Tensor, Tensor]:
@@ -26,15 +42,15 @@ def _in_common_dtype(tensor: Tensor, other: Tensor | float, op: str) -> tuple[Te
 
 
 def _places(lines: Tensor, values: Tensor | float, out_int32: bool, right: bool, op: str) -> Tensor:
-    places = _search(*_in_common_dtype(lines, values, op), _flag(right, op), op)
-    if not _flag(out_int32, op):
+    places = search(*_in_common_dtype(lines, values, op), parse_flag(right, op), op)
+    if not parse_flag(out_int32, op):
         return places
     if lines.shape[-1] >= 2**31:
         raise RuntimeError(f"{op}: out_int32 cannot hold the indices into shape {tuple(lines.shape)}")
     return places.int()
 
 
-@_operation
+@op(out=True)
 def searchsorted(
     sorted_sequence: Tensor,
     input: Tensor | float,
@@ -50,29 +66,29 @@ def searchsorted(
     holds the indices that sort a sequence that is not in order.
     """
     op = "searchsorted"
-    lines = _tensor(sorted_sequence, op)
-    if side not in (None, "left", "right") or (_flag(right, op) and side == "left"):
+    lines = parse_tensor(sorted_sequence, op)
+    if side not in (None, "left", "right") or (parse_flag(right, op) and side == "left"):
         raise RuntimeError(f"{op}: side must be 'left' or 'right', and agree with right={right}; it is {side!r}")
     if sorter is not None:
-        if _tensor(sorter, op).dtype != int64 or sorter.shape != lines.shape:
+        if parse_tensor(sorter, op).dtype != int64 or sorter.shape != lines.shape:
             raise RuntimeError(
                 f"{op}: sorter must be int64 of shape {tuple(lines.shape)}, not {sorter.dtype} of {tuple(sorter.shape)}"
             )
-        if sorter.numel() and (sorter.min() < 0 or sorter.max() >= lines.size(-1)):
+        if not _core.holds_everywhere((sorter >= 0) & (sorter < lines.size(-1))):
             raise RuntimeError(f"{op}: an index in sorter is out of range for shape {tuple(lines.shape)}")
         lines = lines.gather(-1, sorter)
     return _places(lines, input, out_int32, right or side == "right", op)
 
 
-@_operation
+@op(out=True)
 def bucketize(input: Tensor | float, boundaries: Tensor, *, out_int32: bool = False, right: bool = False) -> Tensor:
     """Return, for each of `input`, how many of the sorted `boundaries` are less, or if `right` not greater."""
-    if _tensor(boundaries, "bucketize").ndim != 1:
+    if parse_tensor(boundaries, "bucketize").ndim != 1:
         raise RuntimeError(f"bucketize: boundaries must have one dim, not the shape {tuple(boundaries.shape)}")
     return _places(boundaries, input, out_int32, right, "bucketize")
 
 
-@_operation
+@op(out=True)
 def isin(
     elements: Tensor | float, test_elements: Tensor | float, *, assume_unique: bool = False, invert: bool = False
 ) -> Tensor:
@@ -81,16 +97,16 @@ def isin(
     `assume_unique` is a promise that the result does not depend on.
     """
     op = "isin"
-    _flag(assume_unique, op)
+    parse_flag(assume_unique, op)
     if isinstance(elements, Tensor):
         elements, tests = _in_common_dtype(elements, test_elements, op)
     else:
-        tests, elements = _in_common_dtype(_tensor(test_elements, op), elements, op)
+        tests, elements = _in_common_dtype(parse_tensor(test_elements, op), elements, op)
     if tests.numel() == 0:
-        return _core.full(elements.shape, _flag(invert, op))
+        return _core.full(elements.shape, parse_flag(invert, op))
     tests = tests.flatten().msort()
-    nearest = tests.take(_search(tests[:-1], elements, False, op))
-    return nearest != elements if _flag(invert, op) else nearest == elements
+    nearest = tests.take(search(tests[:-1], elements, False, op))
+    return nearest != elements if parse_flag(invert, op) else nearest == elements
 
 
 def _lexicographic_order(rows: Tensor, op: str) -> Tensor:
@@ -99,20 +115,19 @@ def _lexicographic_order(rows: Tensor, op: str) -> Tensor:
     if count * count >= 2**63:
         raise RuntimeError(f"{op}: {count} slices are too many to sort")
     while len(columns) > 1:
-        ranks = _search(columns.sort().values, columns, False, op)
+        ranks = search(columns.sort().values, columns, False, op)
         paired = len(ranks) // 2 * 2
         columns = cat([ranks[:paired:2] * count + ranks[1:paired:2], ranks[paired:]])
     return columns[0].argsort()
 
 
-def _optional_dim(x: Tensor, dim: _Dim | None, axis: _Dim | None, op: str) -> int | None:
-    _tensor(x, op)
-    return None if dim is None and axis is None else _dim(x, dim, op, axis)
+def _optional_dim(x: Tensor, dim: Dim | None, op: str) -> int | None:
+    return None if dim is None else parse_dim(x, dim, op)
 
 
 def _distinct(x: Tensor, dim: int | None, sorts: bool, return_inverse: bool, return_counts: bool, op: str) -> Any:
     """Return the first of each run of equal elements, or of equal slices along `dim`, and what else is asked for."""
-    return_inverse, return_counts = _flag(return_inverse, op), _flag(return_counts, op)
+    return_inverse, return_counts = parse_flag(return_inverse, op), parse_flag(return_counts, op)
     items, along = (x.flatten(), 0) if dim is None else (x, dim)
     if items.ndim == 0:
         raise IndexError(f"{op}: a tensor without dims has no dim {dim}")
@@ -143,15 +158,13 @@ def _distinct(x: Tensor, dim: int | None, sorts: bool, return_inverse: bool, ret
     return results[0] if len(results) == 1 else tuple(results)
 
 
-@_method
+@op(method=True, out=True, axis="dim")
 def unique(
     input: Tensor,
     sorted: bool = True,
     return_inverse: bool = False,
     return_counts: bool = False,
-    dim: _Dim | None = None,
-    *,
-    axis: _Dim | None = None,
+    dim: Dim | None = None,
 ) -> Any:
     """Return the distinct elements, or slices along `dim`, in order even if `sorted` is False. No NaN equals another.
 
@@ -159,34 +172,29 @@ def unique(
     result occurs.
     """
     op = "unique"
-    _flag(sorted, op)
-    return _distinct(input, _optional_dim(input, dim, axis, op), True, return_inverse, return_counts, op)
+    parse_flag(sorted, op)
+    return _distinct(input, _optional_dim(input, dim, op), True, return_inverse, return_counts, op)
 
 
-@_method
+@op(method=True, out=True, axis="dim")
 def unique_consecutive(
-    input: Tensor,
-    return_inverse: bool = False,
-    return_counts: bool = False,
-    dim: _Dim | None = None,
-    *,
-    axis: _Dim | None = None,
+    input: Tensor, return_inverse: bool = False, return_counts: bool = False, dim: Dim | None = None
 ) -> Any:
     """Return the first of each run of equal elements, or of equal slices along `dim`. The flags are as for `unique`."""
     op = "unique_consecutive"
-    return _distinct(input, _optional_dim(input, dim, axis, op), False, return_inverse, return_counts, op)
+    return _distinct(input, _optional_dim(input, dim, op), False, return_inverse, return_counts, op)
 
 
-@_method
+@op(method=True, out=True)
 def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -> Tensor:
     """Count how often each non-negative integer occurs in a vector, or sum its `weights`, in order and in float64."""
     op = "bincount"
-    if _tensor(input, op).is_floating_point() or input.dtype == _core.bool:
+    if parse_tensor(input, op).is_floating_point() or input.dtype == _core.bool:
         raise NotImplementedError(f"{op}: expected an integer tensor, not one of {input.dtype}")
-    if (weights is not None and _tensor(weights, op).shape != input.shape) or input.ndim != 1:
+    if (weights is not None and parse_tensor(weights, op).shape != input.shape) or input.ndim != 1:
         shapes = [tuple(x.shape) for x in (input, weights) if x is not None]
         raise RuntimeError(f"{op}: expected a vector, and weights of its length if any; the shapes are {shapes}")
-    if (minlength := _integer(minlength, op)) < 0 or (len(input) and input.min() < 0):
+    if (minlength := parse_int(minlength, op)) < 0 or (len(input) and input.min() < 0):
         raise RuntimeError(f"{op}: neither minlength nor an element may be negative")
     length = max(minlength, int(input.max()) + 1 if len(input) else 0)
     terms = _core.ones(1, dtype=int64).expand(len(input)) if weights is None else weights.double()

@@ -2,7 +2,8 @@
 
 from math import pi
 
-from ctensor._core import Tensor, where
+from ctensor._core import Tensor
+from ctensor._ops.arithmetic import where
 
 _NORMAL_DENSITY_AT_ZERO = 0.3989422804014327
 _GELU_LINEAR = 1.5957691216057308  # 2 sqrt(2 / pi)

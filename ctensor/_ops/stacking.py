@@ -7,9 +7,8 @@ from itertools import pairwise
 from typing import Literal, SupportsIndex, overload
 
 from ctensor import _core
-from ctensor._core import Tensor, _dim, _integer, _method, _operation, _tensor, cat
-
-_Tensors = Sequence[Tensor]
+from ctensor._core import Tensor, cat, op, parse_dim, parse_int, parse_tensor
+from ctensor._typing import TensorList
 
 
 def _as_1d(x: Tensor) -> Tensor:
@@ -31,7 +30,7 @@ def _as_columns(x: Tensor) -> Tensor:
 def _each(lift: Callable[[Tensor], Tensor], tensors: object, op: str) -> tuple[Tensor, ...]:
     if not isinstance(tensors, tuple | list):
         raise TypeError(f"{op}: expected a tuple or list of tensors, not {type(tensors).__name__}")
-    return tuple(lift(_tensor(x, op)) for x in tensors)
+    return tuple(lift(parse_tensor(x, op)) for x in tensors)
 
 
 def _at_least(lift: Callable[[Tensor], Tensor], arguments: tuple[object, ...], op: str) -> Tensor | tuple[Tensor, ...]:
@@ -42,8 +41,9 @@ def _at_least(lift: Callable[[Tensor], Tensor], arguments: tuple[object, ...], o
 @overload
 def atleast_1d(tensor: Tensor, /) -> Tensor: ...  # type: ignore[overload-overlap]
 @overload
-def atleast_1d(*tensors: Tensor | _Tensors) -> tuple[Tensor, ...]: ...
-def atleast_1d(*tensors: Tensor | _Tensors) -> Tensor | tuple[Tensor, ...]:
+def atleast_1d(*tensors: Tensor | TensorList) -> tuple[Tensor, ...]: ...
+@op()
+def atleast_1d(*tensors: Tensor | TensorList) -> Tensor | tuple[Tensor, ...]:
     """Return each tensor, a 0-d one as a view of shape (1,)."""
     return _at_least(_as_1d, tensors, "atleast_1d")
 
@@ -51,8 +51,9 @@ def atleast_1d(*tensors: Tensor | _Tensors) -> Tensor | tuple[Tensor, ...]:
 @overload
 def atleast_2d(tensor: Tensor, /) -> Tensor: ...  # type: ignore[overload-overlap]
 @overload
-def atleast_2d(*tensors: Tensor | _Tensors) -> tuple[Tensor, ...]: ...
-def atleast_2d(*tensors: Tensor | _Tensors) -> Tensor | tuple[Tensor, ...]:
+def atleast_2d(*tensors: Tensor | TensorList) -> tuple[Tensor, ...]: ...
+@op()
+def atleast_2d(*tensors: Tensor | TensorList) -> Tensor | tuple[Tensor, ...]:
     """Return each tensor, one of fewer than two dims as a view of shape (1, n)."""
     return _at_least(_as_2d, tensors, "atleast_2d")
 
@@ -60,45 +61,46 @@ def atleast_2d(*tensors: Tensor | _Tensors) -> Tensor | tuple[Tensor, ...]:
 @overload
 def atleast_3d(tensor: Tensor, /) -> Tensor: ...  # type: ignore[overload-overlap]
 @overload
-def atleast_3d(*tensors: Tensor | _Tensors) -> tuple[Tensor, ...]: ...
-def atleast_3d(*tensors: Tensor | _Tensors) -> Tensor | tuple[Tensor, ...]:
+def atleast_3d(*tensors: Tensor | TensorList) -> tuple[Tensor, ...]: ...
+@op()
+def atleast_3d(*tensors: Tensor | TensorList) -> Tensor | tuple[Tensor, ...]:
     """Return each tensor, one of fewer than three dims as a view of shape (m, n, 1)."""
     return _at_least(_as_3d, tensors, "atleast_3d")
 
 
-def _pieces(lift: Callable[[Tensor], Tensor], tensors: _Tensors, op: str) -> tuple[Tensor, ...]:
+def _pieces(lift: Callable[[Tensor], Tensor], tensors: TensorList, op: str) -> tuple[Tensor, ...]:
     pieces = _each(lift, tensors, op)
     if not pieces:
         raise RuntimeError(f"{op}: expected at least one tensor")
     return pieces
 
 
-@_operation
-def hstack(tensors: _Tensors) -> Tensor:
+@op(out=True)
+def hstack(tensors: TensorList) -> Tensor:
     """Join tensors along dim 1, or vectors end to end."""
     pieces = _pieces(_as_1d, tensors, "hstack")
     return cat(pieces, 0 if pieces[0].ndim == 1 else 1)
 
 
-@_operation
-def vstack(tensors: _Tensors) -> Tensor:
+@op(out=True)
+def vstack(tensors: TensorList) -> Tensor:
     """Join tensors along dim 0. A vector counts as one row."""
     return cat(_pieces(_as_2d, tensors, "vstack"), 0)
 
 
-@_operation
-def dstack(tensors: _Tensors) -> Tensor:
+@op(out=True)
+def dstack(tensors: TensorList) -> Tensor:
     """Join tensors along dim 2, after `atleast_3d`."""
     return cat(_pieces(_as_3d, tensors, "dstack"), 2)
 
 
-@_operation
-def column_stack(tensors: _Tensors) -> Tensor:
+@op(out=True)
+def column_stack(tensors: TensorList) -> Tensor:
     """Join tensors along dim 1. A vector counts as one column."""
     return cat(_pieces(_as_columns, tensors, "column_stack"), 1)
 
 
-@_method
+@op(method=True, axis="dim")
 def tensor_split(
     input: Tensor,
     indices_or_sections: SupportsIndex | Sequence[SupportsIndex] | None = None,
@@ -106,11 +108,10 @@ def tensor_split(
     *,
     sections: SupportsIndex | None = None,
     indices: Sequence[SupportsIndex] | None = None,
-    axis: SupportsIndex | None = None,
 ) -> tuple[Tensor, ...]:
     """Return views along `dim`: that many, as equal as can be, or those between the given indices."""
     op = "tensor_split"
-    d = _dim(input, dim, op, axis, 0)
+    d = parse_dim(input, dim, op)
     if input.ndim == 0:
         raise RuntimeError(f"{op}: a 0-d tensor has no dim to split")
     given = [value for value in (indices_or_sections, sections, indices) if value is not None]
@@ -122,16 +123,17 @@ def tensor_split(
             raise RuntimeError(f"{op}: expected int64 of at most one dim, not {cuts.dtype} of {tuple(cuts.shape)}")
         cuts = cuts.tolist()
     if isinstance(cuts, tuple | list):
-        bounds = [0, *(_integer(index, op) for index in cuts), input.size(d)]
+        bounds = [0, *(parse_int(index, op) for index in cuts), input.size(d)]
         return tuple(input[(*[slice(None)] * d, slice(start, stop))] for start, stop in pairwise(bounds))
-    count = _integer(cuts, op)
+    count = parse_int(cuts, op)
     if count <= 0:
         raise RuntimeError(f"{op}: expected a positive number of sections, not {count}")
     length, longer = divmod(input.size(d), count)
     return input.split_with_sizes([length + 1] * longer + [length] * (count - longer), d)
 
 
-def meshgrid(*tensors: Tensor | _Tensors, indexing: Literal["ij", "xy"] | None = None) -> tuple[Tensor, ...]:
+@op()
+def meshgrid(*tensors: Tensor | TensorList, indexing: Literal["ij", "xy"] | None = None) -> tuple[Tensor, ...]:
     """Return each vector as a view that is repeated along the dims of the others. "xy" swaps the first two dims."""
     is_listed = len(tensors) == 1 and not isinstance(tensors[0], Tensor)
     vectors = _each(_as_1d, tensors[0] if is_listed else tensors, "meshgrid")

@@ -6,7 +6,7 @@ import builtins
 from typing import Any
 
 from ctensor import _core, _types
-from ctensor._core import DType, Tensor, _method
+from ctensor._core import DType, Tensor, op
 
 _BY_DTYPE: dict[DType, _TensorType] = {}
 
@@ -18,13 +18,11 @@ class _TensorType(builtins.type):
     is_cuda = False
 
     def __call__(cls, *args: Any, device: _types.device | str | None = None) -> Tensor:
-        if device is not None:
-            _types.device(device)
         if len(args) == 1 and isinstance(args[0], Tensor):
             if args[0].dtype != cls.dtype:
                 raise TypeError(f"{cls.__name__}: expected a tensor of {cls.dtype}, not of {args[0].dtype}; see to()")
             return Tensor(args[0])
-        return _core._legacy_tensor(args or (0,), cls.dtype)
+        return _core.legacy_tensor(args or (0,), cls.dtype, device)
 
     def __instancecheck__(cls, instance: object) -> bool:
         return isinstance(instance, Tensor) and instance.dtype == cls.dtype
@@ -50,7 +48,7 @@ DoubleTensor = _define("DoubleTensor", _core.float64)
 _BY_NAME = {f"{module}.{cls.__name__}": dtype for dtype, cls in _BY_DTYPE.items() for module in ("ctensor", "torch")}
 
 
-@_method
+@op(function=False, method=True)
 def type(self: Tensor, dtype: DType | builtins.type | str | None = None, non_blocking: bool = False) -> Tensor | str:
     """Return the tensor in a dtype, which a class or its name may stand for. Without one, return that name."""
     if dtype is None:
@@ -66,7 +64,7 @@ def type(self: Tensor, dtype: DType | builtins.type | str | None = None, non_blo
     return self.to(dtype=dtype, non_blocking=non_blocking)
 
 
-@_method
+@op(function=False, method=True)
 def new(self: Tensor, *args: Any, device: _types.device | str | None = None) -> Tensor:
     """Make a tensor of this one's dtype from data, or an uninitialised one from sizes."""
-    return _BY_DTYPE[self.dtype](*args, device=device)
+    return _BY_DTYPE[self.dtype](*args, device=device or self.device)

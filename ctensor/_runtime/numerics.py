@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ctensor._core import _flag
+from ctensor._core import parse_flag
 
 _PRECISIONS = ("highest", "high", "medium")
 
@@ -27,7 +27,7 @@ def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None
     """Require deterministic ops, or with `warn_only` a warning from any other. Every op is deterministic anyway."""
     global _deterministic, _warn_only
     op = "use_deterministic_algorithms"
-    _deterministic, _warn_only = _flag(mode, op), _flag(warn_only, op)
+    _deterministic, _warn_only = parse_flag(mode, op), parse_flag(warn_only, op)
 
 
 def are_deterministic_algorithms_enabled() -> bool:

@@ -1,11 +1,26 @@
-"""Sets the thread count at import, from the environment, the CPU affinity and the cgroup's quota."""
+"""The number of threads. At import it comes from the environment, the CPU affinity and the cgroup's quota."""
 
 from __future__ import annotations
 
 import math
 import os
+from typing import SupportsIndex
 
 from ctensor import _core
+
+
+@_core.public
+def get_num_threads() -> int:
+    """Return the number of threads that a large op may use."""
+    return _core.thread_count()
+
+
+@_core.public
+def set_num_threads(count: SupportsIndex, /) -> None:
+    """Set the number of threads that a large op may use. Results do not depend on it."""
+    if not 1 <= (wanted := _core.parse_int(count, "set_num_threads")) <= _core.MAX_THREADS:
+        raise RuntimeError(f"set_num_threads: expected 1 to {_core.MAX_THREADS} threads, not {wanted}")
+    _core.set_thread_count(wanted)
 
 
 def _read_fields(path: str) -> list[str]:
@@ -46,4 +61,4 @@ def _default_threads() -> int:
     return math.ceil(min(cpus, _cgroup_quota()))
 
 
-_core.set_num_threads(min(_default_threads(), _core._MAX_THREADS))
+set_num_threads(min(_default_threads(), _core.MAX_THREADS))

@@ -34,7 +34,7 @@ def _register(threadpoolctl: Any) -> None:
             return _core.get_num_threads()
 
         def set_num_threads(self, num_threads: int) -> None:
-            _core.set_num_threads(max(1, min(num_threads, _core._MAX_THREADS)))
+            _core.set_num_threads(max(1, min(num_threads, _core.MAX_THREADS)))
 
         def get_version(self) -> str:
             return __version__

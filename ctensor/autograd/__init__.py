@@ -1,6 +1,6 @@
 """Reverse-mode automatic differentiation."""
 
-from ctensor._core import _backward as backward, _grad as grad
+from ctensor._core import autograd_backward as backward, autograd_grad as grad
 from ctensor.autograd import functional
 from ctensor.autograd.anomaly_mode import detect_anomaly, set_detect_anomaly
 from ctensor.autograd.function import Function

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, cast
 
 from ctensor import _core
-from ctensor._core import DType, Node, Tensor
+from ctensor._core import DType, Node, Task, Tensor
 from ctensor._runtime.scoped import F
 from ctensor.autograd.grad_mode import no_grad
 
@@ -48,15 +48,15 @@ class FunctionCtx:
 
     def save_for_backward(self, *tensors: Tensor | None) -> None:
         """Keep tensors for `saved_tensors`, until the graph is freed. A later write to one of them is an error then."""
-        self._to_save = tuple(x if x is None else _core._tensor(x, "save_for_backward") for x in tensors)
+        self._to_save = tuple(x if x is None else _core.parse_tensor(x, "save_for_backward") for x in tensors)
 
     def mark_dirty(self, *tensors: Tensor) -> None:
         """Declare the inputs that `forward` has written to. It must return them."""
-        self._dirty = tuple(_core._tensor(x, "mark_dirty") for x in tensors)
+        self._dirty = tuple(_core.parse_tensor(x, "mark_dirty") for x in tensors)
 
     def mark_non_differentiable(self, *tensors: Tensor) -> None:
         """Declare the outputs that have no gradient. `backward` still takes an argument for each."""
-        self._constant = tuple(_core._tensor(x, "mark_non_differentiable") for x in tensors)
+        self._constant = tuple(_core.parse_tensor(x, "mark_non_differentiable") for x in tensors)
 
     def set_materialize_grads(self, value: bool) -> None:
         """Choose whether `backward` gets zeros, the default, or None for an output that no gradient has reached."""
@@ -70,18 +70,18 @@ class FunctionCtx:
         return tuple(self._load(self._running[-1], i, at) for i, at in enumerate(self._saved_positions))
 
     def _load(self, call: Node, index: int, position: int | None) -> Tensor | None:
-        value = _core._load_saved(call, index)
+        value = _core.load_saved(call, index)
         if value is None or position is None or not _core.is_grad_enabled():
             return value
         original = cast(_Output, self._outputs[position]).tensor()
-        return _core._as_output(value, call, position) if original is None else original
+        return _core.as_output(value, call, position) if original is None else original
 
     def _record(self, inputs: tuple[Any, ...], results: tuple[Any, ...]) -> tuple[Any, ...]:
         """Enter the call into the graph, and return its outputs."""
         name = self._function.__name__
         if any(_position(x, inputs) is None or _position(x, results) is None for x in self._dirty):
             raise RuntimeError(f"{name}: a tensor given to mark_dirty must be both an input and an output")
-        call = _core._record_call(name, inputs, self._backward)
+        call = _core.record_call(name, inputs, self._backward)
         outputs = list(results)
         differentiable: list[Tensor | None] = [None] * len(results)
         for i, y in enumerate(results):
@@ -89,11 +89,11 @@ class FunctionCtx:
                 continue
             is_dirty = _position(y, self._dirty) is not None
             if y.is_floating_point() and _position(y, self._constant) is None:
-                differentiable[i], outputs[i] = y, _core._as_output(y, call, i, inputs)
+                differentiable[i], outputs[i] = y, _core.as_output(y, call, i, inputs)
             elif y.requires_grad:
                 outputs[i] = y.detach()
             if is_dirty:
-                outputs[i] = _core._overwritten(y, outputs[i], name)
+                outputs[i] = _core.record_overwrite(y, outputs[i], name)
         self._takes_tensor = [isinstance(x, Tensor) for x in inputs]
         self._outputs = [_Output(y.shape, y.dtype, weakref.ref(y)) if isinstance(y, Tensor) else None for y in outputs]
         kept = []
@@ -102,16 +102,16 @@ class FunctionCtx:
             position = None if x is None or is_unchanged_input else _position(x, tuple(differentiable))
             self._saved_positions.append(position)
             kept.append(x if x is None or position is None else x.detach())
-        _core._keep_saved(call, kept)
+        _core.keep_saved(call, kept)
         self._to_save = self._dirty = self._constant = ()
         return tuple(outputs)
 
-    def _backward(self, call: Node, arrived: dict[int, Tensor]) -> tuple[Any, ...]:
+    def _backward(self, task: Task, arrived: dict[int, Tensor]) -> tuple[Any, ...]:
         upstream = [arrived.get(i) for i in range(len(self._outputs))]
         for i, output in enumerate(self._outputs):
             if upstream[i] is None and output is not None and self._materializes:
                 upstream[i] = _core.zeros(output.shape, dtype=output.dtype)
-        self._running.append(call)
+        self._running.append(task.node)
         try:
             gradients = _as_tuple(self._function.backward(self, *upstream))
         finally:
@@ -152,7 +152,7 @@ class Function:
     def apply(cls, *args: Any, **kwargs: Any) -> Any:
         """Run the op, and record it if an input requires a gradient."""
         if (tracer := _core._active_tracer()) is not None:
-            return tracer.call(cls.apply, args, kwargs, cls.__name__)
+            return tracer.call_function(cls.apply, args, kwargs, cls.__name__)
         has_setup = cls.setup_context is not Function.setup_context
         if has_setup:
             args = _by_position(cls.forward, args, kwargs)
@@ -210,7 +210,7 @@ def once_differentiable(backward: F) -> F:
         if not _core.is_grad_enabled():
             return gradients
         # The result may depend on the call's inputs, even where the upstream gradients are constants.
-        inputs = _core._as_output(_core.zeros(()), ctx._running[-1], None)
+        inputs = _core.as_output(_core.zeros(()), ctx._running[-1], None)
         return _OnceDifferentiable.apply(len(gradients), *gradients, *upstream, inputs)
 
     return cast(F, guarded)

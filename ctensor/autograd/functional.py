@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ctensor import _core
-from ctensor._core import Tensor, _grad, zeros_like
+from ctensor._core import Tensor, autograd_grad, zeros_like
 from ctensor.autograd.grad_mode import enable_grad
 
 __all__ = ["hessian", "hvp", "jacobian", "jvp", "vhp", "vjp"]
@@ -22,7 +22,7 @@ _Function = Callable[..., Any]
 
 
 def _flat(value: object, op: str) -> _Tensors:
-    return tuple(_core._tensor(x, op) for x in (value if isinstance(value, tuple) else (value,)))
+    return tuple(_core.parse_tensor(x, op) for x in (value if isinstance(value, tuple) else (value,)))
 
 
 def _nested_as(model: object, items: Sequence[Any]) -> Any:
@@ -46,7 +46,7 @@ class _Evaluation:
         gradients: Sequence[Tensor | None] = [None] * len(inputs)
         if live:
             roots, weights = [outputs[i] for i in live], [seeds[i] for i in live]
-            gradients = _grad(roots, inputs, weights, True, create_graph, allow_unused=True)
+            gradients = autograd_grad(roots, inputs, weights, True, create_graph, allow_unused=True)
         if self.strict and (len(live) < len(outputs) or any(g is None for g in gradients)):
             raise RuntimeError(f"{self.op}: an output or a gradient is independent of an input, and strict=True")
         return tuple(zeros_like(x) if g is None else g for x, g in zip(inputs, gradients, strict=True))

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ctensor import _core
-from ctensor._core import Tensor, _grad
+from ctensor._core import Tensor, autograd_grad
 from ctensor.autograd.grad_mode import enable_grad
 
 __all__ = ["GradcheckError", "gradcheck", "gradgradcheck"]
@@ -55,7 +55,7 @@ def _by_backward(y: Tensor, variables: Sequence[Tensor]) -> list[Tensor]:
     """Return the Jacobian of `y` in each variable, in the same form."""
     if not y.requires_grad:
         return [_core.zeros(y.numel(), x.numel(), dtype=_core.float64) for x in variables]
-    rows = [_grad(element, variables, retain_graph=True, materialize_grads=True) for element in y.reshape(-1)]
+    rows = [autograd_grad(element, variables, retain_graph=True, materialize_grads=True) for element in y.reshape(-1)]
     return [_core.stack([_flat_copy(g) for g in block]) for block in zip(*rows, strict=True)]
 
 
@@ -178,7 +178,9 @@ def gradgradcheck(
 
     def gradients(*point: Any) -> tuple[Tensor | None, ...]:
         variables = _variables(point[:count]).values()
-        return _grad(outputs_at(point[:count]), variables, point[count:], create_graph=True, materialize_grads=True)
+        return autograd_grad(
+            outputs_at(point[:count]), variables, point[count:], create_graph=True, materialize_grads=True
+        )
 
     if grad_outputs is None:
         grad_outputs = [_uneven(y).requires_grad_() for y in outputs_at(arguments)]

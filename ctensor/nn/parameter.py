@@ -15,7 +15,7 @@ class Parameter(Tensor):
     _deepcopy_drops_grad = True  # or a copied model's first step would count an old gradient
 
     def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Parameter:
-        values = _core.empty(0) if data is None else _core._tensor(data, "Parameter")
+        values = _core.empty(0) if data is None else _core.parse_tensor(data, "Parameter")
         return Tensor._make_subclass(cls, values, requires_grad)
 
     def __repr__(self) -> str:

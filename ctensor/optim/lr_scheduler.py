@@ -14,7 +14,7 @@ from ctensor.optim.optimizer import Optimizer
 __all__ = ["CosineAnnealingLR", "LRScheduler", "LambdaLR", "StepLR"]
 
 
-def _number(rate: float | Tensor) -> float:
+def parse_number(rate: float | Tensor) -> float:
     return float(rate.detach()) if isinstance(rate, Tensor) else rate
 
 
@@ -30,7 +30,7 @@ class LRScheduler:
             elif "initial_lr" not in group:
                 raise KeyError(f"{type(self).__name__}: to resume, param_groups[{number}] needs an 'initial_lr'")
         self.optimizer = optimizer
-        self.base_lrs: list[float] = [_number(group["initial_lr"]) for group in optimizer.param_groups]
+        self.base_lrs: list[float] = [parse_number(group["initial_lr"]) for group in optimizer.param_groups]
         self.last_epoch = last_epoch
         self._step_count = 0
         self.step()
@@ -67,18 +67,18 @@ class LRScheduler:
 
         Rates that have been changed since this scheduler last set them, as by loading the optimizer, stay.
         """
-        own = [*map(_number, getattr(self, "_last_lr", ()))]
+        own = [*map(parse_number, getattr(self, "_last_lr", ()))]
         vars(self).update(state_dict)
         if "_last_lr" in state_dict and own and own == self._present_rates()[: len(own)]:
             self._set_rates(state_dict["_last_lr"])
 
     def _present_rates(self) -> list[float]:
-        return [float(_number(group["lr"])) for group in self.optimizer.param_groups]
+        return [float(parse_number(group["lr"])) for group in self.optimizer.param_groups]
 
     def _set_rates(self, rates: Iterable[float | Tensor]) -> None:
         """A rate that is a tensor is filled. Groups that share one, but need different rates, get their own."""
         filled: dict[Tensor, float] = {}
-        pairs = list(zip(self.optimizer.param_groups, map(_number, rates), strict=False))  # a later group has none
+        pairs = list(zip(self.optimizer.param_groups, map(parse_number, rates), strict=False))  # a later group has none
         for group, rate in pairs:
             held = group["lr"]
             if not (isinstance(held, Tensor) and held.is_floating_point()):
@@ -87,7 +87,7 @@ class LRScheduler:
                 held.detach().fill_(rate)
             else:
                 group["lr"] = held.detach().clone().fill_(rate)
-        self._last_lr: list[float] = [_number(group["lr"]) for group, _ in pairs]
+        self._last_lr: list[float] = [parse_number(group["lr"]) for group, _ in pairs]
 
 
 class LambdaLR(LRScheduler):

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from ctensor._core import Tensor, _tensor, from_dlpack
+from ctensor._core import Tensor, from_dlpack, parse_tensor
 
 __all__ = ["from_dlpack", "to_dlpack"]
 
 
 def to_dlpack(tensor: Tensor) -> Any:
     """Return a legacy DLPack capsule, which can be consumed once."""
-    return _tensor(tensor, "to_dlpack").__dlpack__()
+    return parse_tensor(tensor, "to_dlpack").__dlpack__()

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ctensor import _core
-from ctensor._core import Tensor, _method
+from ctensor._core import Tensor, op
 
 __all__ = ["RemovableHandle"]
 
@@ -55,12 +55,12 @@ def _add_hook(hooks: dict[int, Any], hook: object, prepend: bool = False) -> Rem
     return handle
 
 
-@_method
+@op(function=False, method=True)
 def register_hook(self: Tensor, hook: Callable[[Tensor], Tensor | None]) -> RemovableHandle:
     """Call `hook` with this tensor's gradient, once that is complete. A tensor that it returns replaces it."""
     if not callable(hook):
         raise TypeError(f"register_hook: expected a function, not {type(hook).__name__}")
-    hooks = _core._hooks_of(self)
+    hooks = _core.hooks_of(self)
     handle = RemovableHandle(hooks)
     hooks[handle.id] = hook
     return handle

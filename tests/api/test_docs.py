@@ -28,5 +28,5 @@ def test_links_lead_to_files():
 
 
 def test_the_reference_is_up_to_date():
-    written = runpy.run_path(str(ROOT / "docs" / "write_reference.py"))["reference"]()
-    assert (ROOT / "docs" / "reference.md").read_text(encoding="utf-8") == written, "run docs/write_reference.py"
+    written = runpy.run_path(str(ROOT / "scripts" / "write_reference.py"))["reference"]()
+    assert (ROOT / "docs" / "reference.md").read_text(encoding="utf-8") == written, "run scripts/write_reference.py"

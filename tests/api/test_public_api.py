@@ -47,12 +47,21 @@ def keeps(old, new):
     )
 
 
+def as_it_worked(path, old, new):
+    """The release's signature, less what it showed but did not accept, and with a factory's `**options` spelled out."""
+    if path.endswith("_"):  # an in-place form has never taken `out`, and its first parameter is the tensor itself
+        old = old.replace(", *, out=None", "").replace(", out=None", "")
+        old = old.replace("(self, other)", "(input, other)") if new.startswith("(input") else old
+    options = "dtype=None, device=None, names=None, requires_grad=False, layout=None, pin_memory=None"
+    return old.replace("**options", options if "*" in old.replace("**", "") else f"*, {options}")
+
+
 def test_every_promised_name_is_there_with_its_signature():
     broken = []
     for line in PROMISED:
         path = line.partition("(")[0]
         current = signature(functools.reduce(getattr, path.split("."), ct))
-        if not keeps(line.removeprefix(path), current):
+        if not keeps(as_it_worked(path, line.removeprefix(path), current), current):
             broken.append(f"{line} is now {current}")
     assert broken == []
 

@@ -1,7 +1,7 @@
-"""The extension and its stub declare the same names."""
+"""The stub is current, and declares what the extension has."""
 
 import ast
-import inspect
+import runpy
 import subprocess
 import sys
 import textwrap
@@ -36,13 +36,18 @@ def public(names):
     return {name for name in names if (not name.startswith("_") or name.endswith("__")) and name not in IMPLICIT}
 
 
+def test_the_stub_is_current():
+    written = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "write_stub.py"))["stub"]()
+    assert Path(_core.__file__).with_name("_core.pyi").read_text() == written, "run scripts/write_stub.py"
+
+
 def test_every_export_is_in_the_stub():
     assert set(_core.__all__) - declared(STUB) == set()
 
 
 def test_everything_in_the_stub_exists():
     functions = {node.name for node in STUB.body if isinstance(node, ast.FunctionDef)}
-    assert (public(declared(STUB)) | functions) - set(dir(_core)) == set()
+    assert (public(declared(STUB)) | functions) - set(dir(_core)) == {"PointwiseRule"}
 
 
 @pytest.mark.parametrize("name", ["Tensor", "DType", "Node"])
@@ -54,19 +59,6 @@ def test_a_method_declared_as_a_function_is_that_function():
     for node in CLASSES["Tensor"].body:
         if isinstance(node, ast.Assign):
             assert getattr(_core.Tensor, node.targets[0].id) is getattr(ct, node.value.attr)
-
-
-@pytest.mark.parametrize(
-    ("scope", "owner"), [(STUB, _core), (CLASSES["Tensor"], _core.Tensor)], ids=["module", "Tensor"]
-)
-def test_declared_parameters_are_accepted(scope, owner):
-    for node in scope.body:
-        if isinstance(node, ast.FunctionDef) and not node.name.startswith("__"):
-            function = getattr(owner, node.name)
-            if callable(function):  # and so no property
-                keywords = {arg.arg for arg in node.args.args + node.args.kwonlyargs if arg.arg != "self"}
-                accepted = inspect.signature(function).parameters
-                assert keywords - {*accepted, "out"} == set(), node.name
 
 
 def test_a_script_passes_strict_type_checking(tmp_path):

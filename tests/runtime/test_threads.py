@@ -138,7 +138,7 @@ def test_faulthandler_reports_a_truncated_memory_map(tmp_path):
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         x = ct.from_numpy(np.memmap({str(tmp_path / "data")!r}, "float32", "w+", shape=1 << 22))
         x.exp()
-        os.truncate({str(tmp_path / "data")!r}, 2 << 22)  # a worker starts at the middle
+        os.truncate({str(tmp_path / "data")!r}, (4 << 22) - 4096)  # one page: a second fault would cut the report short
         x.exp()
     """
     process = run_python(code, "-X", "faulthandler", CTENSOR_NUM_THREADS="2")

@@ -3,10 +3,7 @@
 from cpython.object cimport PyObject
 
 cdef extern from "Python.h":
-    ctypedef struct PyThreadState
     ctypedef int PyGILState_STATE
-    PyThreadState *PyEval_SaveThread()
-    void PyEval_RestoreThread(PyThreadState *state)
     PyGILState_STATE PyGILState_Ensure()
     void PyGILState_Release(PyGILState_STATE state)
     Py_ssize_t reference_count "Py_REFCNT"(PyObject *value)
@@ -21,12 +18,12 @@ cdef extern from *:
     """
     #define TYPE_DICT(type) (((PyTypeObject *)(type))->tp_dict)
     #define clear_lender(buffer) Py_CLEAR((buffer)->obj)
-    // With these flags `x.f(a)` calls the operation on (x, a) directly, and makes no bound method.
+    // With these flags `x.f(a)` calls the op on (x, a) directly, and makes no bound method.
     static void enable_vectorcall(PyObject *specimen, void *field) {
         Py_TYPE(specimen)->tp_vectorcall_offset = (char *)field - (char *)specimen;
         Py_TYPE(specimen)->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_METHOD_DESCRIPTOR;
     }
     """
-    PyObject *TYPE_DICT(object cls)
+    PyObject *type_dict "TYPE_DICT"(object cls)
     void clear_lender(Py_buffer *buffer)
     void enable_vectorcall(object specimen, void *field)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from math import inf, sqrt
 
 from ctensor import _core
-from ctensor._core import DType, Tensor, _tensor, arange, cat, where
+from ctensor._core import DType, Tensor, arange, cat, op, parse_tensor, where
 from ctensor.nn.functional._dropout import check_probability, dropout
 from ctensor.nn.functional._precision import widened
 
@@ -15,7 +15,7 @@ _CAUSAL_BLOCK = 64  # queries that attend together, to the keys that the last of
 
 def mask_as_bias(mask: Tensor, dtype: DType, op: str) -> Tensor:
     """Return the term to add to the scores. A bool mask is True where attention is allowed."""
-    if _tensor(mask, op).dtype == _core.bool:
+    if parse_tensor(mask, op).dtype == _core.bool:
         return where(mask, _core.zeros((), dtype=dtype), -inf)
     if mask.dtype not in (dtype, _core.float32):
         raise RuntimeError(f"{op}: a mask must be bool, float32 or the query's {dtype}, not {mask.dtype}")
@@ -60,6 +60,7 @@ def _laid_out_like(out: Tensor, query: Tensor) -> Tensor:
     return out.permute(order).contiguous().permute([order.index(d) for d in range(4)])
 
 
+@op(module="nn.functional")
 def scaled_dot_product_attention(
     query: Tensor,
     key: Tensor,

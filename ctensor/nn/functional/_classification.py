@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ctensor import _core
-from ctensor._core import Tensor, _integer, _tensor, where
+from ctensor._core import Tensor, op, parse_int, parse_tensor, where
 from ctensor.nn.functional._losses import reduced, weighted_probability, weighted_term
 from ctensor.nn.functional._precision import widened
 
@@ -12,7 +12,7 @@ def _class_dim(x: Tensor, weight: Tensor | None, op: str) -> int:
     if x.ndim == 0:
         raise ValueError(f"{op}: the input needs a dim of classes")
     dim = min(x.ndim - 1, 1)
-    if weight is not None and _tensor(weight, op).shape != (x.size(dim),):
+    if weight is not None and parse_tensor(weight, op).shape != (x.size(dim),):
         raise RuntimeError(f"{op}: expected a weight for each of {x.size(dim)} classes, not {tuple(weight.shape)}")
     return dim
 
@@ -23,7 +23,7 @@ def _by_class(weight: Tensor, values: Tensor, dim: int) -> Tensor:
 
 def _check_indices(x: Tensor, target: Tensor, dim: int, op: str) -> None:
     expected = (*x.shape[:dim], *x.shape[dim + 1 :])
-    if _tensor(target, op).shape != expected and not (x.ndim == 1 and target.shape == (1,)):
+    if parse_tensor(target, op).shape != expected and not (x.ndim == 1 and target.shape == (1,)):
         error = ValueError if target.shape[:1] != expected[:1] else RuntimeError
         raise error(f"{op}: an input of shape {tuple(x.shape)} needs a target of {expected}, not {tuple(target.shape)}")
     if target.dtype not in (_core.int64, _core.uint8):
@@ -36,7 +36,7 @@ def _loss_at_indices(
     dim = _class_dim(log_p, weight, op)
     _check_indices(log_p, target, dim, op)
     target = (target if dim else target.view(())).long()
-    counted = target != _integer(ignore_index, op)
+    counted = target != parse_int(ignore_index, op)
     classes = where(counted, target, 0)
     try:
         picked = log_p.gather(dim, classes.unsqueeze(dim)).squeeze(dim)
@@ -50,6 +50,7 @@ def _loss_at_indices(
     return reduced(where(counted, losses, 0), reduction, op, weights)
 
 
+@op(module="nn.functional")
 def nll_loss(
     input: Tensor, target: Tensor, weight: Tensor | None = None, *, ignore_index: int = -100, reduction: str = "mean"
 ) -> Tensor:
@@ -62,6 +63,7 @@ def nll_loss(
     return _loss_at_indices(log_p, target, weight, ignore_index, reduction, 0, "nll_loss").to(input.dtype)
 
 
+@op(module="nn.functional")
 def cross_entropy(
     input: Tensor,
     target: Tensor,
@@ -81,7 +83,7 @@ def cross_entropy(
         raise RuntimeError(f"{op}: label_smoothing must be between 0 and 1, not {label_smoothing}")
     dim = _class_dim(x, weight, op)
     log_p = x.log_softmax(dim)
-    if _tensor(target, op).shape != x.shape:
+    if parse_tensor(target, op).shape != x.shape:
         return _loss_at_indices(log_p, target, weight, ignore_index, reduction, label_smoothing, op).to(input.dtype)
     if not target.is_floating_point() or ignore_index >= 0:
         raise RuntimeError(f"{op}: a target of the input's shape must be floating probabilities, with no ignore_index")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ctensor import _core
-from ctensor._core import Tensor, _integer, _operation, _tensor, int32, int64, where
+from ctensor._core import Tensor, int32, int64, op, parse_int, parse_tensor, where
 from ctensor._ops.norms import vector_norm
 from ctensor.nn.functional._precision import headroom, widened
 
@@ -11,11 +11,12 @@ from ctensor.nn.functional._precision import headroom, widened
 def padding_row(padding_idx: int | None, rows: int) -> int | None:
     if padding_idx is None:
         return None
-    if not -rows <= _integer(padding_idx, "embedding") < rows:
+    if not -rows <= parse_int(padding_idx, "embedding") < rows:
         raise AssertionError(f"embedding: padding_idx {padding_idx} is out of range for {rows} rows")
     return padding_idx % rows
 
 
+@op(module="nn.functional")
 def embedding(
     input: Tensor,
     weight: Tensor,
@@ -30,7 +31,7 @@ def embedding(
     With `max_norm`, the rows that are read are first scaled down to that norm, in `weight` itself.
     """
     op = "embedding"
-    input, weight = _tensor(input, op), _tensor(weight, op)
+    input, weight = parse_tensor(input, op), parse_tensor(weight, op)
     if input.dtype not in (int64, int32) or weight.ndim != 2:
         raise RuntimeError(
             f"{op}: expected int64 or int32 indices and a matrix, not {input.dtype} and the shape {tuple(weight.shape)}"
@@ -54,13 +55,13 @@ def embedding(
     return out.rename(*input.names, weight.names[1]) if input.has_names() or weight.has_names() else out
 
 
-@_operation
+@op(module="nn.functional", out=True)
 def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
     """Add a last dim that is 1 at each index and 0 elsewhere. By default it is just long enough for the largest."""
     op = "one_hot"
-    if _tensor(tensor, op).dtype != int64:
+    if parse_tensor(tensor, op).dtype != int64:
         raise RuntimeError(f"{op}: expected int64 indices, not {tensor.dtype}")
-    if _integer(num_classes, op) == -1:
+    if parse_int(num_classes, op) == -1:
         if tensor.numel() == 0:
             raise RuntimeError(f"{op}: num_classes cannot be inferred from an empty tensor")
         num_classes = max(int(tensor.max()) + 1, 1)

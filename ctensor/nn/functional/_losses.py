@@ -9,10 +9,11 @@ from typing import Any
 from warnings import warn
 
 from ctensor import _core
-from ctensor._core import Tensor, _activation, _operation, _tensor, _weighted, where
+from ctensor._core import Tensor, op, parse_tensor, where
+from ctensor._ops.activations import HUBER, activate
 from ctensor.autograd import Function
 from ctensor.nn.functional._activations import softplus
-from ctensor.nn.functional._precision import headroom, may_have_overflowed, widened
+from ctensor.nn.functional._precision import headroom, may_have_overflowed, weighted, widened
 
 
 def weighted_term(weight: Tensor, value: Tensor) -> Tensor:
@@ -22,12 +23,12 @@ def weighted_term(weight: Tensor, value: Tensor) -> Tensor:
     """
     if weight.requires_grad:
         value = where((weight != 0) | value.isfinite(), value, 0)
-    return _weighted(weight, value)
+    return weighted(weight, value)
 
 
 def weighted_probability(weight: Tensor, probability: Tensor) -> Tensor:
     """Return the product, which is 0 if either factor is."""
-    return _weighted(where(weight.isinf() & (probability == 0), 0, weight), probability)
+    return weighted(where(weight.isinf() & (probability == 0), 0, weight), probability)
 
 
 def _ratio_of_sums(terms: Tensor, weights: Tensor | int) -> Tensor:
@@ -52,7 +53,7 @@ def _rounded(loss: Tensor, input: Tensor, target: Tensor) -> Tensor:
 
 
 def _fitted(weight: Tensor, losses: Tensor, op: str) -> Tensor:
-    if _core.broadcast_shapes(_tensor(weight, op).shape, losses.shape) != losses.shape:
+    if _core.broadcast_shapes(parse_tensor(weight, op).shape, losses.shape) != losses.shape:
         raise RuntimeError(f"{op}: a weight of shape {tuple(weight.shape)} exceeds the input, {tuple(losses.shape)}")
     return weight.to(losses.dtype)
 
@@ -62,28 +63,31 @@ def _scaled(losses: Tensor, weight: Tensor | None, op: str) -> Tensor:
 
 
 def _errors(input: Tensor, target: Tensor, weight: Tensor | None, op: str) -> Tensor:
-    if _tensor(input, op).shape != _tensor(target, op).shape:
+    if parse_tensor(input, op).shape != parse_tensor(target, op).shape:
         shapes = f"a target size {tuple(target.shape)} that is different to the input size {tuple(input.shape)}"
         warn(f"{op}: using {shapes} broadcasts them, which is likely a mistake", stacklevel=3)
-    if weight is not None and _tensor(weight, op).shape != input.shape:
+    if weight is not None and parse_tensor(weight, op).shape != input.shape:
         raise ValueError(f"{op}: the weight has shape {tuple(weight.shape)}, but the input {tuple(input.shape)}")
     if not target.is_floating_point():
         return widened(input, op) - target
     return (widened(input, op) if input.is_floating_point() else input) - widened(target, op)
 
 
+@op(module="nn.functional")
 def mse_loss(input: Tensor, target: Tensor, *, reduction: str = "mean", weight: Tensor | None = None) -> Tensor:
     """Return the squared error. `reduction` is "mean", "sum" or "none", as for every loss."""
     losses = _scaled(_errors(input, target, weight, "mse_loss").square(), weight, "mse_loss")
     return _rounded(reduced(losses, reduction, "mse_loss", weight), input, target)
 
 
+@op(module="nn.functional")
 def l1_loss(input: Tensor, target: Tensor, *, reduction: str = "mean", weight: Tensor | None = None) -> Tensor:
     """Return the absolute error."""
     losses = _scaled(_errors(input, target, weight, "l1_loss").abs(), weight, "l1_loss")
     return _rounded(reduced(losses, reduction, "l1_loss", weight), input, target)
 
 
+@op(module="nn.functional")
 def huber_loss(
     input: Tensor, target: Tensor, reduction: str = "mean", delta: float = 1.0, weight: Tensor | None = None
 ) -> Tensor:
@@ -91,10 +95,11 @@ def huber_loss(
     op = "huber_loss"
     if not delta > 0:
         raise RuntimeError(f"{op}: delta must be positive, not {delta}")
-    losses = _scaled(_activation("huber", _errors(input, target, weight, op), float(delta)), weight, op)
+    losses = _scaled(activate(HUBER, _errors(input, target, weight, op), float(delta)), weight, op)
     return _rounded(reduced(losses, reduction, op), input, target)
 
 
+@op(module="nn.functional")
 def smooth_l1_loss(input: Tensor, target: Tensor, *, reduction: str = "mean", beta: float = 1.0) -> Tensor:
     """Return `huber_loss` with a delta of `beta`, divided by `beta`."""
     op = "smooth_l1_loss"
@@ -102,13 +107,14 @@ def smooth_l1_loss(input: Tensor, target: Tensor, *, reduction: str = "mean", be
         raise RuntimeError(f"{op}: beta must not be negative, as {beta} is")
     errors = _errors(input, target, None, op)
     if beta in (0, 1):
-        losses = _activation("huber", errors, 1.0) if beta else errors.abs()
+        losses = activate(HUBER, errors, 1.0) if beta else errors.abs()
     else:  # the Huber loss itself may overflow or underflow
         sizes = errors.abs()
         losses = where(sizes < beta, errors / beta * errors * 0.5, sizes - beta / 2)
     return _rounded(reduced(losses, reduction, op), input, target)
 
 
+@op(module="nn.functional")
 def kl_div(input: Tensor, target: Tensor, *, reduction: str = "mean", log_target: bool = False) -> Tensor:
     """Return `target * (log(target) - input)`, for log-probabilities in `input`, and in `target` if `log_target`.
 
@@ -152,7 +158,7 @@ class _BinaryCrossEntropy(Function):
         )
 
 
-@_operation
+@op(module="nn.functional", out=True)
 def binary_cross_entropy(
     input: Tensor, target: Tensor, weight: Tensor | None = None, *, reduction: str = "mean"
 ) -> Tensor:
@@ -165,6 +171,7 @@ def binary_cross_entropy(
     return _rounded(reduced(_scaled(_BinaryCrossEntropy.apply(p, t), weight, op), reduction, op), input, target)
 
 
+@op(module="nn.functional")
 def binary_cross_entropy_with_logits(
     input: Tensor,
     target: Tensor,

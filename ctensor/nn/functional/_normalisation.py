@@ -3,30 +3,28 @@
 from __future__ import annotations
 
 from math import prod
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ctensor import _core
-from ctensor._core import Tensor, _tensor, _weighted, _weighted_sum, addcmul, where
+from ctensor._core import Tensor, addcmul, grad_mul_sum, op, parse_tensor, where
+from ctensor._ops.line_gradients import standardised
 from ctensor._ops.norms import vector_norm
+from ctensor._typing import Dims
 from ctensor.autograd import Function
-from ctensor.nn.functional._precision import headroom, may_have_overflowed, widened
-
-if TYPE_CHECKING:
-    from ctensor._core import _Dims
+from ctensor.nn.functional._precision import headroom, may_have_overflowed, weighted, widened
 
 
+@op(function=False)
+def _standardised(x: Tensor, dims: Dims, eps: float) -> Tensor:
+    return standardised(x, _core.parse_dims(x, dims, "batch_norm"), _core.parse_number(eps, "batch_norm"))
+
+
+@op(module="nn.functional", axis="dim")
 def normalize(
-    input: Tensor,
-    p: float = 2.0,
-    dim: _Dims | None = None,
-    eps: float = 1e-12,
-    out: Tensor | None = None,
-    *,
-    axis: _Dims | None = None,
+    input: Tensor, p: float = 2.0, dim: Dims | None = None, eps: float = 1e-12, out: Tensor | None = None
 ) -> Tensor:
     """Divide by the norm of order `p` along `dim`, by default 1; or by `eps`, where that is larger."""
-    x, (dim, _) = widened(input, "normalize"), _core._merge_aliases(dim, axis, False, None, "normalize")
-    dim = 1 if dim is None else dim
+    x, dim = widened(input, "normalize"), 1 if dim is None else dim
     if may_have_overflowed(norms := vector_norm(x, p, dim, True)):
         x = x * headroom(norms)
         norms = vector_norm(x, p, dim, True)
@@ -40,7 +38,7 @@ def _check_channels(input: Tensor, **vectors: Tensor | None) -> None:
         raise RuntimeError(f"{op}: expected an input of (N, C, ...), not {tuple(input.shape)}")
     dtypes = (input.dtype, _core.promote_types(input.dtype, _core.float32))
     for role, vector in vectors.items():
-        if vector is not None and (_tensor(vector, op).shape != (input.size(1),) or vector.dtype not in dtypes):
+        if vector is not None and (parse_tensor(vector, op).shape != (input.size(1),) or vector.dtype not in dtypes):
             raise RuntimeError(
                 f"{op}: {role} is {vector.dtype} of shape {tuple(vector.shape)}, which does not fit the channels of "
                 f"{input.dtype} of shape {tuple(input.shape)}"
@@ -70,7 +68,7 @@ class _BatchNorm(Function):
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor | None, bias: Tensor | None, var: Tensor, eps: float) -> Tensor:
-        y, ctx.eps = _core._standardised(x, _batch_dims(x), eps, "batch_norm"), eps
+        y, ctx.eps = _standardised(x, _batch_dims(x), eps), eps
         ctx.save_for_backward(x, y, weight, var)
         return y.clone() if weight is None and bias is None else _affine(y, weight, bias)  # the caller may write to it
 
@@ -79,8 +77,8 @@ class _BatchNorm(Function):
         x, y, weight, var = ctx.saved_tensors
         dims, (for_x, for_weight, for_bias, *_) = _batch_dims(x), ctx.needs_input_grad
         if _core.is_grad_enabled():  # a second derivative needs their history
-            y, var = _core._standardised(x, dims, ctx.eps, "batch_norm"), x.var(dims, correction=0)
-        weight_grad = _weighted_sum(g, y, tuple(_by_channel(var, x).shape)).view(var.shape)
+            y, var = _standardised(x, dims, ctx.eps), x.var(dims, correction=0)
+        weight_grad = grad_mul_sum(g, y, tuple(_by_channel(var, x).shape)).view(var.shape)
         bias_grad, x_grad = g.sum(dims), None
         if for_x:
             scale = _scale(var, ctx.eps, weight)
@@ -97,12 +95,13 @@ def _track(running: tuple[Tensor, Tensor], x: Tensor, var: Tensor, mean: Tensor,
     if may_have_overflowed(moved[0] + moved[1]):
         share = _core.as_tensor(momentum, _core.float64)
         for i, new in enumerate(_core.var_mean(x.double(), _batch_dims(x))):
-            precise = _weighted(1 - share, running[i].double()) + _weighted(share, new)
+            precise = weighted(1 - share, running[i].double()) + weighted(share, new)
             moved[i] = where(moved[i].isfinite(), moved[i], precise)
     for old, new in zip(running, moved, strict=True):
         old.copy_(new)
 
 
+@op(module="nn.functional")
 def batch_norm(
     input: Tensor,
     running_mean: Tensor | None,

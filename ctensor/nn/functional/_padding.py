@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from ctensor import _core
-from ctensor._core import Tensor, cat
+from ctensor._core import Tensor, cat, op
+from ctensor._ops.strided import padded
 
 
 def _cropped(x: Tensor, d: int, before: int, after: int) -> Tensor:
@@ -42,16 +43,17 @@ def _wrapping(x: Tensor, d: int, width: int) -> Tensor:
 _BORDERS = {"reflect": _reflection, "replicate": _replication, "circular": _wrapping}
 
 
+@op(module="nn.functional")
 def pad(input: Tensor, pad: Sequence[int], mode: str = "constant", value: float | None = None) -> Tensor:
     """Widen the last dims. `pad` holds the widths before and after the last dim, then the one before it, and so on.
 
     A negative width crops. The border is `value` (by default 0) in mode "constant". The modes "reflect", "replicate"
     and "circular" take it from the input, of which they pad one to three dims and leave one or two.
     """
-    x = _core._tensor(input, "pad")
+    x = _core.parse_tensor(input, "pad")
     if not isinstance(pad, tuple | list) or not isinstance(mode, str):
         raise TypeError(f"pad: expected a tuple of widths and the name of a mode, not {pad!r} and {mode!r}")
-    widths = _core._integers((pad,), None, "pad")
+    widths = [_core.parse_int(width, "pad") for width in _core.spread((pad,), None, "pad")]
     kept = x.ndim - len(widths) // 2
     if len(widths) % 2 or kept < 0:
         raise RuntimeError(f"pad: expected two widths for each padded dim of shape {tuple(x.shape)}, not {widths}")
@@ -60,7 +62,7 @@ def pad(input: Tensor, pad: Sequence[int], mode: str = "constant", value: float 
         for d in range(kept, x.ndim):
             x = _cropped(x, d, before[d], after[d])
         fill = 0 if value is None else value
-        return _core._padded(x, tuple(max(n, 0) for n in before), tuple(max(n, 0) for n in after), fill)
+        return padded(x, tuple(max(n, 0) for n in before), tuple(max(n, 0) for n in after), fill)
     if value:
         raise RuntimeError(f"pad: mode {mode!r} takes no value")
     if mode not in _BORDERS or kept not in (1, 2) or len(widths) not in (2, 4, 6):

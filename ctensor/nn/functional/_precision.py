@@ -4,19 +4,25 @@ from __future__ import annotations
 
 from math import isfinite
 
-from ctensor._core import Tensor, _active_tracer, _floats, where
+from ctensor._core import Tensor, current_mode, grad_mul, op, parse_floats, where
 
 
 def widened(value: Tensor, op: str) -> Tensor:
     """Check that `value` is a floating tensor, and return it in a dtype that is computed in."""
-    return value if _floats(value, op).itemsize >= 4 else value.float()
+    return value if parse_floats(value, op).itemsize >= 4 else value.float()
 
 
 def may_have_overflowed(values: Tensor) -> bool:
-    """False only if all values are finite. A trace cannot look, so the careful path must give the usual one's bits."""
-    return _active_tracer() is not None or not isfinite((values.detach().sum() if values.ndim else values).item())
+    """False only if all values are finite. A mode cannot look, so the careful path must give the usual one's bits."""
+    return current_mode() is not None or not isfinite((values.detach().sum() if values.ndim else values).item())
 
 
 def headroom(totals: Tensor) -> Tensor:
     """Return the factor for the terms of each sum or norm: 1, or a small power of two where it overflowed."""
     return where(totals.isfinite(), 1, totals.new_full((), 2.0**-48))
+
+
+@op(function=False)
+def weighted(weight: Tensor, value: Tensor) -> Tensor:
+    """Return `weight * value`, but 0 where the weight is 0, even if the value is inf or NaN."""
+    return grad_mul(weight, value)

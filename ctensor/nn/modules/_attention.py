@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
-from ctensor._core import DType, Tensor, _tensor, bool as bool_, cat, empty
+from ctensor._core import DType, Tensor, bool as bool_, cat, empty, parse_tensor
+from ctensor._typing import Device
 from ctensor.nn import functional as F, init
 from ctensor.nn.functional._attention import attention_weights, mask_as_bias
 from ctensor.nn.functional._precision import widened
 from ctensor.nn.modules.linear import Linear
 from ctensor.nn.modules.module import Module
 from ctensor.nn.parameter import Parameter
-
-if TYPE_CHECKING:
-    from ctensor._core import _Device
 
 _OP = "MultiheadAttention"
 
@@ -42,7 +38,7 @@ class MultiheadAttention(Module):
         kdim: int | None = None,
         vdim: int | None = None,
         batch_first: bool = False,
-        device: _Device | None = None,
+        device: Device | None = None,
         dtype: DType | None = None,
     ) -> None:
         super().__init__()
@@ -124,7 +120,7 @@ class MultiheadAttention(Module):
         return _wide_linear(x, layer.weight, layer.bias, dtype).to(dtype)
 
     def _check_inputs(self, query: Tensor, key: Tensor, value: Tensor) -> None:
-        q, k, v = (tuple(_tensor(x, _OP).shape) for x in (query, key, value))
+        q, k, v = (tuple(parse_tensor(x, _OP).shape) for x in (query, key, value))
         widths, batch_dim = (self.embed_dim, self.kdim, self.vdim), 0 if self.batch_first else 1
         if not (
             len(q) == len(k) == len(v) in (2, 3)
@@ -151,7 +147,7 @@ class MultiheadAttention(Module):
         """Merge the two masks into one term for the scores, which are (N, heads, L, S)."""
 
         def as_bias(mask: Tensor, role: str, error: type[Exception], *shapes: tuple[int, ...]) -> Tensor:
-            if _tensor(mask, _OP).shape not in shapes:
+            if parse_tensor(mask, _OP).shape not in shapes:
                 raise error(f"{_OP}: {role} must have shape {' or '.join(map(str, shapes))}, not {tuple(mask.shape)}")
             return mask_as_bias(~mask if mask.dtype == bool_ else mask, dtype, _OP).to(q.dtype)
 

@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
-from ctensor._core import DType, Tensor, _tensor, int64, ones, zeros
+from ctensor._core import DType, Tensor, int64, ones, parse_tensor, zeros
+from ctensor._typing import Device
 from ctensor.nn import functional as F
 from ctensor.nn.modules.normalization import _Affine
-
-if TYPE_CHECKING:
-    from ctensor._core import _Device
 
 __all__ = ["BatchNorm1d"]
 
@@ -31,7 +27,7 @@ class BatchNorm1d(_Affine):
         momentum: float | None = 0.1,
         affine: bool = True,
         track_running_stats: bool = True,
-        device: _Device | None = None,
+        device: Device | None = None,
         dtype: DType | None = None,
         *,
         bias: bool = True,
@@ -58,7 +54,7 @@ class BatchNorm1d(_Affine):
         super().reset_parameters()
 
     def forward(self, input: Tensor) -> Tensor:
-        if _tensor(input, "BatchNorm1d").ndim not in (2, 3):
+        if parse_tensor(input, "BatchNorm1d").ndim not in (2, 3):
             raise ValueError(f"BatchNorm1d: expected an input of (N, C) or (N, C, L), not {tuple(input.shape)}")
         frozen = self.training and not self.track_running_stats
         mean, var = (None, None) if frozen else (self.running_mean, self.running_var)

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from math import sqrt
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ctensor._core import DType, Tensor, empty
+from ctensor._typing import Device
 from ctensor.nn import functional as F, init
 from ctensor.nn.modules.module import Module, _Registered
 from ctensor.nn.parameter import Parameter
-
-if TYPE_CHECKING:
-    from ctensor._core import _Device
 
 __all__ = ["Identity", "Linear"]
 
@@ -37,7 +35,7 @@ class Linear(Module):
         in_features: int,
         out_features: int,
         bias: bool = True,
-        device: _Device | None = None,
+        device: Device | None = None,
         dtype: DType | None = None,
     ) -> None:
         super().__init__()

@@ -4,15 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from numbers import Integral
-from typing import TYPE_CHECKING
 
 from ctensor._core import DType, Tensor, ones
+from ctensor._typing import Device
 from ctensor.nn import functional as F, init
 from ctensor.nn.modules.module import Module, _Registered
 from ctensor.nn.parameter import Parameter
-
-if TYPE_CHECKING:
-    from ctensor._core import _Device
 
 __all__ = ["LayerNorm", "RMSNorm"]
 
@@ -48,7 +45,7 @@ class LayerNorm(_Affine):
         eps: float = 1e-5,
         elementwise_affine: bool = True,
         bias: bool = True,
-        device: _Device | None = None,
+        device: Device | None = None,
         dtype: DType | None = None,
     ) -> None:
         super().__init__()
@@ -71,7 +68,7 @@ class RMSNorm(_Affine):
         normalized_shape: int | Sequence[int],
         eps: float | None = None,
         elementwise_affine: bool = True,
-        device: _Device | None = None,
+        device: Device | None = None,
         dtype: DType | None = None,
     ) -> None:
         super().__init__()

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ctensor._core import DType, Tensor, empty
+from ctensor._typing import Device
 from ctensor.nn import functional as F, init
 from ctensor.nn.functional._embedding import padding_row
 from ctensor.nn.modules.module import Module, _Registered
 from ctensor.nn.parameter import Parameter
-
-if TYPE_CHECKING:
-    from ctensor._core import _Device
 
 __all__ = ["Embedding"]
 
@@ -32,7 +30,7 @@ class Embedding(Module):
         sparse: bool = False,
         _weight: Tensor | None = None,
         _freeze: bool = False,
-        device: _Device | None = None,
+        device: Device | None = None,
         dtype: DType | None = None,
     ) -> None:
         super().__init__()

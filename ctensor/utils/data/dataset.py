@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from typing import Any, Generic, TypeVar
 
-from ctensor._core import Generator, Tensor, _integer, _tensor, randperm
+from ctensor._core import Generator, Tensor, parse_int, parse_tensor, randperm
 
 __all__ = ["ConcatDataset", "Dataset", "IterableDataset", "Subset", "TensorDataset", "random_split"]
 
@@ -35,7 +35,7 @@ class TensorDataset(Dataset[tuple[Tensor, ...]]):
     """Sample i is the tuple of row i of each tensor."""
 
     def __init__(self, *tensors: Tensor) -> None:
-        if len({_tensor(x, "TensorDataset").size(0) for x in tensors}) > 1:
+        if len({parse_tensor(x, "TensorDataset").size(0) for x in tensors}) > 1:
             raise AssertionError(f"TensorDataset: size mismatch between the shapes {[tuple(x.shape) for x in tensors]}")
         self.tensors = tensors
 
@@ -95,5 +95,5 @@ def random_split(
             warnings.warn(f"random_split: a subset is empty; the lengths are {lengths}", stacklevel=2)
     if sum(lengths) != total:
         raise ValueError(f"random_split: the lengths {lengths} sum neither to 1 nor to the {total} samples")
-    counts = [_integer(length, "random_split") for length in lengths]
+    counts = [parse_int(length, "random_split") for length in lengths]
     return [Subset(dataset, part.tolist()) for part in randperm(total, generator=generator).split(counts)]

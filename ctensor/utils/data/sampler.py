@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from itertools import islice
 from typing import Generic, TypeVar
 
-from ctensor._core import Generator, Tensor, _flag, _reserve_draws, as_tensor, float64, randint, randperm
+from ctensor._core import Generator, Tensor, as_tensor, float64, parse_flag, randint, randperm, reserve_draws
 
 __all__ = [
     "BatchSampler",
@@ -47,7 +47,7 @@ def _drawn_lazily(
     """
     piece = _DRAWS_AT_ONCE * (1 + least // _DRAWS_AT_ONCE)  # whole groups of Note [Random stream]
     if count > piece:
-        generator = _reserve_draws(generator, count, op)
+        generator = reserve_draws(generator, count, op)
     for start in range(0, count, piece):
         yield from draw(min(piece, count - start), generator).tolist()
 
@@ -82,7 +82,11 @@ class RandomSampler(Sampler[int]):
         num_samples: int | None = None,
         generator: Generator | None = None,
     ) -> None:
-        self.data_source, self.replacement, self.generator = data_source, _flag(replacement, "RandomSampler"), generator
+        self.data_source, self.replacement, self.generator = (
+            data_source,
+            parse_flag(replacement, "RandomSampler"),
+            generator,
+        )
         self._num_samples = num_samples
         _positive(self.num_samples, "RandomSampler: num_samples, by default the length of the data,")
 
@@ -132,7 +136,7 @@ class WeightedRandomSampler(Sampler[int]):
         if self.weights.ndim != 1:
             raise ValueError(f"WeightedRandomSampler: weights must have one dim, not {tuple(self.weights.shape)}")
         self.num_samples = _positive(num_samples, "WeightedRandomSampler: num_samples")
-        self.replacement, self.generator = _flag(replacement, "WeightedRandomSampler"), generator
+        self.replacement, self.generator = parse_flag(replacement, "WeightedRandomSampler"), generator
 
     def __iter__(self) -> Iterator[int]:
         weights = self.weights.clone()  # a change takes effect in the next pass

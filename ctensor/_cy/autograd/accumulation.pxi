@@ -1,0 +1,88 @@
+# `backward`: a pass whose gradients are added to the `.grad` of the leaves.
+
+# A fork waits for it: the child would otherwise get half a sum, and a lock that nobody will release.
+cdef object gradient_lock = threading.RLock()
+os.register_at_fork(
+    before=gradient_lock.acquire, after_in_parent=gradient_lock.release, after_in_child=gradient_lock._at_fork_reinit
+)
+
+
+cdef Tensor as_own_gradient(Task task, Tensor x):
+    """Return a total as a `.grad` for `x`: laid out like it, and sharing memory with nothing."""
+    cdef ct_view wanted
+    cdef const ct_view *model = &x.v
+    ct_view_copy(&wanted, model)
+    ct_set_strides_like(&wanted, ct_is_dense(model), &model)
+    cdef bint reusable = is_private(<PyObject *>task.total)
+    cdef Tensor total = task.total
+    for d in range(wanted.shape.ndim):
+        reusable &= wanted.shape.size[d] == 1 or total.v.stride[d] == wanted.stride[d]
+    return with_names(detached(total) if reusable else copy_with_layout(total, x.v.dtype, &wanted), x.dim_names)
+
+
+cdef int accumulate(Tensor x, Task task) except -1:
+    if x is None or task is None or task.total is None:
+        return 0
+    if not ct_same_shape(&x.v.shape, &task.node.shape):
+        raise RuntimeError(f"backward: a tensor of shape {shape_tuple(&task.node.shape)} has become {shape_of(x)}")
+    if is_meta(task.total) and not is_meta(x):  # a meta tensor has no values to add
+        return 0
+    if x.gradient is None:
+        total = as_own_gradient(task, x)
+        if x.gradient is None:  # still: copying may have let another thread in
+            x.gradient = total
+            return 0
+    with gradient_lock:
+        add_to_gradient(x, task)
+    return 0
+
+
+cdef int add_to_gradient(Tensor x, Task task) except -1:
+    cdef Tensor gradient = x.gradient
+    if gradient is None:  # reset while we waited for the lock
+        x.gradient = as_own_gradient(task, x)
+    elif needs_primitives() or gradient.node is not None or gradient.storage.read_only or not ct_is_dense(&gradient.v):
+        x.gradient = apply(ADD, gradient, task.total)
+    else:
+        total = task.total if (<Tensor>task.total).storage != gradient.storage else as_own_gradient(task, x)
+        mark_written(gradient)
+        add_into(gradient, total)
+    return 0
+
+
+@op(module="autograd", name="backward")
+def autograd_backward(
+    tensors: Tensors, grad_tensors: Any = None, retain_graph: Flag | None = None, create_graph: Flag | None = False, *,
+    inputs: Tensors | None = None,
+) -> None:
+    """Add the gradients of `tensors` to the `.grad` of the leaves behind them, or of `inputs` alone.
+
+    `grad_tensors` weights the outputs, and may be left out for scalars. The pass frees the graph unless
+    `retain_graph`; with `create_graph` it is itself recorded, for higher derivatives.
+    """
+    interrupt("it calls `backward`")
+    cdef tuple receivers = None if inputs is None else tensor_tuple(inputs)
+    cdef list goals = None if inputs is None else nodes_of(receivers, "input", "backward")
+    cdef dict table = run_backward(tensor_tuple(tensors), grad_tensors, goals, retain_graph, create_graph, "backward")
+    cdef Task task
+    cdef bint previous = _swap_grad_enabled(create_graph)
+    try:
+        if goals is not None:
+            for node, x in dict(zip(goals, receivers)).items():
+                accumulate(x, table.get(node))
+            return
+        for task in table.values():
+            if task.is_goal and task.node.owner is not None:
+                accumulate(task.node.owner(), task)
+                task.total = None
+    finally:
+        _swap_grad_enabled(previous)
+
+
+@op(function=False, method=True)
+def backward(
+    self: Tensor, gradient: Tensor | None = None, retain_graph: Flag | None = None, create_graph: Flag | None = False,
+    inputs: Tensors | None = None,
+) -> None:
+    """Add this tensor's gradient to the `.grad` of the leaves behind it. See `ct.autograd.backward`."""
+    autograd_backward(self, None if gradient is None else (gradient,), retain_graph, create_graph, inputs=inputs)

@@ -1,0 +1,191 @@
+# The backward pass. It keeps its state to itself, so passes may nest, and threads may share leaves.
+
+from operator import attrgetter
+
+cdef object by_sequence = attrgetter("sequence")
+
+
+cdef Task task_for(Node node, dict table, list found):
+    cdef Task task = table.get(node)
+    if task is None:
+        task = table[node] = Task.__new__(Task)
+        task.node, task.sequence = node, node._sequence
+        found.append(task)
+    task.sources += 1
+    return task
+
+
+cdef list plan(list roots, list goals, dict table):
+    """Return a task for each node behind `roots`, oldest first, each knowing which of its inputs lead to a goal.
+
+    Without `goals`, every node whose tensor keeps its gradient is one.
+    """
+    cdef list order = []
+    cdef Task task, source
+    cdef Py_ssize_t visited = 0, i
+    cdef uint64_t oldest = min([(<Node>goal)._sequence for goal in goals]) if goals else 0
+    for root in roots:
+        task_for(root, table, order)
+    while visited < len(order):
+        task = order[visited]
+        visited += 1
+        task.is_goal = goals is None and task.node.owner is not None
+        if task.node.primitive is not None and task.sequence > oldest:
+            task.wanted = [None if x is None else task_for(x, table, order) for x in task.node.inputs]
+    for goal in goals or ():
+        if goal in table:
+            (<Task>table[goal]).is_goal = True
+    order.sort(key=by_sequence)
+    for task in order:
+        for i in range(0 if task.wanted is None else len(task.wanted)):
+            source = task.wanted[i]
+            if source is not None and (source.is_goal or source.has_work or goals is None):
+                task.has_work = True
+            else:
+                task.wanted[i] = None
+        if task.has_work:
+            check_not_freed(task.node)
+    return order
+
+
+cdef inline object apply_rule(Task task, g):
+    cdef Primitive primitive = task.node.primitive
+    if primitive.rule:
+        return primitive.rule(task, g)
+    return primitive.vjp(task, g if primitive.outputs == 1 else tuple([g.get(i) for i in range(primitive.outputs)]))
+
+
+cdef int run_task(Task task, bint retain) except -1:
+    cdef list wanted = task.wanted
+    g = task.total
+    if not task.is_goal:
+        task.total = None
+    contributions = None if g is None else apply_rule(task, g)
+    g = task.wanted = None
+    if not retain and task.node.saved:
+        task.node.saved = None
+    if not is_sequence(contributions):
+        return contribute(wanted[0], contributions)
+    for i in range(len(wanted)):
+        if wanted[i] is not None:
+            contribute(wanted[i], contributions[i])
+    return 0
+
+
+cdef int run_hooks(Task task) except -1:
+    cdef Node node = task.node
+    cdef Tensor g
+    for hook in list(node.extras.hooks.values()):
+        result = hook(task.total)
+        if result is not None:
+            g = parse_tensor(result, "the result of a hook")
+            if g.v.dtype != node.dtype or not ct_same_shape(&g.v.shape, &node.shape):
+                raise RuntimeError(
+                    f"backward: a hook turned a gradient of {dtype_name(node.dtype)} and shape "
+                    f"{shape_tuple(&node.shape)} into one of {dtype_name(g.v.dtype)} and shape {shape_of(g)}"
+                )
+            task.total = unnamed(g)
+    return 0
+
+
+cdef int run_in_anomaly_mode(Task task, bint retain) except -1:
+    cdef Node node = task.node
+    cdef list wanted = task.wanted
+    if node.extras is None or node.extras.origin is None:
+        origin = f"{node.op} was called outside detect_anomaly, so its line is not known"
+    else:
+        origin = f"{node.op} was called here:\n{node.extras.origin}"
+    try:
+        run_task(task, retain)
+    except Exception:
+        warn(f"Error detected in {node.name()}. {origin}", stacklevel=1)
+        raise
+    for i in range(len(wanted) if process.checks_nan else 0):
+        total = None if wanted[i] is None else (<Task>wanted[i]).total
+        if isinstance(total, Tensor) and not is_meta(total) and total.isnan().any():
+            raise RuntimeError(f"backward: Function '{node.name()}' returned nan values for its input {i}. {origin}")
+    return 0
+
+
+cdef Tensor seed_for(Tensor output, seed, str op):
+    if seed is None:
+        if numel_of(output) != 1:
+            raise RuntimeError(f"{op}: an output of shape {shape_of(output)} is no scalar, so it needs a gradient")
+        return filled(&output.v.shape, output.v.dtype, 1, op)
+    if not ct_same_shape(&parse_tensor(seed, op).v.shape, &output.v.shape):
+        raise RuntimeError(f"{op}: a gradient of shape {shape_of(seed)} does not fit an output of {shape_of(output)}")
+    return seed
+
+
+cdef list nodes_of(tuple tensors, str role, str op):
+    if not tensors:
+        raise RuntimeError(f"{op}: there is no {role}")
+    nodes = [node_of(parse_tensor(x, op)) for x in tensors]
+    if None in nodes:
+        raise RuntimeError(f"{op}: {role} {nodes.index(None)} does not require grad")
+    return nodes
+
+
+cdef tuple tensor_tuple(tensors):
+    return (tensors,) if isinstance(tensors, Tensor) else tuple(tensors)
+
+
+cdef dict run_backward(tuple outputs, seeds, list goals, retain_graph, bint create_graph, str op):
+    """Return a map from nodes to their tasks, in which each goal's total is its gradient."""
+    cdef list roots = nodes_of(outputs, "output", op)
+    seeds = (None,) * len(outputs) if seeds is None else tensor_tuple(seeds)
+    if len(seeds) != len(outputs):
+        raise RuntimeError(f"{op}: got {len(seeds)} gradients for {len(outputs)} outputs")
+    seeds = [seed_for(output, seed, op) for output, seed in zip(outputs, seeds)]
+    cdef bint retain = create_graph if retain_graph is None else retain_graph
+    cdef dict table = {}
+    cdef list order = plan(roots, goals, table)
+    cdef Task task
+    cdef bint previous = _swap_grad_enabled(create_graph)
+    try:
+        for root, seed in zip(roots, seeds):
+            add_tensor(table[root], seed)
+        for task in reversed(order):
+            if task.node.extras is not None and task.total is not None and (task.is_goal or task.has_work):
+                run_hooks(task)
+            if task.has_work:
+                run_task(task, retain) if find_origin is None else run_in_anomaly_mode(task, retain)
+                PyErr_CheckSignals()
+    finally:
+        _swap_grad_enabled(previous)
+        for task in order:  # after a failure these links could be a chain too long to free by recursion
+            task.wanted = None
+    return table
+
+
+@op(module="autograd", name="grad")
+def autograd_grad(
+    outputs: Tensors, inputs: Tensors, grad_outputs: Any = None, retain_graph: Flag | None = None,
+    create_graph: Flag | None = False, only_inputs: Flag | None = True, allow_unused: Flag | None = None, *,
+    materialize_grads: Flag | None = False,
+) -> Any:
+    """Return the gradients of `outputs` with respect to each of `inputs`, leaving every `.grad` alone.
+
+    An input that the outputs do not depend on is an error, or gets None with `allow_unused`, or zeros with
+    `materialize_grads`. The other arguments are as for `backward`.
+    """
+    if not only_inputs:
+        raise NotImplementedError("grad: only_inputs must be True; `backward` fills the `.grad` of the other leaves")
+    if materialize_grads and allow_unused is False:
+        raise ValueError("grad: materialize_grads=True contradicts allow_unused=False")
+    cdef tuple tensors = tensor_tuple(inputs)
+    cdef list goals = nodes_of(tensors, "input", "grad")
+    cdef dict table = run_backward(tensor_tuple(outputs), grad_outputs, goals, retain_graph, create_graph, "grad")
+    cdef Task task
+    cdef Tensor x
+    gradients = []
+    for x, node in zip(tensors, goals):
+        task = table.get(node)
+        if task is None and not (allow_unused or materialize_grads):
+            raise RuntimeError(f"grad: input {len(gradients)} was not used in the graph; see allow_unused")
+        total = None if task is None else task.total
+        if total is None and (materialize_grads or (task is not None and not allow_unused)):
+            total = filled(&x.v.shape, x.v.dtype, 0, "grad", &x.v)
+            set_requires_grad(total, create_graph)
+        gradients.append(named_like(total, x))
+    return tuple(gradients)

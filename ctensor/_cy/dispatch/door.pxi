@@ -1,0 +1,187 @@
+# The door that every call of an op passes, operators included.
+#
+# It serves `out=`, `axis=`, `keepdims=`, the factories' options and the in-place forms. While anyone watches, it is
+# also where a subclass overrides a call, where a mode takes one, and where the device of the results is chosen.
+
+import re
+
+cdef object IN_PLACE_MARK = object()  # as `out`: write to the first argument, and record the write
+IN_PLACE = IN_PLACE_MARK
+cdef frozenset DOOR_KEYWORDS = frozenset("out axis keepdims device names requires_grad layout pin_memory".split())
+cdef tuple ONLY_OUT = ("out",)
+
+
+cdef PyObject *call_op(PyObject *op, PyObject **args, size_t flagged_count, PyObject *keywords) except NULL:
+    """Pass the commonest calls straight to the function, and the others to `call_in_full`."""
+    cdef Py_ssize_t count = PyVectorcall_NARGS(flagged_count), i
+    cdef PyObject *returned
+    cdef bint is_plain = not process.watchers and has_plain_arguments(<Op>op, args, count, keywords)
+    if is_plain:
+        returned = pass_on(<Op>op, args, count, keywords)
+        if returned:
+            return returned
+    error = pending_type_error() if is_plain else None
+    cdef tuple positional = tuple([<object>args[i] for i in range(count)])
+    cdef dict named = {name: <object>args[count + i] for i, name in enumerate(<tuple>keywords if keywords else ())}
+    result = recover(<Op>op, positional, named, error) if is_plain else call_in_full(<Op>op, positional, named)
+    Py_INCREF(result)
+    return <PyObject *>result
+
+
+cdef inline bint has_plain_arguments(Op op, PyObject **args, Py_ssize_t count, PyObject *keywords) except -1:
+    for i in range(min(count, 64) if op.tensor_positions else 0):
+        if op.tensor_positions >> i & 1 and not isinstance(<object>args[i], Tensor):
+            return False
+    for name in <tuple>keywords if keywords else ():
+        if name in DOOR_KEYWORDS or name in op.tensor_parameters:
+            return False
+    return True
+
+
+cdef inline PyObject *pass_on(Op op, PyObject **args, Py_ssize_t count, PyObject *keywords) noexcept:
+    cdef PyObject *with_out[3]
+    if op.out_of_place is None or not op.out_of_place.direct or keywords or not 1 <= count <= 2:
+        return raw_vectorcall(<PyObject *>op.implementation, args, count, keywords)
+    if op.out_of_place.tensor_positions:
+        return raw_vectorcall(<PyObject *>op.implementation, args, count, keywords)
+    with_out[0], with_out[1] = args[0], args[count - 1]
+    with_out[count] = <PyObject *>IN_PLACE_MARK
+    return raw_vectorcall(<PyObject *>op.out_of_place.implementation, with_out, count, <PyObject *>ONLY_OUT)
+
+
+cdef object pending_type_error():
+    """Return the exception that is set if it is a TypeError, and raise any other."""
+    try:
+        raise_pending()
+    except TypeError as error:
+        return error
+
+
+cdef object recover(Op op, tuple args, dict kwargs, error):
+    """An argument of the wrong type may override the op. Or else the error is raised, with the op's name in it."""
+    cdef list overriders = []
+    if not thread.in_op and not thread.overrides_disabled:
+        find_overriders(kwargs.values(), True, find_overriders(args, True, overriders))
+    if overriders:
+        return call_overriders(public_form(op), overriders, args, kwargs)
+    # Cython names the function as it was defined, often a shared closure, or not at all.
+    cdef str message = str(error), defined = f"{(op.out_of_place or op).implementation.__code__.co_name}() "
+    if message.startswith(defined):
+        error.args = (f"{op.name}() {message.removeprefix(defined)}",)
+    elif (wrong := re.fullmatch(r"Argument '(\w+)' has incorrect type .*Tensor, got (.*)\)", message)):
+        error.args = (f"{op.name}: expected a tensor as {wrong[1]}, not {wrong[2]}",)
+    elif message.startswith("Argument '"):
+        error.args = (f"{op.name}: a{message[1:]}",)
+    raise error
+
+
+cdef object public_form(Op op):
+    """An op that serves one of Python's slots, such as `__getitem__`, is known to users as that slot."""
+    return op if op.function or op.module is not None else getattr(Tensor, op.name, op)
+
+
+cdef object call_in_full(Op op, tuple args, dict kwargs):
+    cdef list overriders
+    cdef bint was_in_op = thread.in_op
+    if process.watchers and not thread.in_primitive:
+        if not was_in_op and not thread.overrides_disabled:
+            overriders = find_overriders(kwargs.values(), False, find_overriders(args, False, []))
+            if overriders:
+                return call_overriders(public_form(op), overriders, args, kwargs)
+        if current_mode() is not None and current_mode().takes_calls:
+            return current_mode().call(op, args, kwargs)
+    cdef object meta = chosen_device(op, args, kwargs)
+    thread.in_op = True
+    try:
+        if meta is None:
+            return call_with_keywords(op, args, dict(kwargs))
+        return on_device(meta, op.run, (args, kwargs), {})
+    except TypeError as error:
+        failure = error
+    finally:
+        thread.in_op = was_in_op
+    try:
+        return recover(op, args, kwargs, failure)
+    finally:
+        failure = None  # its traceback holds the arguments
+
+
+cdef object chosen_device(Op op, tuple args, dict kwargs):
+    """Tell whether the results are to be meta tensors, or return None if that is as the caller has it."""
+    if op.factory and kwargs.get("device") is not None:
+        return names_meta(kwargs["device"])
+    if not process.watchers:
+        return None
+    if holds_meta(args) or holds_meta(tuple(kwargs.values())):
+        return True
+    if op.factory and thread.defaults_to_meta and not thread.in_op and not (args and isinstance(args[0], Tensor)):
+        return True
+    return None
+
+
+cdef object call_with_keywords(Op op, tuple args, dict kwargs):
+    """Call the function, and serve the keywords that it does not know. `kwargs` is used up."""
+    if op.axis is not None and "axis" in kwargs:
+        args = renamed_argument(op, args, kwargs, "axis", op.axis)
+    if op.keepdims and "keepdims" in kwargs:
+        args = renamed_argument(op, args, kwargs, "keepdims", "keepdim")
+    if op.tensor_parameters:
+        for name, value in (*zip(positional_parameters(op), args), *kwargs.items()):
+            if name in op.tensor_parameters and not isinstance(value, Tensor):
+                if value is not None or not op.tensor_parameters[name]:
+                    raise TypeError(f"{op.name}: expected a tensor as {name}, not {type(value).__name__}")
+    out = kwargs.pop("out", None) if op.out and not op.direct else None
+    if op.factory and out is not None and kwargs.get("dtype") is None:
+        kwargs["dtype"] = parse_tensor(out, op.name).dtype
+    result = call_factory(op, args, kwargs) if op.factory else op.implementation(*args, **kwargs)
+    return result if out is None else deliver(out, result, op.name)
+
+
+cdef tuple renamed_argument(Op op, tuple args, dict kwargs, str synonym, str name):
+    """Move an argument from its NumPy name to its PyTorch one, and return the positional arguments."""
+    value = kwargs.pop(synonym)
+    cdef tuple given = positional_parameters(op)[:len(args)]
+    if value is None:
+        return args
+    if name in given or name in kwargs:
+        other = args[given.index(name)] if name in given else kwargs[name]
+        if other is not op.__signature__.parameters[name].default:
+            raise TypeError(f"{op.name}: an argument was given under both its PyTorch name and its NumPy name")
+    if name in given:
+        return (*args[:given.index(name)], value, *args[given.index(name) + 1:])
+    kwargs[name] = value
+    return args
+
+
+cdef Tensor call_factory(Op op, tuple args, dict kwargs):
+    kwargs.pop("device", None)
+    layout, pin_memory, names = kwargs.pop("layout", None), kwargs.pop("pin_memory", None), kwargs.pop("names", None)
+    cdef bint requires_grad = parse_flag(kwargs.pop("requires_grad", False), op.name)
+    if layout is not None and layout is not _types.strided:
+        raise RuntimeError(f"{op.name}: layout={layout!r} is not supported")
+    if pin_memory is not None:
+        parse_flag(pin_memory, op.name)  # pinning only speeds up copies to a GPU
+    cdef Tensor out = op.implementation(*args, **kwargs)
+    if names is not None:
+        set_names(out, names, op.name)
+    if requires_grad:
+        set_requires_grad(out, True)
+    return out
+
+
+cdef object call_in_place(Op op, tuple args, dict kwargs):
+    """Serve the in-place form of `op`."""
+    cdef str name = op.in_place.name
+    if "out" in kwargs:
+        raise TypeError(f"{name}() got an unexpected keyword argument 'out'")
+    cdef Tensor x = parse_tensor(args[0] if args else kwargs.get("input"), name)
+    if op.direct:
+        kwargs["out"] = IN_PLACE_MARK
+        return call_with_keywords(op, args, kwargs)
+    return (become_view if op.view else update)(x, op, args, kwargs)
+
+
+cdef object operate(str name, a, b):
+    """Serve a binary operator."""
+    a, b = try_operand(a), try_operand(b)
+    return NotImplemented if a is None or b is None else OPS[name](a, b)

@@ -1,0 +1,153 @@
+# Sharing memory with other array libraries, through DLPack.
+
+from cpython.pycapsule cimport PyCapsule_CheckExact, PyCapsule_GetPointer, PyCapsule_IsValid
+
+
+cdef int dlpack_code(ct_dtype dtype) noexcept:
+    if ct_is_float(dtype):
+        return DL_BFLOAT if dtype == CT_BF16 else DL_FLOAT
+    return DL_BOOL if dtype == CT_BOOL else DL_UINT if dtype == CT_U8 else DL_INT
+
+
+cdef dict FROM_DLPACK = {
+    (dlpack_code(code), 8 * ct_itemsize(code), 1): code for code in range(<int>CT_DTYPE_COUNT)
+}
+
+
+@op(function=False, method=True)
+def __dlpack_device__(self: Tensor) -> Any:
+    return DL_CPU, 0
+
+
+@op(function=False, method=True)
+def __dlpack__(
+    self: Tensor, *, stream: Any = None, max_version: Any = None, dl_device: Any = None, copy: Flag | None = None
+) -> Any:
+    """Return a DLPack capsule. Unless `copy` is False, what a consumer could not safely share is copied."""
+    cdef str op = "__dlpack__", obstacle = None
+    cdef bint versioned = max_version is not None and max_version[0] >= DL_MAJOR
+    cdef bint copies = copy is not None and parse_flag(copy, op)
+    if stream is not None and stream != -1:
+        raise BufferError(f"{op}: the CPU has no streams, so stream must be None")
+    if dl_device is not None and tuple(dl_device) != (DL_CPU, 0):
+        raise BufferError(f"{op}: cannot export to device {dl_device}, only to the CPU")
+    if node_of(self) is not None:
+        raise BufferError(f"{op}: the tensor requires grad, which a capsule cannot carry; use tensor.detach()")
+    if is_meta(self):
+        raise BufferError(f"{op}: a meta tensor has a shape but no values")
+    require_values(self, op)
+    cdef Tensor x = alias(self)
+    if x.storage.read_only and not versioned:
+        obstacle = "is read-only, which a legacy capsule cannot say"
+    for d in range(x.v.shape.ndim):
+        if x.v.stride[d] < 0 and x.v.shape.size[d] > 1 and numel_of(x):
+            obstacle = "has a negative stride, on which PyTorch would abort"
+        elif x.v.stride[d] < 0:
+            x.v.stride[d] = 1  # no step is ever taken along it
+    if obstacle is not None and copy is not None and not copies:
+        raise BufferError(f"{op}: copy=False, but the tensor {obstacle}")
+    if copies or obstacle is not None:
+        x, copies = raw_copy(x, x.v.dtype, NULL, op), True
+    cdef dl_tensor described = dl_tensor(
+        x.v.data, DL_CPU, 0, x.v.shape.ndim, dlpack_code(x.v.dtype), 8 * ct_itemsize(x.v.dtype), 1,
+        &x.v.shape.size[0], &x.v.stride[0], 0,  # Cython would copy a bare array into the pointer
+    )
+    cdef uint64_t flags = DL_IS_COPY if copies else DL_READ_ONLY if x.storage.read_only else 0
+    return dl_new_capsule(described, x.storage, versioned, flags)
+
+
+cdef inline bint is_aligned(const ct_view *view) noexcept:
+    return <uintptr_t>view.data % ct_itemsize(view.dtype) == 0
+
+
+cdef Tensor realigned(Tensor x, str op):
+    """Move the bytes under a tensor to an address that kernels can read."""
+    cdef Tensor out = Tensor.__new__(Tensor)
+    ct_view_copy(&out.v, &x.v)
+    allocate_bytes(out, x.storage.bytes, op)
+    memcpy(out.storage.data, x.storage.data, x.storage.bytes)
+    out.v.data += x.v.data - x.storage.data
+    return out
+
+
+cdef int view_of_dlpack(ct_view *view, const dl_tensor *source, bint must_share, str op) except -1:
+    """Check another library's description of its memory, as far as that can be done."""
+    if source.device_type != DL_CPU:
+        raise BufferError(f"{op}: the memory is on a device of DLPack type {source.device_type}, not on the CPU")
+    cdef tuple kind = (source.code, source.bits, source.lanes)
+    if kind not in FROM_DLPACK:
+        raise BufferError(f"{op}: ctensor has no dtype for DLPack's (code, bits, lanes) of {kind}")
+    check_ndim(source.ndim, op)
+    if source.ndim < 0 or (source.ndim and not source.shape):
+        raise BufferError(f"{op}: the capsule has no shape")
+    parse_shape(&view.shape, tuple([source.shape[d] for d in range(source.ndim)]), op)
+    view.data, view.dtype = source.data + source.byte_offset, FROM_DLPACK[kind]
+    ct_set_contiguous_strides(view)
+    if ct_numel(&view.shape) == 0:
+        view.data = NO_STORAGE.data
+    elif not source.data:
+        raise BufferError(f"{op}: the data is missing")
+    elif must_share and not is_aligned(view):
+        raise BufferError(f"{op}: copy=False, but the data is not aligned")
+    elif source.strides:
+        for d in range(source.ndim):
+            view.stride[d] = source.strides[d]
+    reach = sum([abs(<object>view.stride[d]) * max(view.shape.size[d] - 1, 1) for d in range(source.ndim)])
+    if (reach + 1) * ct_itemsize(view.dtype) > INT64_MAX or not ct_shape_fits(&view.shape, ct_itemsize(view.dtype)):
+        raise BufferError(f"{op}: the extent of the tensor of shape {shape_tuple(&view.shape)} overflows 64 bits")
+    return 0
+
+
+cdef Tensor consume_capsule(capsule, bint legacy_is_read_only, bint must_share, str op):
+    """Return a tensor that owns the capsule's memory. A capsule that is refused stays unused."""
+    cdef ct_view view
+    cdef dl_versioned *header
+    if PyCapsule_IsValid(capsule, DL_LEGACY):
+        view_of_dlpack(&view, &(<dl_legacy *>PyCapsule_GetPointer(capsule, DL_LEGACY)).tensor, must_share, op)
+        return wrap_foreign(&view, legacy_is_read_only, dl_take_over(capsule, False))
+    if not PyCapsule_IsValid(capsule, DL_VERSIONED):
+        raise RuntimeError(f"{op}: expected an unused DLPack capsule; each can be consumed only once")
+    header = <dl_versioned *>PyCapsule_GetPointer(capsule, DL_VERSIONED)
+    if header.major != DL_MAJOR:
+        raise BufferError(f"{op}: the capsule is of DLPack {header.major}, not {DL_MAJOR}")
+    view_of_dlpack(&view, &header.tensor, must_share, op)
+    return wrap_foreign(&view, header.flags & DL_READ_ONLY != 0, dl_take_over(capsule, True))
+
+
+cdef object request_capsule(producer, copy, dict options):
+    try:
+        return producer.__dlpack__(max_version=(DL_MAJOR, 0), copy=copy, **options)
+    except TypeError:  # it predates DLPack 1.0
+        return (producer.copy() if copy and isinstance(producer, ndarray) else producer).__dlpack__()
+
+
+cdef object capsule_from(producer, device, bint must_share, str op):
+    if not hasattr(producer, "__dlpack__"):
+        raise TypeError(f"{op}: expected a capsule or an object with __dlpack__, not {type(producer).__name__}")
+    options = {} if device is None else {"dl_device": (DL_CPU, 0)}
+    try:
+        return request_capsule(producer, False if must_share else None, options)
+    except BufferError:  # NumPy copies what DLPack cannot describe, such as odd strides, only when it is told to
+        if must_share:
+            raise
+    return request_capsule(producer, True, options)
+
+
+@op()
+def from_dlpack(ext_tensor: Any, *, device: Device | None = None, copy: Flag | None = None) -> Tensor:
+    """Return a tensor that shares the memory of another library's array, or of a capsule; with `copy`, a copy.
+
+    Unless `copy` is False, what cannot be shared is copied.
+    """
+    cdef str op = "from_dlpack"
+    interrupt("it takes memory through DLPack")
+    if names_meta(device) or skips_kernels():
+        raise BufferError(f"{op}: the meta device has no memory to share")
+    cdef bint copies = copy is not None and parse_flag(copy, op), is_bare = PyCapsule_CheckExact(ext_tensor)
+    cdef bint must_share = copy is not None and not copies
+    capsule = ext_tensor if is_bare else capsule_from(ext_tensor, device, must_share, op)
+    # JAX hands out immutable memory in legacy capsules. NumPy refuses to, and a bare capsule is its caller's choice.
+    cdef Tensor x = consume_capsule(capsule, not is_bare and not isinstance(ext_tensor, ndarray), must_share, op)
+    if not is_aligned(&x.v):
+        x, copies = realigned(x, op), True
+    return raw_copy(x, x.v.dtype, &x.v, op) if copies else x

@@ -1,0 +1,167 @@
+# Tensors from nested sequences, and back.
+
+
+cdef object unwrapped(data, str op, ct_dtype wanted=NO_DTYPE):
+    """Return `data` as a Python number, a tensor, a tuple or a list. `wanted` is the dtype that it is to be cast to."""
+    if isinstance(data, (Tensor, tuple, list)) or type(data) is float or isinstance(data, int):
+        return data
+    if hasattr(data, "__array__") or isinstance(data, memoryview):
+        array = np.asarray(data)
+        if wanted != NO_DTYPE and array.dtype.kind == "u" and array.itemsize > 1:  # we have no such dtype
+            array = array.astype(np.float64 if ct_is_float(wanted) else np.int64)
+        return tensor_from_array(array, op)
+    if isinstance(data, float):
+        return data
+    if isinstance(data, (str, bytes, dict)) or not hasattr(data, "__len__") or not hasattr(data, "__getitem__"):
+        error = RuntimeError if wanted == NO_DTYPE and not isinstance(data, (str, bytes)) else TypeError  # as PyTorch
+        raise error(f"{op}: cannot make a tensor from {type(data).__name__}")
+    return list(data)
+
+
+cdef inline object unwrapped_item(item, str op, ct_dtype wanted):
+    """As in PyTorch, a tensor of one element inside a sequence counts as a number, whatever its shape."""
+    if isinstance(item, Tensor) and numel_of(item) == 1:
+        return drop_reduced(alias(item), ct_all_dims((<Tensor>item).v.shape.ndim), False)
+    return unwrapped(item, op, wanted)
+
+
+cdef ct_dtype infer_shape(ct_shape *shape, data, ct_dtype wanted, str op) except? CT_DTYPE_COUNT:
+    """Find the shape, and a first guess at the dtype, by following the first item of each level."""
+    sizes = []
+    while is_sequence(data):
+        if len(sizes) == CT_MAX_DIMS:
+            raise ValueError(f"{op}: the data is nested more than {CT_MAX_DIMS} deep")
+        sizes.append(len(data))
+        data = unwrapped_item(data[0], op, wanted) if len(data) else 0.0
+    parse_shape(shape, (*sizes, *(data.shape if isinstance(data, Tensor) else ())), op)
+    return (<Tensor>data).v.dtype if isinstance(data, Tensor) else number_dtype(data)
+
+
+cdef int fill_nested(Tensor whole, int dim, char *p, data, ct_dtype *needed, str op) except -1:
+    """Store `data` at `p`. If `needed` is given, raise it to the dtype that the data calls for."""
+    cdef const ct_view *out = &whole.v
+    data = unwrapped_item(data, op, NO_DTYPE if needed else out.dtype)
+    if is_number(data) and dim == out.shape.ndim:
+        if not needed and ct_is_float(out.dtype) and not holds(CT_I64, data):
+            data = float(data)
+        if needed:
+            needed[0] = ct_promote(needed[0], number_dtype(data))
+        return 0 if needed and needed[0] != out.dtype else store_exactly(p, out.dtype, data, op)
+    if is_sequence(data) and dim < out.shape.ndim and len(data) == out.shape.size[dim]:
+        PyErr_CheckSignals()
+        for i in range(out.shape.size[dim]):
+            fill_nested(whole, dim + 1, p + i * out.stride[dim] * ct_itemsize(out.dtype), data[i], needed, op)
+        return 0
+    cdef Tensor block = drop_reduced(alias(whole), ct_all_dims(dim), False)
+    block.v.data = p
+    if isinstance(data, Tensor) and ct_same_shape(&(<Tensor>data).v.shape, &block.v.shape):
+        if needed:
+            needed[0] = ct_promote(needed[0], (<Tensor>data).v.dtype)
+        return copy_elements(block, data, NEW_RESULT, op)
+    found = "a number" if is_number(data) else f"length {len(data)}" if is_sequence(data) else f"shape {shape_of(data)}"
+    error = TypeError if is_number(data) or dim == out.shape.ndim else ValueError
+    raise error(f"{op}: the data is ragged: at dim {dim}, expected shape {shape_of(block)} but found {found}")
+
+
+cdef int require_nested_values(data, str op, int depth=0) except -1:
+    if isinstance(data, Tensor):
+        require_values(data, op)
+    for item in data if is_sequence(data) and depth <= CT_MAX_DIMS else ():
+        require_nested_values(item, op, depth + 1)
+    return 0
+
+
+cdef Tensor constant_from_data(data, ct_dtype dtype, str op):
+    """Return a tensor of `data` that is on the CPU, whatever the mode. With NO_DTYPE, the data decides the dtype."""
+    cdef ct_shape shape
+    cdef Tensor out = None
+    data = unwrapped(data, op, dtype)
+    if isinstance(data, Tensor):
+        return data
+    if is_observed():
+        require_nested_values(data, op)
+    mode = swap_mode(None)  # the numbers need memory to go into
+    cdef ct_dtype needed
+    try:
+        needed = infer_shape(&shape, data, dtype, op)
+        while out is None or (dtype == NO_DTYPE and out.v.dtype != needed):
+            out = uninitialised(&shape, needed if dtype == NO_DTYPE else dtype, op)
+            fill_nested(out, 0, out.v.data, data, &needed if dtype == NO_DTYPE else NULL, op)
+    finally:
+        swap_mode(mode)
+    return out if mode is None else finish(out, CONSTANT, ())
+
+
+cdef Tensor tensor_from_data(data, ct_dtype dtype, str op):
+    """Copy nested sequences of numbers, arrays and tensors."""
+    data = unwrapped(data, op, dtype)
+    cdef Tensor x = constant_from_data(data, dtype, op)
+    if x is not data and current_mode() is None:
+        return x
+    return with_names(copied(without_history(x), x.v.dtype if dtype == NO_DTYPE else dtype, True), x.dim_names)
+
+
+@op(factory=True, out=True)
+def tensor(data: Any | None, *, dtype: DTypeLike | None = None) -> Tensor:
+    """Return a copy of `data`, without history: a number, nested sequences, a NumPy array or a tensor."""
+    return tensor_from_data(data, parse_dtype_code(dtype, NO_DTYPE, "tensor"), "tensor")
+
+
+@op(factory=True, function=False, method=True)
+def new_tensor(self: Tensor, data: Any | None, *, dtype: DTypeLike | None = None) -> Tensor:
+    """Return a copy of `data` with this tensor's dtype."""
+    return tensor_from_data(data, parse_dtype_code(dtype, self.v.dtype, "new_tensor"), "new_tensor")
+
+
+@op()
+def as_tensor(data: Any | None, dtype: DTypeLike | None = None, device: Device | None = None) -> Tensor:
+    """Return `data` as a tensor, sharing its memory and keeping its history where possible."""
+    cdef ct_dtype wanted = parse_dtype_code(dtype, NO_DTYPE, "as_tensor")
+    if device is None and thread.defaults_to_meta and not isinstance(data, Tensor):
+        device = META
+    data = unwrapped(data, "as_tensor", wanted)
+    cdef Tensor x = data if isinstance(data, Tensor) else tensor_from_data(data, wanted, "as_tensor")
+    return converted(x, x.v.dtype if wanted == NO_DTYPE else wanted) if device is None else to(x, device, dtype=dtype)
+
+
+cpdef Tensor legacy_tensor(tuple args, DType dtype, device):
+    """Serve `Tensor(2, 3)`, which is uninitialised, `Tensor([1, 2])` and `Tensor(tensor)`."""
+    if len(args) == 1 and isinstance(args[0], Tensor):
+        return args[0]
+    if len(args) == 1 and not isinstance(args[0], (Size, int, float, numpy_scalar)):
+        return tensor(args[0], dtype=dtype, device=device or CPU)
+    return empty(*args, dtype=dtype, device=device or CPU)
+
+
+cdef int construct(Tensor x, tuple args, device) except -1:
+    interrupt("it calls the constructor of Tensor; `ct.tensor` and the factories can be traced")
+    cdef Tensor source = legacy_tensor(args, DTYPES[process.default_dtype], device)
+    share(x, source)
+    if source is args[0]:
+        finish(with_names(with_base(x, source), source.dim_names), ALIAS, (source,), (type(x), source.dim_names))
+    return 0
+
+
+@op(function=False, method=True)
+def item(self: Tensor) -> Real:
+    """Return the only element as a Python number."""
+    return only_element(self, "item")
+
+
+cdef object nested_list(const ct_view *view, int dim, const char *data):
+    if dim == view.shape.ndim:
+        return load_number(data, view.dtype)
+    cdef int64_t step = view.stride[dim] * ct_itemsize(view.dtype), i
+    cdef list items = [None] * view.shape.size[dim]  # fails at once if it is too long
+    PyErr_CheckSignals()
+    for i in range(view.shape.size[dim]):
+        items[i] = nested_list(view, dim + 1, data + i * step)
+    return items
+
+
+@op(function=False, method=True)
+def tolist(self: Tensor) -> Any:
+    """Return the elements as nested lists of Python numbers."""
+    require_values(self, "tolist")
+    cdef Tensor x = alias(self)
+    return nested_list(&x.v, 0, x.v.data)

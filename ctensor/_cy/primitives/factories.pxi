@@ -1,0 +1,112 @@
+# Tensors that are made from nothing: constants, and the launcher of the ranges in _ops/ranges.py.
+
+
+cdef Tensor filled(const ct_shape *shape, ct_dtype dtype, value, str op, const ct_view *model=NULL):
+    """Return a tensor full of `value`, or uninitialised if that is None."""
+    cdef Tensor out = uninitialised(shape, dtype, op, model)
+    if value is not None and shape.ndim == 0 and not process.watchers:
+        store_exactly(out.v.data, dtype, value, op)
+    elif value is not None:
+        fill_elements(out, value, NEW_RESULT, op)
+    return finish(out, FILL, (), (shape_of(out), DTYPES[dtype], value)) if process.watchers else out
+
+
+cdef Tensor scalar_tensor(number, ct_dtype dtype, str op):
+    cdef ct_shape shape
+    shape.ndim = 0
+    return filled(&shape, dtype, number, op)
+
+
+def number_as_tensor(number, DType dtype not None, str op):
+    return scalar_tensor(number, dtype.code, op)
+
+
+def result_like(Tensor x not None, DType dtype not None, bint keeps_layout):
+    """Return an uninitialised result for a launcher to fill."""
+    return uninitialised(&x.v.shape, dtype.code, "empty", &x.v if keeps_layout else NULL)
+
+
+cdef Tensor constant(tuple sizes, value, dtype, ct_dtype default, str op):
+    cdef ct_shape shape
+    parse_shape(&shape, sizes, op)
+    return filled(&shape, parse_dtype_code(dtype, default, op), value, op)
+
+
+cdef Tensor constant_like(Tensor x, value, dtype, memory_format, str op):
+    cdef const ct_view *model = &x.v if parse_preserves(memory_format, True, op) else NULL
+    return with_names(filled(&x.v.shape, parse_dtype_code(dtype, x.v.dtype, op), value, op, model), x.dim_names)
+
+
+cdef Primitive FILL = built_in(
+    "fill", families.OPAQUE, lambda shape, dtype, value: constant(shape, value, dtype, NO_DTYPE, "fill"), NULL, (), 0
+)
+
+
+cdef define_constant(str name, value, str what):
+    cdef str like_name = f"{name}_like", new_name = f"new_{name}"
+
+    def plain(*sizes: Sizes, size: Ints | None = None, dtype: DTypeLike | None = None) -> Tensor:
+        return constant(spread(sizes, size, name), value, dtype, process.default_dtype, name)
+
+    def like(input: Tensor, *, memory_format: MemoryFormat | None = None, dtype: DTypeLike | None = None) -> Tensor:
+        return constant_like(input, value, dtype, memory_format, like_name)
+
+    def new(self: Tensor, *sizes: Sizes, size: Ints | None = None, dtype: DTypeLike | None = None) -> Tensor:
+        return constant(spread(sizes, size, new_name), value, dtype, self.v.dtype, new_name)
+
+    plain.__doc__ = f"Return {what} of the given shape."
+    like.__doc__ = f"Return {what} with the shape, dtype and layout of `input`."
+    new.__doc__ = f"Return {what} of the given shape, with this tensor's dtype."
+    if value is not None:
+        op(name=name, factory=True, out=True)(plain)
+    op(name=like_name, factory=True, out=True)(like)
+    op(name=new_name, factory=True, function=False, method=True)(new)
+
+
+define_constant("empty", None, "an uninitialised tensor")
+define_constant("zeros", 0, "zeros")
+define_constant("ones", 1, "ones")
+
+
+@op(factory=True, out=True)
+def empty(
+    *sizes: Sizes, size: Ints | None = None, memory_format: MemoryFormat | None = None, dtype: DTypeLike | None = None
+) -> Tensor:
+    """Return an uninitialised tensor of the given shape."""
+    if parse_preserves(memory_format, False, "empty"):
+        raise RuntimeError("empty: there is no tensor whose memory format could be preserved")
+    return constant(spread(sizes, size, "empty"), None, dtype, process.default_dtype, "empty")
+
+
+@op(factory=True, out=True)
+def full(size: Ints, fill_value: Number, *, dtype: DTypeLike | None = None) -> Tensor:
+    """Return a tensor full of `fill_value`, whose type decides the dtype unless `dtype` is given."""
+    value = parse_number(fill_value, "full")
+    return constant(parse_size(size, "full"), value, dtype, number_dtype(value), "full")
+
+
+@op(factory=True, out=True)
+def full_like(
+    input: Tensor, fill_value: Number, *, memory_format: MemoryFormat | None = None, dtype: DTypeLike | None = None
+) -> Tensor:
+    """Return a tensor full of `fill_value`, with the shape, dtype and layout of `input`."""
+    return constant_like(input, parse_number(fill_value, "full_like"), dtype, memory_format, "full_like")
+
+
+@op(factory=True, function=False, method=True)
+def new_full(self: Tensor, size: Ints, fill_value: Number, *, dtype: DTypeLike | None = None) -> Tensor:
+    """Return a tensor full of `fill_value`, with this tensor's dtype."""
+    return constant(parse_size(size, "new_full"), parse_number(fill_value, "new_full"), dtype, self.v.dtype, "new_full")
+
+
+def launch_sequence(str op not None, length, DType dtype not None, a, b):
+    """Return an `arange` from a by b, or a `linspace` from a to b. It is exact if both are ints."""
+    cdef Tensor out = uninitialised_vector(length, dtype.code, op)
+    cdef bint whole = isinstance(a, int) and isinstance(b, int)
+    cdef ct_sequence_call call = ct_sequence_call(CT_ARANGE_FLOAT, &out.v, a if whole else 0, b if whole else 0, a, b)
+    if op == "linspace":
+        call.kind = CT_LINSPACE_INT if whole else CT_LINSPACE
+    elif whole:
+        call.kind = CT_ARANGE_INT
+    launch(<void *>ct_sequence, &call, numel_of(out), NEW_RESULT, op, out)
+    return out
