@@ -78,6 +78,12 @@ def finite_powers(rng, count, dtype):
     return bases, rng.uniform(-1.1, 1, count) * np.log(np.finfo(dtype).max) / np.log(bases)
 
 
+def near_in_size(rng, count, dtype):
+    """Pairs of any size, of which neither is negligible."""
+    first = any_bits(rng, count, dtype)
+    return first, first * rng.uniform(-1, 1, count)
+
+
 def sigmoid(x):
     return 1 / (1 + np.exp(-x))
 
@@ -140,6 +146,10 @@ FUNCTIONS = [
     Function("sinh", ct.sinh, np.sinh, WIDE),
     Function("cosh", ct.cosh, np.cosh, WIDE),
     Function("tanh", ct.tanh, np.tanh),
+    Function("asinh", ct.asinh, by_mpmath(mp.asinh), ((-1e-6, 1e-6), (-1, 1), (-20, 20), (1e8, 1e9))),
+    Function("acosh", ct.acosh, by_mpmath(mp.acosh), ((1, 1.00001), (1, 2), (1, 20), (1e8, 1e9))),
+    Function("atanh", ct.atanh, by_mpmath(mp.atanh), ((-1e-6, 1e-6), (-0.4, 0.4), (-1, 1), (0.9999, 1))),
+    Function("hypot", ct.hypot, by_mpmath(mp.hypot), (*WIDE, near_in_size), inputs=2),
     Function("sigmoid", ct.sigmoid, sigmoid, WIDE),
     Function("logit", ct.logit, logit, ((0, 1), (0.4, 0.6))),
     Function("softplus", lambda x: functional.softplus(x, threshold=np.inf), softplus, WIDE),

@@ -14,7 +14,7 @@ MOVED = {
     "_compile.module": "nn.modules._compiled",
     "_contractions": "_ops.contractions",
     "_curvatures": "_ops.second_derivatives",
-    "_elementwise": "_ops.elementwise",
+    "_elementwise": "_ops.arithmetic",
     "_names": "_ops.names",
     "_norms": "_ops.norms",
     "_numerics": "_runtime.numerics",

@@ -6,7 +6,6 @@ from ctensor._ops import (  # noqa: F401
     closeness,
     contractions,
     draws,
-    elementwise,
     exponentials,
     indexing,
     line_gradients,

@@ -1,7 +1,8 @@
-"""The exact pointwise ops that are not the operators' own: remainders, signs, extremes, choices and fused steps."""
+"""The arithmetic that is not the operators' own: remainders, signs, roots, extremes, choices and fused steps."""
 
 from __future__ import annotations
 
+import math
 from warnings import warn
 
 from ctensor import _core
@@ -23,6 +24,11 @@ def require_floats(a: Operand, b: Operand, name: str) -> None:
     """Raise unless the operands promote to a floating dtype."""
     if not (dtype := _core.result_type(a, b)).is_floating_point:
         raise NotImplementedError(f"{name}: not defined for {dtype_name(dtype)}; cast to a floating dtype")
+
+
+def in_dtype_of(g: Tensor, operand: Tensor | float) -> Tensor:
+    """Return an operand as a tensor of the gradient's dtype, so that a function of it alone is as precise."""
+    return operand.to(g.dtype) if isinstance(operand, Tensor) else g.new_full((), operand)
 
 
 def dtype_name(dtype: _core.DType) -> str:
@@ -57,6 +63,41 @@ def positive(input: Tensor) -> Tensor:
     if input.dtype == _core.bool:
         raise RuntimeError("positive: not defined for bool")
     return input
+
+
+unary(Pointwise("signbit", "any"), "Tell which elements have a minus sign, as -0 has.")
+COPYSIGN: Pointwise = Pointwise(
+    "copysign", "floats", lambda g, a, b: defer_mul(g, SIGN(a) * SIGN(COPYSIGN(a, b))), rounds_once=True
+)
+
+
+@op(method=True, inplace=True, direct=True)
+def copysign(input: Tensor, other: Operand, *, out: Out = None) -> Tensor:
+    """Return the magnitudes of `input` with the signs of `other`."""
+    signs = other if isinstance(other, Tensor) else math.copysign(1, parse_number(other, "copysign"))
+    return COPYSIGN(input, signs, out=out)
+
+
+def _cosine(leg: Tensor, other_leg: Tensor) -> Tensor:
+    """Return `leg / hypot(leg, other_leg)`, and 0 at the origin. Scaling the legs keeps that length in range."""
+    scale = leg.detach().abs().maximum(other_leg.detach().abs())
+    leg, other_leg = grad_div(leg, scale), grad_div(other_leg, scale)
+    return grad_div(leg, HYPOT(leg, other_leg))
+
+
+HYPOT = Pointwise(
+    "hypot",
+    "floats",
+    lambda g, a, b: defer_mul(g, _cosine(in_dtype_of(g, a), in_dtype_of(g, b))),
+    lambda g, a, b: defer_mul(g, _cosine(in_dtype_of(g, b), in_dtype_of(g, a))),
+)
+
+
+@op(method=True, inplace=True, direct=True)
+def hypot(input: Tensor, other: Tensor, *, out: Out = None) -> Tensor:
+    """Return `sqrt(input ** 2 + other ** 2)`. Nothing overflows unless the result does."""
+    require_floats(input, other, "hypot")
+    return HYPOT(input, other, out=out)
 
 
 # Several steps in one pass
@@ -150,6 +191,43 @@ binary(
     "Return the smaller of each pair. NaN wins, and -0 is below +0.",
     inplace=False,
 )
+FMAX = Pointwise(
+    "fmax",
+    "any",
+    lambda g, a, b: WHERE((a >= b) | b.isnan(), g, 0),
+    lambda g, a, b: WHERE((a >= b) | b.isnan(), 0, g),
+    rounds_once=True,
+)
+FMIN = Pointwise(
+    "fmin",
+    "any",
+    lambda g, a, b: WHERE((a <= b) | b.isnan(), g, 0),
+    lambda g, a, b: WHERE((a <= b) | b.isnan(), 0, g),
+    rounds_once=True,
+)
+HEAVISIDE = Pointwise("heaviside", "any", None, lambda g, a: only_where(a == 0, g), rounds_once=True)
+
+
+@op(method=True, direct=True)
+def fmax(input: Tensor, other: Tensor, *, out: Out = None) -> Tensor:
+    """Return the larger of each pair. Unlike in `maximum`, NaN loses."""
+    return FMAX(input, other, out=out)
+
+
+@op(method=True, direct=True)
+def fmin(input: Tensor, other: Tensor, *, out: Out = None) -> Tensor:
+    """Return the smaller of each pair. Unlike in `minimum`, NaN loses."""
+    return FMIN(input, other, out=out)
+
+
+@op(method=True, inplace=True, out=True)
+def heaviside(input: Tensor, values: Tensor) -> Tensor:
+    """Return 1 where `input` is positive, `values` where it is zero, and 0 elsewhere."""
+    if input.dtype != values.dtype:
+        raise RuntimeError(f"heaviside: the dtypes {input.dtype} and {values.dtype} differ")
+    return HEAVISIDE(input.detach(), values)
+
+
 # Unlike `maximum`, a clamp gives the whole gradient at a tie to its input.
 CLAMP_MIN = _choice("clamp", "any", "maximum", lambda g, a, b: WHERE(a >= b, g, 0), lambda g, a, b: WHERE(a < b, g, 0))
 CLAMP_MAX = _choice("clamp", "any", "minimum", lambda g, a, b: WHERE(a <= b, g, 0), lambda g, a, b: WHERE(a > b, g, 0))

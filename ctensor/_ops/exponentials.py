@@ -20,7 +20,7 @@ from ctensor._core import (
     unary,
     widened,
 )
-from ctensor._ops.arithmetic import CLAMP, SQRT, WHERE, dtype_name, require_floats
+from ctensor._ops.arithmetic import CLAMP, HYPOT, SQRT, WHERE, dtype_name, in_dtype_of, require_floats
 from ctensor._typing import Number, Operand
 
 _LN_2, _LOG2_E, _LOG10_E = 0.6931471805599453, 1.4426950408889634, 0.4342944819032518
@@ -29,12 +29,6 @@ _LN_2, _LOG2_E, _LOG10_E = 0.6931471805599453, 1.4426950408889634, 0.43429448190
 grad_mul_scaled: Pointwise = Pointwise(
     "grad_mul_scaled", "floats", lambda g, b, c: grad_mul_scaled(g, b, c), lambda g, a, c: grad_mul_scaled(g, a, c)
 )
-
-
-def _in_dtype_of(g: Tensor, operand: Tensor | float) -> Tensor:
-    """Return an operand as a tensor of the gradient's dtype, so that a function of it alone is as precise."""
-    return operand.to(g.dtype) if isinstance(operand, Tensor) else g.new_full((), operand)
-
 
 # Exponentials and logarithms
 
@@ -51,7 +45,7 @@ XLOGY = binary(
     Pointwise(
         "xlogy",
         "floats",
-        lambda g, a, b: defer_mul(WHERE((a == 0) & (b <= 0), 0, g), LOG(_in_dtype_of(g, b))),
+        lambda g, a, b: defer_mul(WHERE((a == 0) & (b <= 0), 0, g), LOG(in_dtype_of(g, b))),
         lambda g, a, b: defer_mul(g, grad_div(a, b)),
     ),
     "Return `input * log(other)`, which is 0 where `input` is 0 unless `other` is NaN.",
@@ -104,7 +98,7 @@ _CHEAP_POWERS: dict[float, Pointwise] = {
 def _base_gradient(g: Tensor, base: Tensor, exponent: Tensor | float) -> Any:
     """Return the contribution of `base ** exponent` to its base. It is 0 for an exponent of 0, even at a base of 0."""
     if isinstance(exponent, Tensor):
-        exponent = _in_dtype_of(g, exponent)
+        exponent = in_dtype_of(g, exponent)
         return defer_mul(g, grad_mul(exponent, POW(base, exponent - 1)))
     if is_tracked(base):  # even a constant stays a function of the base, so that every higher derivative exists
         if exponent == 0:
@@ -161,6 +155,22 @@ SIGMOID_BACKWARD: Pointwise = Pointwise(
 unary(Pointwise("sinh", "floats", lambda g, x: defer_mul(g, x.cosh())), "Return the hyperbolic sine.")
 unary(Pointwise("cosh", "floats", lambda g, x: defer_mul(g, x.sinh())), "Return the hyperbolic cosine.")
 unary(Pointwise("tanh", "floats", lambda g, y: TANH_BACKWARD(g, y), rounds_once=True), "Return the hyperbolic tangent.")
+# The first two rules form no square, which would overflow long before the derivative underflows.
+unary(
+    Pointwise("asinh", "floats", lambda g, x: grad_div(g, HYPOT(x, 1))),
+    "Return the inverse hyperbolic sine.",
+    "arcsinh",
+)
+unary(
+    Pointwise("acosh", "floats", lambda g, x: grad_div(g, SQRT(x - 1) * SQRT(x + 1))),
+    "Return the inverse hyperbolic cosine.",
+    "arccosh",
+)
+unary(
+    Pointwise("atanh", "floats", lambda g, x: grad_div(g, (1 - x) * (1 + x))),
+    "Return the inverse hyperbolic tangent.",
+    "arctanh",
+)
 unary(
     Pointwise("sigmoid", "floats", lambda g, y: SIGMOID_BACKWARD(g, y), rounds_once=True),
     "Return `1 / (1 + exp(-input))`.",

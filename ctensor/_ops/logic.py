@@ -11,6 +11,8 @@ binary(Pointwise("ge", "any"), "Return `input >= other`.", "greater_equal")
 
 unary(Pointwise("isnan", "any"), "Tell which elements are NaN.")
 unary(Pointwise("isinf", "any"), "Tell which elements are inf or -inf.")
+unary(Pointwise("isposinf", "any"), "Tell which elements are inf.")
+unary(Pointwise("isneginf", "any"), "Tell which elements are -inf.")
 unary(Pointwise("isfinite", "any"), "Tell which elements are neither infinite nor NaN.")
 
 unary(Pointwise("bitwise_not", "integers", on_bool="logical_not"), "Flip every bit.")

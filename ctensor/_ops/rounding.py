@@ -12,6 +12,7 @@ unary(Pointwise("ceil", "numbers"), "Round up.")
 unary(Pointwise("trunc", "numbers"), "Round towards zero.", "fix")
 ROUND = Pointwise("round", "numbers")
 ROUND_SCALED = Pointwise("round", "floats", kernel="round_scaled")
+FRAC = Pointwise("frac", "floats", lambda g: g, rounds_once=True)
 NAN_TO_NUM = Pointwise("nan_to_num", "floats", lambda g, x: only_where(x.isfinite(), g), rounds_once=True)
 
 
@@ -28,7 +29,7 @@ def _round(input: Tensor, *, decimals: Int = 0) -> Tensor:
 @op(method=True, inplace=True, out=True)
 def frac(input: Tensor) -> Tensor:
     """Return what `trunc` cuts off."""
-    return parse_floats(input, "frac") - input.trunc()
+    return FRAC(parse_floats(input, "frac"))
 
 
 @op(method=True, inplace=True, out=True)

@@ -1,8 +1,10 @@
-"""The circular functions and their inverses."""
+"""The circular functions and their inverses, and the units of angles."""
 
 from __future__ import annotations
 
-from ctensor._core import Pointwise, Tensor, binary, defer_mul, grad_div, unary
+from math import pi
+
+from ctensor._core import Pointwise, Tensor, binary, defer_mul, grad_div, op, unary
 
 
 def _other_leg(x: Tensor) -> Tensor:
@@ -41,3 +43,15 @@ binary(
     "Return the angle of the point (`other`, `input`), in [-pi, pi].",
     "arctan2",
 )
+
+
+@op(method=True, inplace=True, out=True)
+def deg2rad(input: Tensor) -> Tensor:
+    """Convert degrees to radians."""
+    return input * (pi / 180)
+
+
+@op(method=True, inplace=True, out=True)
+def rad2deg(input: Tensor) -> Tensor:
+    """Convert radians to degrees."""
+    return input * (180 / pi)

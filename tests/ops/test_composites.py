@@ -102,3 +102,16 @@ def test_old_and_python_spellings():
     assert x.copy_(5).tolist() == [5, 5, 5]
     with pytest.warns(UserWarning, match="uint8"):
         assert ct.where(ct.ByteTensor([2, 0, 1]), x, 0).tolist() == [5, 0, 5]
+
+
+@pytest.mark.parametrize("dtype", [ct.bfloat16, ct.float32, ct.float64])
+def test_gradients_of_roots_of_squares_stay_in_range(dtype):
+    limits = ct.finfo(dtype)
+    for size in (limits.max, limits.tiny * limits.eps):  # the length overflows, or has one digit
+        legs = [ct.tensor(size, dtype=dtype, requires_grad=True) for _ in range(2)]
+        for gradient in ct.autograd.grad(ct.hypot(*legs), legs):
+            assert gradient.item() == pytest.approx(0.5**0.5, rel=2 * limits.eps)
+    x = ct.tensor(limits.max, dtype=dtype, requires_grad=True)
+    for function in (ct.arcsinh, ct.arccosh):
+        (gradient,) = ct.autograd.grad(function(x), x, x.detach())
+        assert gradient.item() == pytest.approx(1, rel=2 * limits.eps)

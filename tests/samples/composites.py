@@ -1,4 +1,4 @@
-"""The functions that are composed of other ops in Python."""
+"""The functions that are composed of other ops in Python, and some small pointwise ones."""
 
 import numpy as np
 from helpers.data import FLOATS, few_values, positive

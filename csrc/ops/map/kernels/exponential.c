@@ -1,5 +1,6 @@
 // The formulas of the exponentials, logarithms and powers, and of the activations made of them.
 #include "math/hyperbolic.h"
+#include "math/inverse_hyperbolic.h"
 #include "math/logistic.h"
 #include "math/pow.h"
 #include "ops/map/kernels/exponential_ops.h"
@@ -15,6 +16,9 @@ CT_INLINE vec op_log1p(vec x) { return v_log1p(x); }
 CT_INLINE vec op_sinh(vec x) { return v_sinh(x); }
 CT_INLINE vec op_cosh(vec x) { return v_cosh(x); }
 CT_INLINE vec op_tanh(vec x) { return v_tanh(x); }
+CT_INLINE vec op_asinh(vec x) { return v_asinh(x); }
+CT_INLINE vec op_acosh(vec x) { return v_acosh(x); }
+CT_INLINE vec op_atanh(vec x) { return v_atanh(x); }
 CT_INLINE vec op_sigmoid(vec x) { return v_sigmoid(x); }
 CT_INLINE vec op_logit(vec x) { return v_logit(x); }
 

@@ -24,6 +24,9 @@
     X(sinh, 1, VALUE, 5) \
     X(cosh, 1, VALUE, 5) \
     X(tanh, 1, VALUE, 5) \
+    X(asinh, 1, VALUE, 10) \
+    X(acosh, 1, VALUE, 10) \
+    X(atanh, 1, VALUE, 10) \
     X(sigmoid, 1, VALUE, 4) \
     X(logit, 1, VALUE, 6) \
     X(softplus, 3, VALUE, 8) \

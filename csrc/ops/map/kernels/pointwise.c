@@ -17,6 +17,14 @@ CT_INLINE vec op_sign(vec x) {
     return v_select(v_gt(x, v_zero()), v_splat(1), v_select(v_lt(x, v_zero()), v_splat((elem)-1), v_zero()));
 }
 
+// NaN loses, and of equals the first wins.
+CT_INLINE vec op_fmin(vec a, vec b) { return v_select(m_or(v_le(a, b), v_isnan(b)), a, b); }
+CT_INLINE vec op_fmax(vec a, vec b) { return v_select(m_or(v_ge(a, b), v_isnan(b)), a, b); }
+
+CT_INLINE vec op_heaviside(vec x, vec at_zero) {
+    return v_select(v_eq(x, v_zero()), at_zero, v_or_zero(v_gt(x, v_zero()), v_splat(1)));
+}
+
 CT_INLINE mask op_isnan(vec x) { return v_isnan(x); }
 CT_INLINE mask op_eq(vec a, vec b) { return v_eq(a, b); }
 CT_INLINE mask op_ne(vec a, vec b) { return v_ne(a, b); }
@@ -49,6 +57,23 @@ CT_INLINE vec op_trunc(vec x) { return v_trunc(x); }
 CT_INLINE vec op_round(vec x) { return v_rint(x); }
 CT_INLINE mask op_isinf(vec x) { return v_eq(v_abs(x), v_splat(__builtin_inff())); }
 CT_INLINE mask op_isfinite(vec x) { return v_isfinite(x); }
+CT_INLINE mask op_isposinf(vec x) { return v_eq(x, v_splat(__builtin_inff())); }
+CT_INLINE mask op_isneginf(vec x) { return v_eq(x, v_splat(-__builtin_inff())); }
+CT_INLINE mask op_signbit(vec x) { return i_lt(v_bits(x), i_splat(0)); }
+CT_INLINE vec op_copysign(vec x, vec sign) { return v_copysign(x, sign); }
+CT_INLINE vec op_frac(vec x) { return x - v_trunc(x); }
+
+// Large and small operands are scaled by a power of two, so that the larger square is normal. Infinity beats NaN.
+CT_INLINE vec op_hypot(vec a, vec b) {
+    const elem limit = BY_PRECISION(0x1p50f, 0x1p450), factor = BY_PRECISION(0x1p90f, 0x1p650);
+    vec larger = v_maximum(v_abs(a), v_abs(b)), smaller = v_min(v_abs(a), v_abs(b));
+    mask is_large = v_gt(larger, v_splat(limit)), is_small = v_lt(larger, v_splat(1 / limit));
+    vec scale = v_select(is_large, v_splat(1 / factor), v_select(is_small, v_splat(factor), v_splat(1)));
+    vec unscale = v_select(is_large, v_splat(factor), v_select(is_small, v_splat(1 / factor), v_splat(1)));
+    larger *= scale, smaller *= scale;
+    vec length = v_sqrt(v_fma(larger, larger, smaller * smaller)) * unscale;
+    return v_select(m_or(op_isinf(a), op_isinf(b)), v_splat(__builtin_inff()), length);
+}
 
 // Where scaling `b` overflows, these two scale last.
 CT_INLINE vec op_addcmul(vec a, vec b, vec c, vec scale) {
@@ -146,6 +171,9 @@ CT_INLINE vec op_trunc(vec x) { return x; }
 CT_INLINE vec op_round(vec x) { return x; }
 CT_INLINE mask op_isinf(vec x) { return m_first(0); }
 CT_INLINE mask op_isfinite(vec x) { return m_first(LANES); }
+CT_INLINE mask op_isposinf(vec x) { return m_first(0); }
+CT_INLINE mask op_isneginf(vec x) { return m_first(0); }
+CT_INLINE mask op_signbit(vec x) { return v_lt(x, v_zero()); }
 CT_INLINE vec op_add_scaled(vec a, vec b, vec alpha) { return a + b * alpha; }
 CT_INLINE vec op_addcmul(vec a, vec b, vec c, vec scale) { return a + scale * b * c; }
 CT_INLINE vec op_trunc_divide(vec a, vec b) { return lane_by_lane(a, b, safe_quotient); }

@@ -16,6 +16,9 @@
     X(isnan, 1, PREDICATE, 1) \
     X(isinf, 1, PREDICATE, 1) \
     X(isfinite, 1, PREDICATE, 1) \
+    X(isposinf, 1, PREDICATE, 1) \
+    X(isneginf, 1, PREDICATE, 1) \
+    X(signbit, 1, PREDICATE, 1) \
     X(add, 2, VALUE, 1) \
     X(sub, 2, VALUE, 1) \
     X(mul, 2, VALUE, 1) \
@@ -27,6 +30,9 @@
     X(fmod, 2, VALUE, 4) \
     X(minimum, 2, VALUE, 1) \
     X(maximum, 2, VALUE, 1) \
+    X(fmin, 2, VALUE, 1) \
+    X(fmax, 2, VALUE, 1) \
+    X(heaviside, 2, VALUE, 1) \
     X(clamp, 3, VALUE, 1) \
     X(where, 3, SELECT, 1) \
     X(eq, 2, PREDICATE, 1) \
@@ -50,6 +56,9 @@
 // For floats.
 #define CT_FLOAT_OPS(X) \
     X(sqrt, 1, VALUE, 2) \
+    X(frac, 1, VALUE, 1) \
+    X(copysign, 2, VALUE, 1) \
+    X(hypot, 2, VALUE, 4) \
     X(div, 2, VALUE, 2) \
     X(addcdiv, 4, VALUE, 2) \
     X(lerp, 3, VALUE, 1) \
