@@ -243,7 +243,7 @@ CLAMP = _choice(
 
 def _parse_bound(x: Tensor, bound: Operand | None) -> Tensor | float:
     parsed = parse_operand(bound, "clamp")
-    if isinstance(parsed, int) and not _core.dtype_holds(x.dtype, parsed):
+    if type(parsed) is int and not _core.dtype_holds(x.dtype, parsed):
         raise RuntimeError(f"clamp: a bound overflows {dtype_name(x.dtype)}")
     return parsed
 

@@ -130,6 +130,8 @@ def _power(base: Tensor | float, exponent: Tensor | float) -> Tensor:
 @op(name="pow", method=True, inplace=True, out=True)
 def _pow(input: Operand, exponent: Operand) -> Tensor:
     """Raise `input` to the power of `exponent`. Either may be a number; -2, -1, -0.5, 0.5, 1, 2, 3 and 4 are cheap."""
+    if type(exponent) is int and exponent == 2 and isinstance(input, Tensor) and input.dtype.is_floating_point:
+        return _CHEAP_POWERS[2](input)  # by far the commonest
     base = parse_operand(input, "pow")
     result = _power(base, parse_operand(exponent, "pow"))
     return result if isinstance(base, Tensor) else result.contiguous()  # as in PyTorch

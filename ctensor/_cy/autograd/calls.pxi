@@ -45,12 +45,12 @@ cdef Primitive CALL_OUTPUT = built_in("call_output", None, None, output_rule)
 
 
 cdef inline Node link_output(Tensor out, Node step, position):
-    return link(out, CALL_OUTPUT, [step], (position,), step.op)
+    return link(out, CALL_OUTPUT, (step,), (position,), step.op)
 
 
 cpdef Node record_call(str name, tuple arguments, backward):
     """Return the node of a call. `backward(task, gradients)` is to return a gradient or None for each argument."""
-    return link(Tensor.__new__(Tensor), CALL, [input_node(x) for x in arguments], (backward,), name)
+    return link(Tensor.__new__(Tensor), CALL, tuple([input_node(x) for x in arguments]), (backward,), name)
 
 
 def as_output(Tensor value not None, Node call not None, position, tuple arguments not None=()):
@@ -76,7 +76,7 @@ def record_overwrite(Tensor x not None, Tensor value not None, str name not None
 
 cpdef int keep_saved(Node call, values) except -1:
     assert call.primitive is CALL
-    call.saved = [save(value, -1) for value in values]
+    call.saved = tuple([save(value, -1) for value in values])
     return 0
 
 

@@ -5,6 +5,8 @@
 
 
 @cython.final
+@cython.no_gc  # nothing that a task holds leads back to it
+@cython.freelist(256)
 cdef class Task:
     """A node's part in one backward pass. Its methods serve the rules that are written in Python."""
 
@@ -42,6 +44,7 @@ cdef class Task:
         return DTYPES[(<Node?>self.node.inputs[operand]).dtype]
 
 
+@cython.no_gc
 cdef class Deferred:
     cdef int add_to(self, Task target) except -1:
         raise NotImplementedError

@@ -6,7 +6,7 @@ cdef object by_sequence = attrgetter("sequence")
 
 
 cdef Task task_for(Node node, dict table, list found):
-    cdef Task task = table.get(node)
+    cdef Task task = <Task>table.get(node)
     if task is None:
         task = table[node] = Task.__new__(Task)
         task.node, task.sequence = node, node._sequence
@@ -15,6 +15,8 @@ cdef Task task_for(Node node, dict table, list found):
     return task
 
 
+@cython.boundscheck(False)
+@cython.wraparound(False)
 cdef list plan(list roots, list goals, dict table):
     """Return a task for each node behind `roots`, oldest first, each knowing which of its inputs lead to a goal.
 
@@ -27,18 +29,21 @@ cdef list plan(list roots, list goals, dict table):
     for root in roots:
         task_for(root, table, order)
     while visited < len(order):
-        task = order[visited]
+        task = <Task>order[visited]
         visited += 1
         task.is_goal = goals is None and task.node.owner is not None
         if task.node.primitive is not None and task.sequence > oldest:
-            task.wanted = [None if x is None else task_for(x, table, order) for x in task.node.inputs]
+            task.wanted = [None] * len(task.node.inputs)
+            for i in range(len(task.wanted)):
+                if task.node.inputs[i] is not None:
+                    task.wanted[i] = task_for(<Node>task.node.inputs[i], table, order)
     for goal in goals or ():
         if goal in table:
             (<Task>table[goal]).is_goal = True
     order.sort(key=by_sequence)
     for task in order:
         for i in range(0 if task.wanted is None else len(task.wanted)):
-            source = task.wanted[i]
+            source = <Task>task.wanted[i]
             if source is not None and (source.is_goal or source.has_work or goals is None):
                 task.has_work = True
             else:

@@ -2,18 +2,17 @@
 
 from weakref import ref as weak_reference
 
-cdef list NOTHING_SAVED = []
-
 
 @cython.final
+@cython.freelist(256)
 cdef class Node:
     """A value in the autograd graph, and the primitive that made it."""
 
     cdef Primitive primitive  # None for a leaf
     cdef tuple params
     cdef str op
-    cdef list inputs    # a Node, or None, for each operand
-    cdef list saved     # by slot: Saved tensors, numbers and Nones; None once freed
+    cdef tuple inputs   # a Node, or None, for each operand
+    cdef tuple saved    # by slot: Saved tensors, numbers and Nones; None once freed
     cdef object owner   # a weak reference to the tensor whose `.grad` receives this value's gradient
     cdef Extras extras  # usually None
     cdef readonly uint64_t _sequence  # a node is always younger than its inputs
@@ -62,7 +61,7 @@ cdef Extras extras_of(Node node):
 
 
 @cython.final
-@cython.freelist(64)
+@cython.freelist(256)
 cdef class Saved:
     cdef Tensor tensor
     cdef uint64_t version
@@ -104,12 +103,12 @@ cpdef inline bint is_tracked(operand) except -1:
 cdef Node new_node(Tensor value):
     cdef Node node = Node.__new__(Node)
     process.nodes_made += 1
-    node._sequence, node.dtype, node.saved = process.nodes_made, value.v.dtype, NOTHING_SAVED
+    node._sequence, node.dtype, node.saved = process.nodes_made, value.v.dtype, ()
     ct_shape_copy(&node.shape, &value.v.shape)
     return node
 
 
-cdef Node link(Tensor out, Primitive primitive, list inputs, tuple params, str op):
+cdef Node link(Tensor out, Primitive primitive, tuple inputs, tuple params, str op):
     """Give `out` a new node."""
     cdef Node node = new_node(out)
     node.primitive, node.inputs, node.params, node.op = primitive, inputs, params, op
@@ -122,22 +121,30 @@ cdef Node link(Tensor out, Primitive primitive, list inputs, tuple params, str o
 cdef int record(result, Primitive primitive, tuple operands, tuple params, str op) except -1:
     """Enter a primitive's result into the graph, and save what the gradients of its tracked operands read."""
     cdef tuple results = <tuple>result if type(result) is tuple else None
-    cdef Tensor out = result if results is None else results[0]
-    cdef Py_ssize_t count = 1 if results is None else len(results), i, slot
+    cdef Tensor out = <Tensor>result if results is None else <Tensor>results[0]
+    cdef Py_ssize_t count = len(operands), slots = count + (1 if results is None else len(results)), i, slot
+    cdef uint32_t reads = 0
     if not ct_is_differentiable(out.v.dtype):
         return 0
-    cdef list inputs = [input_node(operand) for operand in operands]
+    cdef tuple inputs = PyTuple_New(count)
+    for i in range(count):  # `finish` has brought their nodes up to date
+        operand = <object>PyTuple_GET_ITEM(operands, i)
+        source = (<Tensor>operand).node if isinstance(operand, Tensor) else None
+        set_tuple_item(inputs, i, source)
+        reads |= primitive.read_masks[i] if source is not None and i < MAX_READERS else 0
     cdef Node node = link(out if primitive.outputs == 1 else Tensor.__new__(Tensor), primitive, inputs, params, op)
     for i in range(primitive.outputs if primitive.outputs > 1 else 0):
         link_output(results[i], node, i)
-    for i in range(len(primitive.reads)):
-        for slot in () if inputs[i] is None else <tuple>primitive.reads[i]:
-            if node.saved is NOTHING_SAVED:
-                node.saved = [None] * (len(operands) + count)
-            if node.saved[slot] is None:
-                node.saved[slot] = save(operands[slot], -1) if slot >= 0 else save(
-                    without_history(out if slot == -1 else results[~slot]), ~slot
-                )
+    cdef tuple saved = PyTuple_New(slots if reads else 0)
+    for i in range(len(saved)):
+        slot = i if i < count else i - slots
+        if slot >= MAX_READERS or not reads & slot_bit(slot):
+            set_tuple_item(saved, i, None)
+        elif slot >= 0:
+            set_tuple_item(saved, i, save(<object>PyTuple_GET_ITEM(operands, slot), -1))
+        else:
+            set_tuple_item(saved, i, save(without_history(out if slot == -1 else results[~slot]), ~slot))
+    node.saved = saved
     return 0
 
 

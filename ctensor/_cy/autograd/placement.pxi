@@ -129,7 +129,7 @@ cdef int refresh(Tensor view) except -1:
     view.rewrites = view.base.rewrites
     if base_of(view) is not view and view.base.node is not None:
         previous = view.node
-        link(view, STRIDED, [view.base.node, None], (placement_of(view.base), placement_of(view), None), "as_strided")
+        link(view, STRIDED, (view.base.node, None), (placement_of(view.base), placement_of(view), None), "as_strided")
         move_owner(previous, view.node)
     return 0
 
@@ -145,9 +145,9 @@ cdef int rewrite_history(Tensor x, Node value, bint replaces, str op) except -1:
     cdef Tensor base = base_of(x)
     cdef Node previous = base.node
     if base is not x:
-        link(base, WRITE_TO_VIEW, [previous, value], (placement_of(base), placement_of(x)), "copy_slices")
+        link(base, WRITE_TO_VIEW, (previous, value), (placement_of(base), placement_of(x)), "copy_slices")
     elif replaces or value is None or value.dtype != x.v.dtype:
-        link(base, WRITE, [previous, value], (), op)
+        link(base, WRITE, (previous, value), (), op)
     else:
         base.node = value
     move_owner(previous, base.node)

@@ -17,16 +17,23 @@ cdef inline int64_t size_along(Tensor x, int dim) noexcept:
     return x.v.shape.size[dim] if x.v.shape.ndim else 1
 
 
-cdef tuple shape_tuple(const ct_shape *shape):
-    return tuple([shape.size[d] for d in range(shape.ndim)])
+cdef tuple int_tuple(const int64_t *values, int count):
+    cdef tuple items = PyTuple_New(count)
+    for i in range(count):
+        set_tuple_item(items, i, values[i])
+    return items
+
+
+cdef inline tuple shape_tuple(const ct_shape *shape):
+    return int_tuple(shape.size, shape.ndim)
 
 
 cdef inline tuple shape_of(Tensor x):
     return shape_tuple(&x.v.shape)
 
 
-cdef tuple strides_of(const ct_view *view):
-    return tuple([view.stride[d] for d in range(view.shape.ndim)])
+cdef inline tuple strides_of(const ct_view *view):
+    return int_tuple(view.stride, view.shape.ndim)
 
 
 cdef inline int64_t offset_of(Tensor x) noexcept:

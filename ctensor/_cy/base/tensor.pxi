@@ -37,12 +37,13 @@ cdef class Tensor:
             self.traits = traits_of(type(self))
             process.watchers += self.traits == OVERRIDES_OPS
         if args:
-            construct(self, args, kwargs.get("device"))
+            construct(self, args)
 
     def __init__(self, *args, device=None, **others):
         if others and type(self).__new__ is (<object>Tensor).__new__:  # or else a subclass's __new__ has taken them
             raise TypeError(f"Tensor() got an unexpected keyword argument {min(others)!r}")
-        names_meta(device)
+        if names_meta(device):
+            self.data = self.to(device)
 
     def __dealloc__(self):
         process.watchers -= self.traits == OVERRIDES_OPS

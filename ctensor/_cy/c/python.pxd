@@ -17,13 +17,16 @@ cdef extern from "Python.h":
 cdef extern from *:
     """
     #define TYPE_DICT(type) (((PyTypeObject *)(type))->tp_dict)
+    // Fills an empty slot of a new tuple.
+    #define set_tuple_item(tuple, i, item) PyTuple_SET_ITEM(tuple, i, Py_NewRef(item))
     #define clear_lender(buffer) Py_CLEAR((buffer)->obj)
-    // With these flags `x.f(a)` calls the op on (x, a) directly, and makes no bound method.
-    static void enable_vectorcall(PyObject *specimen, void *field) {
+    // A call then builds no tuple of arguments. For a method, `x.f(a)` makes no bound method either.
+    static void enable_vectorcall(PyObject *specimen, void *field, int is_method) {
         Py_TYPE(specimen)->tp_vectorcall_offset = (char *)field - (char *)specimen;
-        Py_TYPE(specimen)->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_METHOD_DESCRIPTOR;
+        Py_TYPE(specimen)->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL | (is_method ? Py_TPFLAGS_METHOD_DESCRIPTOR : 0);
     }
     """
     PyObject *type_dict "TYPE_DICT"(object cls)
+    void set_tuple_item(object tuple, Py_ssize_t i, object item)
     void clear_lender(Py_buffer *buffer)
-    void enable_vectorcall(object specimen, void *field)
+    void enable_vectorcall(object specimen, void *field, bint is_method)

@@ -114,4 +114,4 @@ cdef int find_tensor_parameters(Op op) except -1:
 
 
 cdef Op any_op = Op(op, "op")
-enable_vectorcall(any_op, &any_op.vectorcall)
+enable_vectorcall(any_op, &any_op.vectorcall, True)

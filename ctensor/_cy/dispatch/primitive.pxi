@@ -5,7 +5,14 @@
 # primitives, so that it can be differentiated again, and it never undoes a broadcast or a cast: the engine does.
 ctypedef object (*Rule)(Task task, g)
 
+cdef enum:
+    MAX_READERS = 8  # only so many operands, and as many results, can be saved
+
 cdef dict PRIMITIVES = {}
+
+
+cdef inline uint32_t slot_bit(int slot) noexcept:
+    return 1 << (slot if slot >= 0 else MAX_READERS + ~slot)
 
 
 cdef class Primitive:
@@ -21,7 +28,7 @@ cdef class Primitive:
 
     cdef readonly str name
     cdef readonly object family
-    cdef readonly tuple reads
+    cdef uint32_t read_masks[MAX_READERS]  # see `slot_bit`
     cdef readonly int outputs
     cdef public object vjp
     cdef object forward
@@ -29,8 +36,11 @@ cdef class Primitive:
     cdef bint is_built_in  # `forward` calls `finish` itself, as the extension's own ops call it without `run`
 
     def __init__(self, str name not None, family, forward, vjp=None, tuple reads not None=(), int outputs=1):
-        self.name, self.family, self.forward, self.vjp, self.reads = name, family, forward, vjp, reads
-        self.outputs = outputs
+        self.name, self.family, self.forward, self.vjp, self.outputs = name, family, forward, vjp, outputs
+        assert len(reads) <= MAX_READERS
+        for i in range(len(reads)):
+            for slot in reads[i]:
+                self.read_masks[i] |= slot_bit(slot)
 
     def __repr__(self):
         return f"<primitive {self.name}>"
@@ -86,9 +96,9 @@ cdef object finish(result, Primitive primitive, tuple operands, tuple params=(),
     cls = None
     if thread.in_primitive:
         return result
-    for operand in operands:
-        if isinstance(operand, Tensor):
-            x = <Tensor>operand
+    for i in range(len(operands)):
+        if isinstance(<object>PyTuple_GET_ITEM(operands, i), Tensor):
+            x = <Tensor>PyTuple_GET_ITEM(operands, i)
             tracked |= node_of(x) is not None
             named |= x.dim_names is not None
             if x.traits == SPREADS_CLASS and cls is None:
@@ -101,7 +111,7 @@ cdef object finish(result, Primitive primitive, tuple operands, tuple params=(),
     if is_observed():
         current_mode().observe(primitive, as_tuple(result), operands, params)
     if tracked and primitive.outputs and is_recording():
-        record(result, primitive, operands, params, op or primitive.name)
+        record(result, primitive, operands, params, primitive.name if op is None else op)
     return result
 
 

@@ -133,9 +133,9 @@ cpdef Tensor legacy_tensor(tuple args, DType dtype, device):
     return empty(*args, dtype=dtype, device=device or CPU)
 
 
-cdef int construct(Tensor x, tuple args, device) except -1:
+cdef int construct(Tensor x, tuple args) except -1:
     interrupt("it calls the constructor of Tensor; `ct.tensor` and the factories can be traced")
-    cdef Tensor source = legacy_tensor(args, DTYPES[process.default_dtype], device)
+    cdef Tensor source = legacy_tensor(args, DTYPES[process.default_dtype], None)
     share(x, source)
     if source is args[0]:
         finish(with_names(with_base(x, source), source.dim_names), ALIAS, (source,), (type(x), source.dim_names))

@@ -33,6 +33,7 @@ cdef Tensor summed_products(Tensor g, factor, const ct_shape *shape):
 
 
 @cython.final
+@cython.no_gc
 cdef class MulGrad(Deferred):
     """`grad_mul(g, factor)`, left for the engine to fuse into the sum that undoes a broadcast."""
 

@@ -33,6 +33,7 @@ cdef class Pointwise(Primitive):
     minds_wrapping: an integer operand that wrapped round would change even the low bits of the result.
     """
 
+    cdef void *vectorcall
     cdef readonly str kernel, domain_name
     cdef str in_place_name
     cdef int code, bool_code, inputs
@@ -45,7 +46,6 @@ cdef class Pointwise(Primitive):
         self, str name not None, str domain not None, *rules, str kernel=None, str on_bool=None, bint rounds_once=False,
         bint minds_wrapping=False,
     ):
-        self.name, self.family, self.outputs, self.rule = name, families.POINTWISE, 1, pointwise_rule
         self.kernel, self.in_place_name, self.domain_name = kernel or name, f"{name}_", domain
         self.code, self.bool_code = KERNELS[self.kernel], KERNELS[on_bool or self.kernel]
         self.domain = <Domain><int>DOMAINS.index(domain)
@@ -54,7 +54,10 @@ cdef class Pointwise(Primitive):
         self.rounds_once, self.minds_wrapping = rounds_once, minds_wrapping or self.domain in (DIVISION, BITS)
         self.rules = rules + (None,) * (self.inputs - len(rules))
         self.rule_slots = tuple([() if rule is None else slots_read_by(rule.__code__) for rule in self.rules])
-        self.reads = tuple([tuple([max(slot, RESULT) for slot in slots]) for slots in self.rule_slots])
+        reads = tuple([[max(slot, RESULT) for slot in slots] for slots in self.rule_slots])
+        Primitive.__init__(self, name, families.POINTWISE, None, None, reads)
+        self.rule, self.vectorcall = pointwise_rule, <void *>call_pointwise
+        enable_vectorcall(self, &self.vectorcall, False)
 
     def __call__(self, a, b=None, c=None, d=None, *, out=None):
         """The operands are tensors and Python numbers. `out` is that of a `direct` op."""
@@ -74,10 +77,22 @@ cdef class Pointwise(Primitive):
         return code, ct_ops[code].cost, dtype if self.kind == CT_PREDICATE else compute_dtype(dtype)
 
 
+cdef object call_pointwise(Pointwise op, PyObject **args, size_t flagged_count, PyObject *keywords):
+    cdef PyObject *operands[CT_MAX_INPUTS]
+    cdef Py_ssize_t count = PyVectorcall_NARGS(flagged_count)
+    assert count == op.inputs and (not keywords or <tuple>keywords == ONLY_OUT)
+    for i in range(CT_MAX_INPUTS):
+        operands[i] = args[i] if i < count else <PyObject *>None
+    if not keywords or <object>args[count] is None:
+        return apply_operands(op, operands)
+    return op.__call__(*operand_tuple(op, operands), out=<object>args[count])
+
+
 cdef tuple slots_read_by(code):
     return tuple([SLOTS[name] for name in code.co_varnames[1:code.co_argcount]])
 
 
+@cython.boundscheck(False)
 cdef object pointwise_rule(Task task, g):
     cdef Node node = task.node
     cdef Pointwise op = <Pointwise>node.primitive
@@ -86,7 +101,7 @@ cdef object pointwise_rule(Task task, g):
     for i in range(op.inputs):
         if task.wanted[i] is None:
             continue
-        rule, slots = op.rules[i], op.rule_slots[i]
+        rule, slots = op.rules[i], <tuple>op.rule_slots[i]
         if rule is None:
             contributions[i] = filled(input_shape(node, i), (<Tensor>g).v.dtype, 0, "backward")
         elif not op.rounds_once and is_half(node.dtype):

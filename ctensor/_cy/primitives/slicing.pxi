@@ -78,7 +78,7 @@ cdef class SliceGrad(Deferred):
             target.total = alias(target.total)
         total = _add_in_window(writable_total(target), self.g, self.window)
         if earlier is not None or is_tracked(self.g):
-            link(total, SLICE_ADD, [earlier, node_of(self.g)], (self.window,), SLICE_ADD.name)
+            link(total, SLICE_ADD, (earlier, node_of(self.g)), (self.window,), SLICE_ADD.name)
         return 0
 
 

@@ -8,7 +8,10 @@ cdef Tensor arranged(Tensor x, const int *order, int ndim, str op):
     ct_view_arrange(&out.v, order, ndim)
     if not is_watched(x):
         return out
-    return finish(out, AXES, (x,), (tuple([None if order[d] == CT_NEW_DIM else order[d] for d in range(ndim)]),), op)
+    cdef tuple dims = PyTuple_New(ndim)
+    for d in range(ndim):
+        set_tuple_item(dims, d, None if order[d] == CT_NEW_DIM else order[d])
+    return finish(out, AXES, (x,), (dims,), op)
 
 
 cdef Tensor arranged_as(Tensor x, order, str op):
