@@ -1,10 +1,11 @@
-"""Rounding to integers, and replacing the values that are not finite."""
+"""Rounding to integers, stepping between floats, and replacing the values that are not finite."""
 
 from __future__ import annotations
 
+from ctensor import _core
 from ctensor._core import Pointwise, Tensor, op, parse_floats, parse_int, parse_number, unary
 from ctensor._limits import finfo
-from ctensor._ops.arithmetic import only_where
+from ctensor._ops.arithmetic import only_where, require_floats
 from ctensor._typing import Int, Number
 
 unary(Pointwise("floor", "numbers"), "Round down.")
@@ -43,3 +44,23 @@ def nan_to_num(
         for given, default in ((nan, 0), (posinf, largest), (neginf, -largest))
     )
     return NAN_TO_NUM(input, for_nan, high, low) if input.dtype.is_floating_point else input.clone()
+
+
+def _nextafter_with(kernel: str) -> Pointwise:
+    return Pointwise("nextafter", "floats", lambda g, a, b: only_where(a != b, g), kernel=kernel, rounds_once=True)
+
+
+NEXTAFTER = _nextafter_with("nextafter")
+# A 16-bit op computes in float32, whose next value would round back to the same one.
+_NARROW_NEXTAFTER = {
+    _core.float16: _nextafter_with("nextafter_float16"),
+    _core.bfloat16: _nextafter_with("nextafter_bfloat16"),
+}
+
+
+@op(method=True, inplace=True, out=True)
+def nextafter(input: Tensor, other: Tensor) -> Tensor:
+    """Return the next value of the dtype after `input`, in the direction of `other`."""
+    require_floats(input, other, "nextafter")
+    dtype = _core.result_type(input, other)
+    return _NARROW_NEXTAFTER.get(dtype, NEXTAFTER)(input.to(dtype), other.to(dtype))

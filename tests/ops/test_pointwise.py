@@ -167,3 +167,20 @@ def test_the_second_derivative_survives_an_upstream_gradient_of_zero(target):
 
 def test_the_gradient_of_a_divisor_does_not_overflow_where_it_fits(target):
     assert_close(gradient_of_sum(lambda y: ct.tensor([1e30]) / y, [1e20]) * 1e10, [-1], 1e-6)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_nextafter_at_the_edges(dtype):
+    values = np.concatenate([edge_values(dtype), np.array([0.5, 2, -4], dtype)])
+    with np.errstate(all="ignore"):
+        expected = np.nextafter(values[:, None], values)
+    assert_same_bits(ct.nextafter(ct.from_numpy(values)[:, None], ct.from_numpy(values)), expected)
+
+
+@pytest.mark.parametrize("dtype", [ct.float16, ct.bfloat16])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_nextafter_visits_every_16_bit_value(dtype, sign):
+    infinity = ct.tensor(INF, dtype=dtype)
+    ladder = ct.arange(infinity.view(ct.int16).item() + 1).to(ct.int16).view(dtype) * sign
+    for start, goal, expected in [(ladder[:-1], sign * INF, ladder[1:]), (ladder[1:], -sign * INF, ladder[:-1])]:
+        assert ct.equal(start.nextafter(ct.tensor(goal)).view(ct.int16), expected.view(ct.int16))

@@ -105,6 +105,8 @@ OPS = [
     pointwise("addcmul", lambda x, a, b, value=1: x + value * a * b, SCALED_TRIPLES, dtypes=NUMBERS, eps=16),
     pointwise("addcdiv", lambda x, a, b, value=1: x + value * a / b, SCALED_TRIPLES, dtypes=FLOATS, eps=16),
     pointwise("lerp", lambda a, b, w: a + w * (b - a), [TRIPLE, Call(T(3, 1), T(5), 0.25)], dtypes=FLOATS, eps=16),
+    pointwise("nextafter", np.nextafter, binary(nonzero), MISMATCH, dtypes=FLOATS, refusal=NotImplementedError, eps=2,
+              rounds_once=False),
     pointwise("clamp", clamp, BOUNDS, [Fails(RuntimeError, T(3)), *MISMATCH], dtypes=NUMBERS),
     pointwise("where", np.where, CHOICES, BAD_CHOICES, via=lambda library, *args: library.where(*args)),
     *(pointwise(name, getattr(operator, name), TIES, MISMATCH, **PREDICATE) for name in COMPARISONS),

@@ -75,6 +75,24 @@ CT_INLINE vec op_hypot(vec a, vec b) {
     return v_select(m_or(op_isinf(a), op_isinf(b)), v_splat(__builtin_inff()), length);
 }
 
+// The neighbour of `x` in a format with the given epsilon, smallest subnormal and largest value. Each step is exact. A
+// 16-bit format's largest value steps to a power of two, which is rounded to infinity when it is stored.
+CT_INLINE vec neighbour(vec x, vec goal, elem epsilon, elem smallest, elem largest) {
+    vec size = v_abs(x), sign = v_select(v_eq(x, v_zero()), goal, x);
+    mask grows = m_or(m_and(v_lt(x, goal), v_ge(x, v_zero())), m_and(v_gt(x, goal), v_le(x, v_zero())));
+    vec inner = v_select(grows, size, v_from_bits(v_bits(size) - 1)); // the gap below a power of two is the narrower
+    vec gap = v_max(v_from_bits(v_bits(inner) & v_bits(v_splat(__builtin_inff()))) * epsilon, v_splat(smallest));
+    vec moved = v_copysign(v_select(grows, size + gap, v_min(size - gap, v_splat(largest))), sign);
+    return v_select(m_or(v_isnan(x), v_isnan(goal)), x + goal, v_select(v_eq(x, goal), goal, moved));
+}
+
+CT_INLINE vec op_nextafter(vec x, vec goal) {
+    return neighbour(x, goal, BY_PRECISION(0x1p-23f, 0x1p-52), BY_PRECISION(0x1p-149f, 0x1p-1074),
+                     BY_PRECISION(0x1.fffffep127f, 0x1.fffffffffffffp1023));
+}
+CT_INLINE vec op_nextafter_float16(vec x, vec goal) { return neighbour(x, goal, 0x1p-10f, 0x1p-24f, 0x1.ffcp15f); }
+CT_INLINE vec op_nextafter_bfloat16(vec x, vec goal) { return neighbour(x, goal, 0x1p-7f, 0x1p-133f, 0x1.fep127f); }
+
 // Where scaling `b` overflows, these two scale last.
 CT_INLINE vec op_addcmul(vec a, vec b, vec c, vec scale) {
     vec scaled = scale * b, result = v_fma(scaled, c, a);

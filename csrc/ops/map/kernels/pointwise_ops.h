@@ -59,6 +59,9 @@
     X(frac, 1, VALUE, 1) \
     X(copysign, 2, VALUE, 1) \
     X(hypot, 2, VALUE, 4) \
+    X(nextafter, 2, VALUE, 3) \
+    X(nextafter_float16, 2, VALUE, 3) \
+    X(nextafter_bfloat16, 2, VALUE, 3) \
     X(div, 2, VALUE, 2) \
     X(addcdiv, 4, VALUE, 2) \
     X(lerp, 3, VALUE, 1) \
