@@ -1,4 +1,4 @@
-"""The matrix products of fixed ranks, those with a scaled addend, and the outer product."""
+"""The matrix products of fixed ranks, those with a scaled addend, and the outer and Kronecker products."""
 
 from __future__ import annotations
 
@@ -94,3 +94,15 @@ def outer(input: Tensor, vec2: Tensor) -> Tensor:
     if (parse_tensor(input, "outer").ndim, parse_tensor(vec2, "outer").ndim) != (1, 1):
         raise RuntimeError(f"outer: expected two vectors, not shapes {tuple(input.shape)} and {tuple(vec2.shape)}")
     return input[:, None] * vec2
+
+
+@op(method=True, out=True)
+def kron(input: Tensor, other: Tensor) -> Tensor:
+    """Return the Kronecker product: a block `x * other` for each element `x` of `input`. It has no names."""
+    ndim = max(input.ndim, other.ndim)
+    counts, sizes = ((1,) * (ndim - x.ndim) + tuple(x.shape) for x in (input, other))
+    shape = [count * size for count, size in zip(counts, sizes, strict=True)]
+    # Each dim splits into the block and the place in it. Parts of size 1 are left out, since dims are limited.
+    parts = [part for count, size in zip(counts, sizes, strict=True) for part in ((count, 1), (1, size))]
+    left, right = zip(*[part for part in parts if part != (1, 1)] or [(1, 1)], strict=True)
+    return (input.rename(None).reshape(left) * other.rename(None).reshape(right)).reshape(shape).contiguous()

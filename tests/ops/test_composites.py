@@ -115,3 +115,9 @@ def test_gradients_of_roots_of_squares_stay_in_range(dtype):
     for function in (ct.arcsinh, ct.arccosh):
         (gradient,) = ct.autograd.grad(function(x), x, x.detach())
         assert gradient.item() == pytest.approx(1, rel=2 * limits.eps)
+
+
+def test_kron_of_more_than_half_the_most_dims():
+    product = ct.kron(ct.tensor([1, 2]).reshape((1,) * 19 + (2,)), ct.tensor([3, 5]))
+    assert product.shape == (1,) * 19 + (4,)
+    assert product.flatten().tolist() == [3, 5, 6, 10]
