@@ -5,7 +5,7 @@ from helpers.data import FLOATS, few_values, positive
 
 from samples.exponentials import on_floats, probabilities
 from samples.indexing import indices, mask, places
-from samples.pointwise import MISMATCH, PREDICATE, binary, unary
+from samples.pointwise import MISMATCH, PREDICATE, binary, pointwise, unary
 from samples.spec import Call, Dim, Fails, Fixed, Op, T, floating, same
 
 
@@ -49,16 +49,17 @@ BAD_QUANTILES = [
 ]  # fmt: skip
 
 OPS = [
-    *(Op(name, getattr(np, name), unary(), **PREDICATE) for name in ("isposinf", "isneginf", "signbit")),
-    *(Op(name, on_floats(getattr(np, name)), unary(), result=floating, eps=1) for name in ("deg2rad", "rad2deg")),
-    *(Op(name, getattr(np, name), binary(), MISMATCH) for name in ("fmax", "fmin")),
-    Op("asinh", on_floats(np.arcsinh), unary(), result=floating, eps=2),
-    Op("acosh", on_floats(np.arccosh), unary(above_one), result=floating, eps=2),
-    Op("atanh", on_floats(np.arctanh), unary(probabilities), result=floating, eps=2),
-    Op("copysign", on_floats(np.copysign), binary(right=(-0.0, 2)), MISMATCH, result=floating),
-    Op("hypot", np.hypot, [Call(Fixed(3, 5), T(3, 5))], MISMATCH, beyond_torch=binary(),  # whose gradient at 0 is NaN
-       dtypes=FLOATS, refusal=NotImplementedError, eps=2),
-    Op("heaviside", on_floats(np.heaviside), binary(few_values), MISMATCH, differentiable=False),
+    *(pointwise(name, getattr(np, name), unary(), **PREDICATE) for name in ("isposinf", "isneginf", "signbit")),
+    *(pointwise(name, on_floats(getattr(np, name)), unary(), result=floating, eps=1)
+      for name in ("deg2rad", "rad2deg")),
+    *(pointwise(name, getattr(np, name), binary(), MISMATCH) for name in ("fmax", "fmin")),
+    pointwise("asinh", on_floats(np.arcsinh), unary(), result=floating, eps=2),
+    pointwise("acosh", on_floats(np.arccosh), unary(above_one), result=floating, eps=2),
+    pointwise("atanh", on_floats(np.arctanh), unary(probabilities), result=floating, eps=2),
+    pointwise("copysign", on_floats(np.copysign), binary(right=(-0.0, 2)), MISMATCH, result=floating),
+    pointwise("hypot", np.hypot, [Call(Fixed(3, 5), T(3, 5))], MISMATCH, beyond_torch=binary(),  # NaN gradient at 0
+              dtypes=FLOATS, refusal=NotImplementedError, eps=2),
+    pointwise("heaviside", on_floats(np.heaviside), binary(few_values), MISMATCH, differentiable=False),
     Op("rot90", lambda x, k=1, dims=(0, 1): np.rot90(x, k, dims),
        [Call(X), *(Call(X, k, Dim((2, 0))) for k in range(-1, 4))],
        [Fails(RuntimeError, T(3)), Fails(RuntimeError, X, 1, (0, 0)), Fails(RuntimeError, X, 1, (0, 1, 2))]),
