@@ -1,4 +1,4 @@
-"""`pickle` and `copy` for tensors. Stored pickles call `rebuild_v1` by name, so it never changes or moves."""
+"""`pickle` and `copy` for tensors. Stored pickles name the `rebuild_` functions, so those never change or move."""
 
 from __future__ import annotations
 
@@ -70,15 +70,32 @@ def rebuild_v1(
     return out
 
 
+def rebuild_meta_v1(
+    cls: type[Tensor],
+    dtype: _core.DType,
+    shape: tuple[int, ...],
+    order: list[int],
+    names: tuple[str | None, ...],
+    requires_grad: bool,
+) -> Tensor:
+    """Like `rebuild_v1`, for a meta tensor."""
+    values = _core.empty(shape, dtype=dtype, device="meta").permute([order.index(d) for d in range(len(order))])
+    out = Tensor._make_subclass(cls, values, requires_grad)
+    out.names = names
+    return out
+
+
 @op(function=False, method=True)
 def __reduce_ex__(self: Tensor, protocol: SupportsIndex) -> tuple[Any, ...]:
     order = sorted(
         range(self.ndim), key=lambda d: -abs(self.stride()[d])
     )  # so a transpose is not copied, and stays one
     stored = Tensor._make_subclass(Tensor, self).permute(order)
+    layout = self.dtype, tuple(stored.shape), order, self.names, self.requires_grad
+    if self.is_meta:
+        return rebuild_meta_v1, (type(self), *layout), _state_of(self)
     data = PickleBuffer(as_bytes(stored).data) if int(protocol) >= 5 else as_bytes(stored).tobytes()
-    arguments = type(self), data, self.dtype, tuple(stored.shape), order, self.names, self.requires_grad
-    return rebuild_v1, arguments, _state_of(self)
+    return rebuild_v1, (type(self), data, *layout), _state_of(self)
 
 
 def _twin_of(x: Tensor, values: Tensor) -> Tensor:

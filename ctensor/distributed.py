@@ -159,11 +159,11 @@ def _agree(world: Any, op: str, details: str = "") -> None:
 
 
 def _describe(x: Tensor) -> str:
-    return f"{x.dtype} of shape {tuple(x.shape)}"
+    return f"{x.dtype} of shape {tuple(x.shape)}" + " on meta" * x.is_meta
 
 
 def _flat_copy(x: Tensor) -> Tensor:
-    flat = _core.empty(x.numel(), dtype=x.dtype)
+    flat = _core.empty(x.numel(), dtype=x.dtype, device="cpu")
     flat.view(x.shape).copy_(x.detach().rename(None))
     return flat
 
@@ -191,7 +191,9 @@ def broadcast(tensor: Tensor, src: int, group: None = None, async_op: bool = Fal
     _agree(world, "broadcast", f"{_describe(tensor)}, src={src}")
     if not 0 <= src < world.size:
         raise ValueError(f"broadcast: src is {src}, but the ranks are 0 to {world.size - 1}")
-    flat = _flat_copy(tensor) if world.rank == src else _core.empty(tensor.numel(), dtype=tensor.dtype)
+    if tensor.is_meta:  # on every rank, so none is left waiting
+        raise NotImplementedError("broadcast: a meta tensor has no values to send, and no room for any")
+    flat = _flat_copy(tensor) if world.rank == src else tensor.new_empty(tensor.numel(), device="cpu")
     for start in range(0, len(flat), _PIECE):
         world.Bcast(as_bytes(flat[start : start + _PIECE]), src)
     if world.rank != src:
@@ -218,7 +220,7 @@ def _reduce_flat(world: Any, flat: Tensor, op: ReduceOp) -> None:
     """Each rank combines one slice of everyone's elements. MPI only moves bytes: its order of sums is unspecified."""
     for start in range(0, len(flat), _PIECE):
         piece = flat[start : start + _PIECE]
-        slices = _core.zeros(world.size, -(-len(piece) // world.size), dtype=flat.dtype)
+        slices = flat.new_zeros(world.size, -(-len(piece) // world.size))
         unpadded, received = slices.view(-1)[: len(piece)], _core.empty_like(slices)
         unpadded.copy_(piece)
         world.Alltoall(as_bytes(slices), as_bytes(received))
@@ -257,7 +259,7 @@ def average_gradients(module: Module) -> None:
     for dtype in dict.fromkeys(p.dtype for p in parameters):
         alike = [p for p in parameters if p.dtype is dtype]
         sizes = [p.numel() for p in alike]
-        flat = _core.zeros(sum(sizes), dtype=dtype)
+        flat = _core.zeros(sum(sizes), dtype=dtype, device="cpu")
         windows = [(p, part.view(p.shape)) for p, part in zip(alike, flat.split(sizes), strict=True)]
         for p, window in windows:
             if p.grad is not None:

@@ -81,7 +81,7 @@ class Fill(Typed):
         return repr(self.number), self.result
 
     def run(self) -> Tensor:
-        return _core.full((), self.number, dtype=self.result)
+        return _core.full((), self.number, dtype=self.result, device="cpu")
 
 
 class Positions(Op):
@@ -97,7 +97,7 @@ class Positions(Op):
         return _core.int64
 
     def run(self) -> Tensor:
-        return _core.arange(self.count)
+        return _core.arange(self.count, device="cpu")
 
 
 class AlongDims(Typed):

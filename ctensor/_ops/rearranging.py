@@ -116,16 +116,19 @@ def tile(
     return _tiled(input, [1] * (parse_tensor(input, "tile").ndim - len(given)) + given, "tile")
 
 
-def _repeated_positions(counts: Tensor) -> Tensor:
+def _repeated_positions(counts: Tensor, output_size: int | None) -> Tensor:
     """Return `counts[0]` zeros, then `counts[1]` ones, and so on."""
     if counts.ndim != 1:
         raise RuntimeError(f"repeat_interleave: expected a vector of repeats, not shape {tuple(counts.shape)}")
     if counts.dtype not in (_core.int32, _core.int64):
         raise NotImplementedError(f"repeat_interleave: repeats must be int32 or int64, not {counts.dtype}")
     ends = counts.cumsum(0)
-    if (counts < 0).any() or (ends < 0).any():
+    if not _core.holds_everywhere((counts >= 0) & (ends >= 0)):
         raise RuntimeError("repeat_interleave: a repeat is negative, or their sum overflows 64 bits")
-    steps = ends.new_zeros(int(counts.sum()) + 1).index_add(0, ends, ends.new_ones(1).expand_as(ends))
+    if ends.is_meta and output_size is not None:
+        return counts.new_empty(parse_int(output_size, "repeat_interleave"))
+    total = _core.size_from_data(counts.sum(), "repeat_interleave")
+    steps = ends.new_zeros(total + 1).index_add(0, ends, ends.new_ones(1).expand_as(ends))
     return steps[:-1].cumsum(0, dtype=counts.dtype)
 
 
@@ -150,11 +153,11 @@ def repeat_interleave(
     if repeats is None:
         if dim is not None:
             raise TypeError(f"{op}: a dim was given, but no repeats")
-        out = _repeated_positions(input)
+        out = _repeated_positions(input, output_size)
     elif isinstance(repeats, Tensor):
         if repeats.ndim > 1 or repeats.numel() not in (1, size):
             raise RuntimeError(f"{op}: repeats of shape {tuple(repeats.shape)} do not fit dim {d} of {tuple(x.shape)}")
-        out = x.index_select(d, _repeated_positions(repeats.expand(size)))
+        out = x.index_select(d, _repeated_positions(repeats.expand(size), output_size))
     else:
         count = parse_int(repeats, op)
         if count < 0:
@@ -187,11 +190,26 @@ def triu(input: Tensor, diagonal: SupportsIndex = 0) -> Tensor:
     return _triangle(input, diagonal, False, "triu")
 
 
+def _lower_count(rows: int, columns: int, diagonal: int) -> int:
+    """Count what `tril` keeps: an endless triangle, less its parts above and to the right of the matrix."""
+
+    def triangle(side: int) -> int:
+        return max(side, 0) * (side + 1) // 2
+
+    side = rows + diagonal
+    return triangle(side) - triangle(diagonal) - triangle(side - columns) + triangle(diagonal - columns)
+
+
 def _triangle_indices(
     row: SupportsIndex, col: SupportsIndex, offset: SupportsIndex, lower: bool, op: str, dtype: DTypeLike | None
 ) -> Tensor:
     everywhere = _core.ones(row, col, dtype=_core.bool)
-    return _triangle(everywhere, offset, lower, op).nonzero().T.contiguous().to(dtype=dtype)
+    kept = _triangle(everywhere, offset, lower, op)
+    if not kept.is_meta:
+        return kept.nonzero().T.contiguous().to(dtype=dtype)
+    (rows, columns), diagonal = kept.shape, parse_int(offset, op)
+    count = _lower_count(rows, columns, diagonal) if lower else _lower_count(columns, rows, -diagonal)
+    return kept.new_empty(2, count, dtype=_core.int64).to(dtype=dtype)
 
 
 @op(factory=True, out=True)

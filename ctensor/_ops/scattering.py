@@ -19,7 +19,8 @@ def masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     if mask.dtype != _core.bool or source.dtype != input.dtype:
         raise RuntimeError(f"{op}: expected a bool mask and a source of {input.dtype}")
     input, mask = _core.broadcast_tensors(input, mask)
-    count = int(mask.sum())
+    selected = mask.sum()
+    count = source.numel() if selected.is_meta else int(selected)
     if count > source.numel():
         raise RuntimeError(f"{op}: the mask selects {count} elements, but the source has shape {tuple(source.shape)}")
     return input.index_put((mask,), source.reshape(-1)[:count]).contiguous()
@@ -70,7 +71,7 @@ class _Groups:
         if not own.is_floating_point():
             return self.total(own.long(), sent.long()) // sizes
         mean = self.total(own, sent) / sizes
-        if mean.isfinite().all():
+        if _core.holds_everywhere(mean.isfinite()):
             return mean
         # A sum may have overflowed, which the sum of the shares cannot.
         return where(mean.isfinite(), mean, self.total(own / sizes, sent / sizes.gather(self.dim, self.index)))

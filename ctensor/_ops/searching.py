@@ -194,9 +194,9 @@ def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -
     if (weights is not None and parse_tensor(weights, op).shape != input.shape) or input.ndim != 1:
         shapes = [tuple(x.shape) for x in (input, weights) if x is not None]
         raise RuntimeError(f"{op}: expected a vector, and weights of its length if any; the shapes are {shapes}")
-    if (minlength := parse_int(minlength, op)) < 0 or (len(input) and input.min() < 0):
+    if (minlength := parse_int(minlength, op)) < 0 or (len(input) and not _core.holds_everywhere(input.min() >= 0)):
         raise RuntimeError(f"{op}: neither minlength nor an element may be negative")
-    length = max(minlength, int(input.max()) + 1 if len(input) else 0)
+    length = max(minlength, _core.size_from_data(input.max(), op) + 1 if len(input) else 0)
     terms = _core.ones(1, dtype=int64).expand(len(input)) if weights is None else weights.double()
     totals = terms.new_zeros(length).scatter_add(0, input.long(), terms)
     return totals.float() if weights is not None and weights.dtype == _core.float32 else totals

@@ -59,7 +59,7 @@ def type_as(self: Tensor, other: Tensor) -> Tensor:
     return self.to(other)
 
 
-@op(function=False, method=True)
+@op(function=False, method=True, bypasses_overrides=True)
 def as_subclass(self: Tensor, cls: type[Tensor]) -> Tensor:
     """Return a view that is an instance of the subclass `cls`."""
     return _core.aliased(self, cls, self.names)

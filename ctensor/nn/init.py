@@ -85,12 +85,14 @@ def trunc_normal_(
     peak = min(max(0, low), high)
     if not (low <= high and isfinite(peak * peak)):
         raise ValueError(f"trunc_normal_: mean={mean} and std={std} leave nothing to draw between {a} and {b}")
+    if tensor.is_meta:
+        return tensor
     # Beyond this the density is below exp(-32) of its peak. Within it, at least 1 uniform proposal in 33 is accepted.
     reach = sqrt(peak * peak + 64)
     low, high = max(low, -reach), min(high, reach)
-    values, count = ct.empty(tensor.numel(), dtype=ct.float64), 0
+    values, count = tensor.new_empty(tensor.numel(), dtype=ct.float64), 0
     while count < len(values):
-        place, test = ct.rand(2, min(8 * len(values), 1 << 16), dtype=ct.float64, generator=generator)
+        place, test = ct.rand(2, min(8 * len(values), 1 << 16), dtype=ct.float64, device="cpu", generator=generator)
         z = low + place * (high - low)
         accepted = z[test < ((peak - z) * (peak + z) / 2).exp()][: len(values) - count]
         values[count : count + len(accepted)] = accepted

@@ -44,7 +44,7 @@ class Adam(Optimizer):
         super().__setstate__(state)
         for entries in map(self.state.get, self._parameters()):
             if entries and not isinstance(entries.get("step"), Tensor | None):
-                entries["step"] = tensor(float(entries["step"]), dtype=float32)
+                entries["step"] = tensor(float(entries["step"]), dtype=float32, device="cpu")
 
     def _update(self) -> None:
         new_state: dict[Tensor, Any] = {}
@@ -68,7 +68,7 @@ class Adam(Optimizer):
                 continue
             if not (state := self.state.get(param) or new_state.get(param)):
                 moments = {name: _new_moment(param) for name in Adam._moments[: 3 if amsgrad else 2]}
-                state = new_state[param] = {"step": zeros((), dtype=float32), **moments}
+                state = new_state[param] = {"step": zeros((), dtype=float32, device="cpu"), **moments}
             row = state["step"], param, grad, state["exp_avg"], state["exp_avg_sq"]
             rows.append((*row, state["max_exp_avg_sq"]) if amsgrad else row)
         lr, weight_decay, maximize = group["lr"], group["weight_decay"], group["maximize"]

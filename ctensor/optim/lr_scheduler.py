@@ -150,7 +150,7 @@ class CosineAnnealingLR(LRScheduler):
 
     def _height(self, epoch: int) -> float:
         """From 1 down to 0. The cosine is our own, since the C library's differs between machines."""
-        return (1 + tensor(pi * epoch / self.T_max, dtype=float64).cos().item()) / 2
+        return (1 + tensor(pi * epoch / self.T_max, dtype=float64, device="cpu").cos().item()) / 2
 
     def get_lr(self) -> list[float]:
         if self._step_count == 1:

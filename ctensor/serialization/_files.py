@@ -200,7 +200,7 @@ def _read_tensor(stream: Any, start: int, key: str, entry: dict[str, Any]) -> Te
     if entry["dtype"] not in DTYPES:
         raise BadFile(f"{key!r} has the dtype {entry['dtype']}, which ctensor lacks")
     try:
-        x = _core.empty(entry["shape"], dtype=DTYPES[entry["dtype"]])
+        x = _core.empty(entry["shape"], dtype=DTYPES[entry["dtype"]], device="cpu")
     except RuntimeError as error:
         raise BadFile(f"{key!r} has an impossible shape ({error})") from None
     stream.seek(start + entry["data_offsets"][0])

@@ -44,6 +44,8 @@ class _Encoder:
         if value is None or isinstance(value, int | float | str):
             return value
         if isinstance(value, Tensor):
+            if value.is_meta:
+                raise NotImplementedError(f"save: the meta tensor at {list(path)} has no values to store")
             return self._encode_tensor(value, path)
         if isinstance(value, _core.dtype):
             return {"dtype": _DTYPE_NAMES[value]}

@@ -122,12 +122,13 @@ def tensors_in(value):
 
 
 def contents(x):
-    return x.shape, x.stride(), x.dtype, x.names, 0 < x.numel() < 100 and repr(x.tolist())
+    return x.shape, x.stride(), x.dtype, x.names, not x.is_meta and 0 < x.numel() < 100 and repr(x.tolist())
 
 
 class Describer(reprlib.Repr):
     def repr_Tensor(self, x, level):
-        return f"<{x.dtype} {tuple(x.shape)} by {x.stride()}{' grad' * x.requires_grad}{' named' * x.has_names()}>"
+        marks = " grad" * x.requires_grad + " named" * x.has_names() + " meta" * x.is_meta
+        return f"<{x.dtype} {tuple(x.shape)} by {x.stride()}{marks}>"
 
 
 class Case:
@@ -232,6 +233,7 @@ def restore_settings():
         ct.distributed.destroy_process_group()
     ct.set_num_threads(1)
     ct.set_default_dtype(ct.float32)
+    ct.set_default_device(None)
     ct.set_printoptions(profile="default")
     ct.set_grad_enabled(True)
     ct.autograd.set_detect_anomaly(False)

@@ -26,7 +26,7 @@ WORDS = {
     "side": ["left", "right"],
     "indexing": ["ij", "xy"],
     "nonlinearity": ["relu", "leaky_relu", "linear"],
-    "device": ["cpu"],
+    "device": ["cpu", "cpu", "meta"],
     "backend": ["mpi"],
     "group": [None],
     "op": [*ct.distributed.ReduceOp],
@@ -71,6 +71,7 @@ class Values:
         self.wildness = self.pick(0, 0.05, 0.15, 0.4)
         self.usual_dtype = self.pick(ct.float32, ct.float32, ct.float64, ct.int64, *rng.sample(DTYPES, 2))
         self.usual_shape = self.new_shape()
+        self.meta_share = self.pick(0, 0, 0, 0, 0, 0.2, 0.5, 1)
 
     def pick(self, *choices):
         return self.rng.choice(choices)
@@ -217,6 +218,9 @@ class Values:
         return self.decorated(self.laid_out(self.shape(), dtype or self.pick(*[self.usual_dtype] * 9, self.dtype())))
 
     def decorated(self, x):
+        if self.chance(self.meta_share):
+            with contextlib.suppress(RuntimeError):  # too many bytes
+                x = x.to("meta")
         if x.dtype.is_floating_point and self.chance(0.35):
             x = x.requires_grad_()
             x = x * 1 if 0 < x.numel() < HUGE_SIZES[0] and self.flag() else x
@@ -242,6 +246,7 @@ class Values:
             self.pick(
                 lambda: setattr(x, "data", other),
                 lambda: setattr(x, "data", other.to(x.dtype)),
+                lambda: setattr(x, "data", x.data.to("meta")),
                 lambda: x.transpose_(0, -1),
                 lambda: x.unsqueeze_(0),
                 lambda: x.squeeze_(),

@@ -138,6 +138,8 @@ cdef tuple tensor_tuple(tensors):
 cdef dict run_backward(tuple outputs, seeds, list goals, retain_graph, bint create_graph, str op):
     """Return a map from nodes to their tasks, in which each goal's total is its gradient."""
     cdef list roots = nodes_of(outputs, "output", op)
+    if process.watchers and len({is_meta(output) for output in outputs}) > 1:
+        raise NotImplementedError(f"{op}: one pass cannot start from both a meta tensor and a tensor on the CPU")
     seeds = (None,) * len(outputs) if seeds is None else tensor_tuple(seeds)
     if len(seeds) != len(outputs):
         raise RuntimeError(f"{op}: got {len(seeds)} gradients for {len(outputs)} outputs")

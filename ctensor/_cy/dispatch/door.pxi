@@ -84,7 +84,7 @@ cdef object call_in_full(Op op, tuple args, dict kwargs):
     cdef list overriders
     cdef bint was_in_op = thread.in_op
     if process.watchers and not thread.in_primitive:
-        if not was_in_op and not thread.overrides_disabled:
+        if not was_in_op and not thread.overrides_disabled and not op.bypasses_overrides:
             overriders = find_overriders(kwargs.values(), False, find_overriders(args, False, []))
             if overriders:
                 return call_overriders(public_form(op), overriders, args, kwargs)
@@ -183,5 +183,9 @@ cdef object call_in_place(Op op, tuple args, dict kwargs):
 
 cdef object operate(str name, a, b):
     """Serve a binary operator."""
-    a, b = try_operand(a), try_operand(b)
-    return NotImplemented if a is None or b is None else OPS[name](a, b)
+    left, right = try_operand(a), try_operand(b)
+    if left is not None and right is not None:
+        return OPS[name](left, right)
+    if thread.in_op or thread.overrides_disabled or not overrides_ops(type(a if left is None else b)):
+        return NotImplemented
+    return call_overriders(OPS[name], find_overriders((a, b), True, []), (a, b), {})

@@ -14,7 +14,7 @@ cdef class Op:
     cdef readonly object implementation
     cdef readonly str name, module, axis
     cdef readonly tuple aliases
-    cdef readonly bint function, method, out, direct, keepdims, factory, view
+    cdef readonly bint function, method, out, direct, keepdims, factory, view, bypasses_overrides
     cdef readonly Op in_place, out_of_place  # each form knows the other
     cdef dict tensor_parameters              # of a Python function: whether None will do for each
     cdef uint64_t tensor_positions           # a bit for each of those that may be given by position
@@ -50,7 +50,7 @@ cdef class Op:
 def op(
     *, bint function=True, bint method=False, bint inplace=False, bint inplace_function=False, bint out=False,
     bint direct=False, bint view=False, bint factory=False, str axis=None, bint keepdims=False, str aliases="",
-    str name=None, str module=None,
+    str name=None, str module=None, bint bypasses_overrides=False,
 ):
     """Make a typed function an op. An argument that is annotated as `Tensor` or `Tensor | None` is checked.
 
@@ -63,12 +63,14 @@ def op(
     axis, keepdims: the parameter that NumPy's `axis=` stands for; and whether `keepdims=` stands for `keepdim`.
     name: its name, if the function cannot have that since it is a builtin's.
     module: the public module, such as "nn.functional", that imports it. It is then no member of `ct` itself.
+    bypasses_overrides: no `__torch_function__` sees it, so one may call it on its own arguments.
     """
     def define(implementation):
         cdef Op defined = Op(implementation, name or implementation.__name__), writer
         defined.function, defined.method, defined.module = function and module is None, method, module
         defined.out, defined.direct, defined.view, defined.factory = out or direct, direct, view, factory
         defined.axis, defined.keepdims, defined.aliases = axis, keepdims, tuple(aliases.split())
+        defined.bypasses_overrides = bypasses_overrides
         if isinstance(implementation, FunctionType):  # Cython checks those of its own functions
             find_tensor_parameters(defined)
             implementation.__qualname__ = defined.name  # which Python's errors about arguments quote

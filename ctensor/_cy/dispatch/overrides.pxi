@@ -12,7 +12,7 @@ cpdef object without_overrides(function, tuple args, dict kwargs):
 
 cdef object as_class(result, cls):
     if isinstance(result, Tensor):
-        return result if isinstance(result, cls) else without_overrides(result.as_subclass, (cls,), {})
+        return result if isinstance(result, cls) else result.as_subclass(cls)
     if not is_sequence(result):
         return result
     items = [as_class(item, cls) for item in result]
@@ -24,7 +24,8 @@ def __torch_function__(cls, func, types, args=(), kwargs=None):
     for other in types:
         if not issubclass(cls, other):
             return NotImplemented
-    return as_class(without_overrides(func, tuple(args), dict(kwargs or {})), cls)
+    result = without_overrides(func, tuple(args), dict(kwargs or {}))
+    return as_class(result, cls) if cls._keeps_class else result
 
 
 attach("__torch_function__", classmethod(__torch_function__))

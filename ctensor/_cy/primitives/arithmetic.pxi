@@ -33,10 +33,11 @@ cdef dict DIVISIONS = {
 
 cdef inline object operate_quickly(Pointwise primitive, a, b):
     """Serve an operator whose op has nothing to add to its primitive. The door is needed only if anyone watches."""
-    if process.watchers:
-        return operate(primitive.name, a, b)
-    a, b = try_operand(a), try_operand(b)
-    return NotImplemented if a is None or b is None else apply(primitive, a, b)
+    if not process.watchers:
+        left, right = try_operand(a), try_operand(b)
+        if left is not None and right is not None:
+            return apply(primitive, left, right)
+    return operate(primitive.name, a, b)
 
 
 cdef Tensor add_multiple(Pointwise primitive, input, other, alpha, out):

@@ -149,7 +149,7 @@ cdef Tensor get_item(Tensor x, key):
 cdef Tensor put(out, str how, Tensor x, tuple key, Tensor values, str op):
     cdef Selection selection = parse_key(x, key, op, True)
     if current_mode() is META_MODE and not selection.may_repeat:  # any number of values may suit the mask
-        values = scalar_tensor(0, values.v.dtype, op) * values.sum().to(values.dtype)
+        values = (values * 0).sum().to(values.dtype)
     return scattered(out, how, x, selection, fitted(values, &selection.picked.shape, op), op, True)
 
 

@@ -64,7 +64,7 @@ def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
     if parse_int(num_classes, op) == -1:
         if tensor.numel() == 0:
             raise RuntimeError(f"{op}: num_classes cannot be inferred from an empty tensor")
-        num_classes = max(int(tensor.max()) + 1, 1)
+        num_classes = max(_core.size_from_data(tensor.max(), op) + 1, 1)
     if num_classes < 1:
         raise RuntimeError(f"{op}: num_classes must be positive, not {num_classes}")
     try:

@@ -166,7 +166,7 @@ def binary_cross_entropy(
     op = "binary_cross_entropy"
     p, t = _binary_pair(input, target, op)
     for role, values in (("input", p.detach()), ("target", t.detach())):
-        if values.numel() and not 0 <= values.amin().item() <= values.amax().item() <= 1:
+        if values.numel() and not values.is_meta and not 0 <= values.amin().item() <= values.amax().item() <= 1:
             raise RuntimeError(f"{op}: all elements of {role} should be between 0 and 1")
     return _rounded(reduced(_scaled(_BinaryCrossEntropy.apply(p, t), weight, op), reduction, op), input, target)
 

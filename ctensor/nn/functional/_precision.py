@@ -14,7 +14,9 @@ def widened(value: Tensor, op: str) -> Tensor:
 
 def may_have_overflowed(values: Tensor) -> bool:
     """False only if all values are finite. A mode cannot look, so the careful path must give the usual one's bits."""
-    return current_mode() is not None or not isfinite((values.detach().sum() if values.ndim else values).item())
+    if current_mode() is not None or values.is_meta:
+        return True
+    return not isfinite((values.detach().sum() if values.ndim else values).item())
 
 
 def headroom(totals: Tensor) -> Tensor:

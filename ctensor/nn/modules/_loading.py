@@ -10,6 +10,7 @@ from collections import OrderedDict, defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
+from warnings import warn
 
 from ctensor._core import Tensor
 from ctensor.autograd import no_grad
@@ -55,6 +56,8 @@ def _obstacle(key: str, own: Tensor, value: object, assign: bool) -> str | None:
     if assign:
         fits = value.is_floating_point() or not (isinstance(own, Parameter) and own.requires_grad)
         return None if fits else f'"{key}" requires a gradient, so it cannot be assigned a tensor of {value.dtype}.'
+    if value.is_meta and not own.is_meta:
+        return f'"{key}" is a meta tensor in the state dict, so it has no values to copy.'
     try:
         own.data.copy_(own.data)  # changes nothing, and fails where any write would
     except RuntimeError as error:
@@ -92,6 +95,11 @@ def write_own(
     for members, name in loads:
         own, value = members[name], state[prefix + name]
         if not assign:
+            if own.is_meta and not value.is_meta:
+                warn(
+                    f'load_state_dict: "{prefix}{name}" is a meta tensor, which keeps no values; pass assign=True',
+                    stacklevel=2,
+                )
             own.copy_(value.rename(None) if value.has_names() else value)
         elif isinstance(own, Parameter):
             parameter = value if isinstance(value, Parameter) else Parameter(value, False)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ctensor._core import DType, Tensor, int64, ones, parse_tensor, zeros
+from ctensor._core import DType, Tensor, int64, ones, parse_tensor
 from ctensor._typing import Device
 from ctensor.nn import functional as F
 from ctensor.nn.modules.normalization import _Affine
@@ -36,7 +36,7 @@ class BatchNorm1d(_Affine):
         self.num_features, self.eps, self.momentum = num_features, eps, momentum
         self.affine, self.track_running_stats = affine, track_running_stats
         unit = ones(num_features, device=device, dtype=dtype)
-        starts = {"running_mean": unit * 0, "running_var": unit, "num_batches_tracked": zeros((), dtype=int64)}
+        starts = {"running_mean": unit * 0, "running_var": unit, "num_batches_tracked": unit.new_zeros((), dtype=int64)}
         for name, start in starts.items():
             self.register_buffer(name, start if track_running_stats else None)
         self._add_parameters(unit, weight=affine, bias=affine and bias)

@@ -25,6 +25,8 @@ from ctensor.utils.hooks import RemovableHandle, _add_hook, _HookTable
 if TYPE_CHECKING:
     from typing_extensions import Self
 
+    from ctensor._typing import Device
+
 __all__ = ["Module"]
 
 _T = TypeVar("_T")
@@ -423,10 +425,23 @@ class Module:
     # Casts
 
     def to(self, *args: Any, **kwargs: Any) -> Self:
-        """Cast the floating parameters, gradients and buffers as `Tensor.to` does. Parameters keep their identity."""
-        if not (dtype := _core.empty(0).to(*args, **kwargs).dtype).is_floating_point:
+        """Move the parameters, gradients and buffers, and cast the floating ones. Parameters keep their identity."""
+        if not (dtype := _core.empty(0, device="cpu").to(*args, **kwargs).dtype).is_floating_point:
             raise TypeError(f"Module.to: expected a floating dtype, not {dtype}")
-        return self._apply(lambda x: x.to(*args, **kwargs) if x.is_floating_point() else x)
+
+        def convert(x: Tensor) -> Tensor:
+            if x.is_floating_point():
+                return x.to(*args, **kwargs)
+            return x.to(x.new_empty(0).to(*args, **kwargs).device)
+
+        for x in (*self.parameters(), *self.buffers()):
+            if x.is_meta:
+                convert(x)  # which costs nothing, and raises before anything has changed
+        return self._apply(convert)
+
+    def to_empty(self, *, device: Device | None, recurse: bool = True) -> Self:
+        """Give the parameters, gradients and buffers uninitialised memory on `device`. None keeps their device."""
+        return self._apply(lambda x: _core.empty_like(x, device=device), recurse)
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         """Replace each parameter's values and gradient, and each buffer, by `fn` of it. Every cast comes here."""
@@ -445,7 +460,7 @@ class Module:
         return self
 
     def cpu(self) -> Self:
-        """Return the module, which is always on the CPU."""
+        """Return the module. One on the meta device has nothing to move: see `to_empty`."""
         return self._apply(lambda x: x.cpu())
 
     def cuda(self, device: object = None) -> Self:

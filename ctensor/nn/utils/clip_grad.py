@@ -45,7 +45,7 @@ def clip_grad_norm_(
     if may_have_overflowed(total):  # from here on, `total` is that of the gradients times `scale`
         scale = headroom(total)
         total = _joint_norm((widened(gradient, op) * scale for gradient in gradients), order)
-    if error_if_nonfinite and not total.isfinite():
+    if error_if_nonfinite and not total.is_meta and not total.isfinite():
         raise RuntimeError(f"{op}: the gradients' norm of order {order} is non-finite: {total.item()}")
     factor = (limit / (total + 1e-6)).clamp_max(1 if scale is None else 1 / scale)
     for gradient in gradients:

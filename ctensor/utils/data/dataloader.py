@@ -88,7 +88,7 @@ class DataLoader(Generic[_T_co]):
         while _indexes_like(dataset, Subset):
             indices, dataset = [dataset.indices[i] for i in indices], dataset.dataset
         if self.collate_fn is default_collate and _indexes_like(dataset, TensorDataset):
-            rows: Tensor = tensor(indices)
+            rows: Tensor = tensor(indices, device="cpu")
             if rows.dtype == int64 and rows.ndim == 1:  # one gather for each tensor gives what stacking would
                 return [x[rows].contiguous() for x in dataset.tensors]
         fetch_all = getattr(dataset, "__getitems__", None)

@@ -96,4 +96,4 @@ def random_split(
     if sum(lengths) != total:
         raise ValueError(f"random_split: the lengths {lengths} sum neither to 1 nor to the {total} samples")
     counts = [parse_int(length, "random_split") for length in lengths]
-    return [Subset(dataset, part.tolist()) for part in randperm(total, generator=generator).split(counts)]
+    return [Subset(dataset, part.tolist()) for part in randperm(total, generator=generator, device="cpu").split(counts)]

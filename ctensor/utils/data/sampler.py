@@ -99,11 +99,11 @@ class RandomSampler(Sampler[int]):
         size, count = len(self.data_source), self.num_samples
         if self.replacement:
             yield from _drawn_lazily(
-                lambda n, g: randint(size, (n,), generator=g), count, self.generator, "RandomSampler"
+                lambda n, g: randint(size, (n,), generator=g, device="cpu"), count, self.generator, "RandomSampler"
             )
         else:
             for start in range(0, count, size):
-                yield from randperm(size, generator=self.generator)[: count - start].tolist()
+                yield from randperm(size, generator=self.generator, device="cpu")[: count - start].tolist()
 
     def __len__(self) -> int:
         return self.num_samples
@@ -116,7 +116,7 @@ class SubsetRandomSampler(Sampler[int]):
         self.indices, self.generator = indices, generator
 
     def __iter__(self) -> Iterator[int]:
-        return (self.indices[i] for i in randperm(len(self), generator=self.generator).tolist())
+        return (self.indices[i] for i in randperm(len(self), generator=self.generator, device="cpu").tolist())
 
     def __len__(self) -> int:
         return len(self.indices)
