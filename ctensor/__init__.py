@@ -2,7 +2,7 @@
 
 try:
     # These register functions with the extension, which then exports them.
-    from ctensor import _ops as _ops, _runtime as _runtime
+    from ctensor import _interop as _interop, _ops as _ops, _runtime as _runtime
     from ctensor._core import *  # noqa: F403
 except ModuleNotFoundError as _error:
     if _error.name != "ctensor._core":

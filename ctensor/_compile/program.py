@@ -15,6 +15,7 @@ from ctensor._compile.rewrites import optimised
 from ctensor._compile.tiling import Tiling
 from ctensor._compile.views import Axes, with_axes
 from ctensor._core import Task, Tensor
+from ctensor._ops.gradients import grad
 
 COSTLY = 3  # in additions; computing an element again takes longer than writing and reading it
 WORTH_KEEPING = 1 << 16  # elements
@@ -119,9 +120,7 @@ class Fused(_core._FusedKernel):
                 if value not in tensors:
                     tensors[value] = retraced(value, [tensors[x] for x in value.inputs], notes)
             goals = [tensors[self.inputs[i]] for i in positions]
-            found = _core.autograd_grad(
-                [tensors[y] for y in results], goals, seeds, create_graph=True, allow_unused=True
-            )
+            found = grad([tensors[y] for y in results], goals, seeds, create_graph=True, allow_unused=True)
             outputs = {i: notes.operand(g) for i, g in zip(positions, found, strict=True) if g is not None}
             graph = Graph(list(outputs.values()))
             if kept is not None and kept in tensors:

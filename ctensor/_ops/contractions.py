@@ -231,7 +231,6 @@ def _contract_dims(a: Tensor, b: Tensor, of_a: Sequence[int], of_b: Sequence[int
 def tensordot(a: Tensor, b: Tensor, dims: int | Tensor | Sequence[Sequence[Dim]] = 2) -> Tensor:
     """Contract the last `dims` dims of `a` with the first of `b`; or, given two lists of dims, those."""
     op = "tensordot"
-    a, b = parse_tensor(a, op), parse_tensor(b, op)
     given: Any = (dims.item() if dims.numel() == 1 else dims.tolist()) if isinstance(dims, Tensor) else dims
     if not isinstance(given, tuple | list):
         count = parse_int(given, op)
@@ -248,9 +247,8 @@ def tensordot(a: Tensor, b: Tensor, dims: int | Tensor | Sequence[Sequence[Dim]]
 @op(method=True, out=True)
 def inner(input: Tensor, other: Tensor) -> Tensor:
     """Contract the last dim of one tensor with the last of another. A 0-d tensor just multiplies."""
-    a, b = parse_tensor(input, "inner"), parse_tensor(other, "inner")
-    if a.ndim == 0 or b.ndim == 0:
-        return a * b
-    if a.shape[-1] != b.shape[-1]:
-        raise RuntimeError(f"inner: the last sizes of shapes {tuple(a.shape)} and {tuple(b.shape)} differ")
-    return _contract_dims(a, b, [a.ndim - 1], [b.ndim - 1], "inner")
+    if input.ndim == 0 or other.ndim == 0:
+        return input * other
+    if input.shape[-1] != other.shape[-1]:
+        raise RuntimeError(f"inner: the last sizes of shapes {tuple(input.shape)} and {tuple(other.shape)} differ")
+    return _contract_dims(input, other, [input.ndim - 1], [other.ndim - 1], "inner")

@@ -6,9 +6,11 @@ from math import isfinite
 from typing import Any
 
 from ctensor import _core
-from ctensor._core import DType, Generator, Tensor, draw_in_place, drawn, op, parse_dtype, parse_int, parse_number
+from ctensor._arguments import parse_size
+from ctensor._core import DType, Tensor, draw_in_place, drawn, op, parse_dtype, parse_int, parse_number
 from ctensor._limits import finfo, iinfo
 from ctensor._ops.arithmetic import dtype_name
+from ctensor._ops.generator import Generator
 from ctensor._typing import DTypeLike, Int, Ints, MemoryFormat, Number, Sizes
 
 
@@ -80,7 +82,7 @@ def randint(
     dtype: DTypeLike | None = None,
 ) -> Tensor:
     """Return integers from `low` (by default 0) up to but not including `high`, all equally likely."""
-    sizes = _core.parse_size(high if size is None else size, "randint")
+    sizes = parse_size(high if size is None else size, "randint")
     result = parse_dtype(dtype, _core.int64, "randint")
     return _draw_between(sizes, result, low, None if size is None else high, generator, "randint")
 

@@ -24,7 +24,9 @@ from ctensor._core import (
     widened,
 )
 from ctensor._ops.arithmetic import WHERE, dtype_name, only_where
-from ctensor._typing import Dim, Number, Out
+from ctensor._typing import Dim, Flag, Number, Out, TensorList
+
+_INT_INDEX_DTYPES = (_core.int8, _core.int16, _core.int32, _core.int64)  # uint8 is a mask
 
 # Reading
 
@@ -254,3 +256,20 @@ def masked_fill(input: Tensor, mask: Tensor, value: Number, *, out: Out = None) 
         _core.check_writable(input, name)
     result = WHERE(mask, _fill_value(value, input, name), input, out=out)
     return result.contiguous() if out is None else result
+
+
+@op(method=True, inplace=True, direct=True)
+def index_put(
+    input: Tensor, indices: TensorList, values: Tensor, accumulate: Flag = False, *, out: Out = None
+) -> Tensor:
+    """Return a copy with `values` put, or added, where `input[indices]` reads."""
+    name = _named("index_put", out)
+    if not isinstance(indices, tuple | list):
+        raise TypeError(f"{name}: the indices must be a tuple of tensors, not {type(indices).__name__}")
+    key = tuple([parse_tensor(index, name) for index in indices])
+    if not key:
+        raise RuntimeError(f"{name}: there is no index")
+    how = "add" if parse_flag(accumulate, name) else "assign"
+    # Tensors that stand for ints would select a view. A leading True makes the key advanced, and adds a dim of size 1.
+    are_ints = all(index.ndim == 0 and index.dtype in _INT_INDEX_DTYPES for index in key)
+    return _core.put_at_key(out, how, input, (True, *key) if are_ints else key, values, name)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ctensor import _core
-from ctensor._core import Tensor, matmul_add, op, parse_tensor
+from ctensor._core import Tensor, matmul_add, op
 from ctensor._typing import Number
 
 
@@ -91,7 +91,7 @@ def baddbmm(input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Number = 1, 
 @op(method=True, out=True)
 def outer(input: Tensor, vec2: Tensor) -> Tensor:
     """Return the matrix of the products of each element of one vector with each of another."""
-    if (parse_tensor(input, "outer").ndim, parse_tensor(vec2, "outer").ndim) != (1, 1):
+    if (input.ndim, vec2.ndim) != (1, 1):
         raise RuntimeError(f"outer: expected two vectors, not shapes {tuple(input.shape)} and {tuple(vec2.shape)}")
     return input[:, None] * vec2
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from types import EllipsisType
 
-from ctensor._core import Tensor, aliased, op, parse_names, parse_tensor
+from ctensor._core import Tensor, aliased, op, parse_names
 
 
 def _renamed(x: Tensor, names: Sequence[object] | None, op: str) -> Tensor:
@@ -88,4 +88,10 @@ def align_to(self: Tensor, *names: str | EllipsisType | None) -> Tensor:
 @op(function=False, method=True)
 def align_as(self: Tensor, other: Tensor) -> Tensor:
     """Return a view aligned to the names of `other`, ready to broadcast with it."""
-    return align_to(self, *parse_tensor(other, "align_as").names)
+    return align_to(self, *other.names)
+
+
+@op(function=False, method=True)
+def has_names(self: Tensor) -> bool:
+    """Tell whether any dim has a name."""
+    return any(name is not None for name in self.names)

@@ -6,7 +6,7 @@ from math import inf
 from numbers import Real
 
 from ctensor import _core
-from ctensor._core import DType, Tensor, op, parse_tensor
+from ctensor._core import DType, Tensor, op
 from ctensor._ops.arithmetic import where
 from ctensor._ops.statistics import plain_norm
 from ctensor._typing import Dims
@@ -112,6 +112,6 @@ def linalg_norm(
 @op(method=True, out=True)
 def dist(input: Tensor, other: Tensor, p: float = 2) -> Tensor:
     """Return the norm of order `p` of `input - other`."""
-    dtype = _core.result_type(parse_tensor(input, "dist"), parse_tensor(other, "dist"))
+    dtype = _core.result_type(input, other)
     difference = _widened(input.to(dtype)) - _widened(other.to(dtype))
     return _norm_of_order(difference, p, None, False, None, "dist").to(dtype)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from ctensor import _core
+from ctensor._arguments import holds_everywhere
 from ctensor._core import Tensor, op, parse_dim, parse_flag, parse_tensor
 from ctensor._typing import Dim, Dims, Number
 
@@ -26,14 +27,14 @@ def aminmax(
     keepdim: bool = False,
 ) -> MinAndMax:
     """Return `amin` and `amax`."""
-    return MinAndMax(parse_tensor(input, "aminmax").amin(dim, keepdim), input.amax(dim, keepdim))
+    return MinAndMax(input.amin(dim, keepdim), input.amax(dim, keepdim))
 
 
 def _fractions(q: Number, x: Tensor, op: str) -> Tensor:
     if isinstance(q, Tensor) and (q.ndim > 1 or q.dtype != x.dtype):
         raise RuntimeError(f"{op}: q must be a number or a vector of {x.dtype}, not {q.dtype} of {tuple(q.shape)}")
     fractions = q if isinstance(q, Tensor) else _core.full((), q, dtype=_core.float64)
-    if not _core.holds_everywhere((fractions >= 0) & (fractions <= 1)):
+    if not holds_everywhere((fractions >= 0) & (fractions <= 1)):
         raise RuntimeError(f"{op}: q must lie in [0, 1]")
     return fractions
 

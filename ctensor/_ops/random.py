@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from math import inf
 
 from ctensor import _core
-from ctensor._core import DType, Generator, Tensor, float32, float64, op, parse_flag, parse_floats, parse_int
+from ctensor._arguments import holds_everywhere
+from ctensor._core import DType, Tensor, float32, float64, op, parse_flag, parse_floats, parse_int
+from ctensor._ops.generator import Generator
 from ctensor._ops.searching import search
 
 
@@ -33,7 +35,7 @@ def normal(
         return _core.empty(size, dtype=dtype).normal_(mean, std, generator=generator)
     if not tensors:
         raise TypeError("normal: expected either two numbers and a size, or a tensor mean or std")
-    if not (_core.holds_everywhere(std >= 0) if isinstance(std, Tensor) else std >= 0):
+    if not (std >= 0 if isinstance(std, int | float) else holds_everywhere(_core.as_tensor(std) >= 0)):
         raise RuntimeError("normal: every std must be at least 0")
     shape = _core.broadcast_shapes(*(x.shape for x in tensors))
     dtype = dtype or _core.result_type(mean, std)

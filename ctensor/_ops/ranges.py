@@ -5,6 +5,7 @@ from __future__ import annotations
 from math import ceil, isfinite
 
 from ctensor import _core, _families
+from ctensor._arguments import holds_everywhere
 from ctensor._core import DType, Primitive, Tensor, dtype_holds, int64, op, parse_dtype, parse_int, parse_number
 from ctensor._limits import iinfo
 from ctensor._ops.arithmetic import dtype_name
@@ -42,10 +43,11 @@ def arange(
         raise RuntimeError(f"arange: the range from {first} to {last} by {gap} is not finite")
     if gap == 0 or (last != first and (last < first) != (gap < 0)):
         raise RuntimeError(f"arange: a step of {gap} does not lead from {first} to {last}")
+    params: tuple[float, DType, float, float]
     if whole:
         params = -((first - last) // gap), result, parse_int(+first, "arange"), parse_int(+gap, "arange")
     else:
-        params = ceil((last - first) / gap), result, float(first), float(gap)  # type: ignore[assignment]
+        params = ceil((last - first) / gap), result, float(first), float(gap)
     return SEQUENCE.run((), ("arange", *params))
 
 
@@ -71,7 +73,7 @@ def linspace(start: Number, end: Number, steps: Int, *, dtype: DTypeLike | None 
 def _whole_powers(base: float, exponents: Tensor, powers: Tensor, dtype: DType) -> Tensor:
     """Truncate `powers`. Those of an integer to whole exponents are computed anew, since float64 rounds them."""
     limits = iinfo(dtype)
-    if not _core.holds_everywhere((powers.trunc() >= limits.min) & (powers < float(limits.max + 1))):
+    if not holds_everywhere((powers.trunc() >= limits.min) & (powers < float(limits.max + 1))):
         raise RuntimeError(f"logspace: a power of {base} is not in the range of {dtype}")
     if not (abs(base) < 2**63 and base == int(base)):
         return powers

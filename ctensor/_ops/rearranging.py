@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import SupportsIndex
 
 from ctensor import _core
+from ctensor._arguments import holds_everywhere, size_from_data
 from ctensor._core import Tensor, cat, op, parse_dim, parse_dims, parse_int, parse_tensor, spread
 from ctensor._ops.ranges import arange
 from ctensor._types import contiguous_format
@@ -77,7 +78,7 @@ def roll(input: Tensor, shifts: SupportsIndex | Sequence[SupportsIndex], dims: D
     steps = _integers((shifts,), None, "roll")
     listed = dims if isinstance(dims, tuple | list) else () if dims is None else (dims,)
     if not listed and len(steps) == 1:
-        return _named_as(roll(parse_tensor(input, "roll").reshape(-1), steps, 0).view_as(input), input)
+        return _named_as(roll(input.reshape(-1), steps, 0).view_as(input), input)
     if not steps or len(steps) != len(listed):
         raise RuntimeError(f"roll: expected a shift for each dim, not shifts {shifts} and dims {dims}")
     positions = [parse_dim(input, dim, "roll") for dim in listed]
@@ -113,7 +114,7 @@ def tile(
 ) -> Tensor:
     """Like `Tensor.repeat`, but leading dims may be left without a count."""
     given = _integers(counts, dims, "tile")
-    return _tiled(input, [1] * (parse_tensor(input, "tile").ndim - len(given)) + given, "tile")
+    return _tiled(input, [1] * (input.ndim - len(given)) + given, "tile")
 
 
 def _repeated_positions(counts: Tensor, output_size: int | None) -> Tensor:
@@ -123,11 +124,11 @@ def _repeated_positions(counts: Tensor, output_size: int | None) -> Tensor:
     if counts.dtype not in (_core.int32, _core.int64):
         raise NotImplementedError(f"repeat_interleave: repeats must be int32 or int64, not {counts.dtype}")
     ends = counts.cumsum(0)
-    if not _core.holds_everywhere((counts >= 0) & (ends >= 0)):
+    if not holds_everywhere((counts >= 0) & (ends >= 0)):
         raise RuntimeError("repeat_interleave: a repeat is negative, or their sum overflows 64 bits")
     if ends.is_meta and output_size is not None:
         return counts.new_empty(parse_int(output_size, "repeat_interleave"))
-    total = _core.size_from_data(counts.sum(), "repeat_interleave")
+    total = size_from_data(counts.sum(), "repeat_interleave")
     steps = ends.new_zeros(total + 1).index_add(0, ends, ends.new_ones(1).expand_as(ends))
     return steps[:-1].cumsum(0, dtype=counts.dtype)
 
@@ -146,7 +147,7 @@ def repeat_interleave(
     """
     op = "repeat_interleave"
     if dim is None:
-        x, d = parse_tensor(input, op).reshape(-1), 0
+        x, d = input.reshape(-1), 0
     else:
         x, d = input, parse_dim(input, dim, op)
     size = x.size(d)
@@ -231,7 +232,7 @@ def triu_indices(
 @op(method=True, out=True)
 def diag(input: Tensor, diagonal: SupportsIndex = 0) -> Tensor:
     """Return a matrix with a vector on its `diagonal`, or a copy of that diagonal of a matrix."""
-    if parse_tensor(input, "diag").ndim not in (1, 2):
+    if input.ndim not in (1, 2):
         raise RuntimeError(f"diag: expected a vector or a matrix, not shape {tuple(input.shape)}")
     return input.diag_embed(diagonal) if input.ndim == 1 else input.diagonal(diagonal).clone()
 
@@ -239,7 +240,7 @@ def diag(input: Tensor, diagonal: SupportsIndex = 0) -> Tensor:
 @op(method=True, out=True)
 def trace(input: Tensor) -> Tensor:
     """Return the sum of a matrix's main diagonal."""
-    if parse_tensor(input, "trace").ndim != 2:
+    if input.ndim != 2:
         raise RuntimeError(f"trace: expected a matrix, not shape {tuple(input.shape)}")
     if input.dtype == _core.bool:
         raise NotImplementedError("trace: not defined for bool")

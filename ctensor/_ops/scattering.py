@@ -5,6 +5,7 @@ from __future__ import annotations
 from math import nan
 
 from ctensor import _core
+from ctensor._arguments import holds_everywhere
 from ctensor._core import Tensor, op, parse_dim, parse_flag, parse_tensor
 from ctensor._ops.arithmetic import where
 from ctensor._typing import Dim, Number
@@ -15,7 +16,6 @@ from ctensor.autograd import no_grad
 def masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     """Return a copy with the first elements of `source` put, in row-major order, wherever `mask` holds."""
     op = "masked_scatter"
-    input, mask, source = parse_tensor(input, op), parse_tensor(mask, op), parse_tensor(source, op)
     if mask.dtype != _core.bool or source.dtype != input.dtype:
         raise RuntimeError(f"{op}: expected a bool mask and a source of {input.dtype}")
     input, mask = _core.broadcast_tensors(input, mask)
@@ -71,7 +71,7 @@ class _Groups:
         if not own.is_floating_point():
             return self.total(own.long(), sent.long()) // sizes
         mean = self.total(own, sent) / sizes
-        if _core.holds_everywhere(mean.isfinite()):
+        if holds_everywhere(mean.isfinite()):
             return mean
         # A sum may have overflowed, which the sum of the shares cannot.
         return where(mean.isfinite(), mean, self.total(own / sizes, sent / sizes.gather(self.dim, self.index)))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ctensor import _core, _families
+from ctensor._arguments import holds_everywhere, size_from_data
 from ctensor._core import (
     Primitive,
     Tensor,
@@ -66,7 +67,7 @@ def searchsorted(
     holds the indices that sort a sequence that is not in order.
     """
     op = "searchsorted"
-    lines = parse_tensor(sorted_sequence, op)
+    lines = sorted_sequence
     if side not in (None, "left", "right") or (parse_flag(right, op) and side == "left"):
         raise RuntimeError(f"{op}: side must be 'left' or 'right', and agree with right={right}; it is {side!r}")
     if sorter is not None:
@@ -74,7 +75,7 @@ def searchsorted(
             raise RuntimeError(
                 f"{op}: sorter must be int64 of shape {tuple(lines.shape)}, not {sorter.dtype} of {tuple(sorter.shape)}"
             )
-        if not _core.holds_everywhere((sorter >= 0) & (sorter < lines.size(-1))):
+        if not holds_everywhere((sorter >= 0) & (sorter < lines.size(-1))):
             raise RuntimeError(f"{op}: an index in sorter is out of range for shape {tuple(lines.shape)}")
         lines = lines.gather(-1, sorter)
     return _places(lines, input, out_int32, right or side == "right", op)
@@ -83,7 +84,7 @@ def searchsorted(
 @op(out=True)
 def bucketize(input: Tensor | float, boundaries: Tensor, *, out_int32: bool = False, right: bool = False) -> Tensor:
     """Return, for each of `input`, how many of the sorted `boundaries` are less, or if `right` not greater."""
-    if parse_tensor(boundaries, "bucketize").ndim != 1:
+    if boundaries.ndim != 1:
         raise RuntimeError(f"bucketize: boundaries must have one dim, not the shape {tuple(boundaries.shape)}")
     return _places(boundaries, input, out_int32, right, "bucketize")
 
@@ -189,14 +190,14 @@ def unique_consecutive(
 def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -> Tensor:
     """Count how often each non-negative integer occurs in a vector, or sum its `weights`, in order and in float64."""
     op = "bincount"
-    if parse_tensor(input, op).is_floating_point() or input.dtype == _core.bool:
+    if input.is_floating_point() or input.dtype == _core.bool:
         raise NotImplementedError(f"{op}: expected an integer tensor, not one of {input.dtype}")
     if (weights is not None and parse_tensor(weights, op).shape != input.shape) or input.ndim != 1:
         shapes = [tuple(x.shape) for x in (input, weights) if x is not None]
         raise RuntimeError(f"{op}: expected a vector, and weights of its length if any; the shapes are {shapes}")
-    if (minlength := parse_int(minlength, op)) < 0 or (len(input) and not _core.holds_everywhere(input.min() >= 0)):
+    if (minlength := parse_int(minlength, op)) < 0 or (len(input) and not holds_everywhere(input.min() >= 0)):
         raise RuntimeError(f"{op}: neither minlength nor an element may be negative")
-    length = max(minlength, _core.size_from_data(input.max(), op) + 1 if len(input) else 0)
+    length = max(minlength, size_from_data(input.max(), op) + 1 if len(input) else 0)
     terms = _core.ones(1, dtype=int64).expand(len(input)) if weights is None else weights.double()
     totals = terms.new_zeros(length).scatter_add(0, input.long(), terms)
     return totals.float() if weights is not None and weights.dtype == _core.float32 else totals

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import Literal, SupportsIndex, overload
+from typing import Literal, SupportsIndex
 
 from ctensor import _core
 from ctensor._core import Tensor, cat, op, parse_dim, parse_int, parse_tensor
@@ -38,30 +38,18 @@ def _at_least(lift: Callable[[Tensor], Tensor], arguments: tuple[object, ...], o
     return lift(given) if isinstance(given, Tensor) else _each(lift, given, op)
 
 
-@overload
-def atleast_1d(tensor: Tensor, /) -> Tensor: ...  # type: ignore[overload-overlap]
-@overload
-def atleast_1d(*tensors: Tensor | TensorList) -> tuple[Tensor, ...]: ...
 @op()
 def atleast_1d(*tensors: Tensor | TensorList) -> Tensor | tuple[Tensor, ...]:
     """Return each tensor, a 0-d one as a view of shape (1,)."""
     return _at_least(_as_1d, tensors, "atleast_1d")
 
 
-@overload
-def atleast_2d(tensor: Tensor, /) -> Tensor: ...  # type: ignore[overload-overlap]
-@overload
-def atleast_2d(*tensors: Tensor | TensorList) -> tuple[Tensor, ...]: ...
 @op()
 def atleast_2d(*tensors: Tensor | TensorList) -> Tensor | tuple[Tensor, ...]:
     """Return each tensor, one of fewer than two dims as a view of shape (1, n)."""
     return _at_least(_as_2d, tensors, "atleast_2d")
 
 
-@overload
-def atleast_3d(tensor: Tensor, /) -> Tensor: ...  # type: ignore[overload-overlap]
-@overload
-def atleast_3d(*tensors: Tensor | TensorList) -> tuple[Tensor, ...]: ...
 @op()
 def atleast_3d(*tensors: Tensor | TensorList) -> Tensor | tuple[Tensor, ...]:
     """Return each tensor, one of fewer than three dims as a view of shape (m, n, 1)."""

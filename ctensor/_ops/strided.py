@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ctensor import _core, _families
+from ctensor._arguments import parse_size
 from ctensor._core import (
     Placement,
     Primitive,
@@ -15,7 +16,6 @@ from ctensor._core import (
     parse_dim,
     parse_int,
     parse_new_dim,
-    parse_size,
     view_diagonal,
     view_windows,
 )

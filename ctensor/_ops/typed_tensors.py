@@ -6,6 +6,7 @@ import builtins
 from typing import Any
 
 from ctensor import _core, _types
+from ctensor._arguments import legacy_tensor
 from ctensor._core import DType, Tensor, op
 
 _BY_DTYPE: dict[DType, _TensorType] = {}
@@ -22,7 +23,7 @@ class _TensorType(builtins.type):
             if args[0].dtype != cls.dtype:
                 raise TypeError(f"{cls.__name__}: expected a tensor of {cls.dtype}, not of {args[0].dtype}; see to()")
             return Tensor(args[0])
-        return _core.legacy_tensor(args or (0,), cls.dtype, device)
+        return legacy_tensor(args or (0,), cls.dtype, device)
 
     def __instancecheck__(cls, instance: object) -> bool:
         return isinstance(instance, Tensor) and instance.dtype == cls.dtype

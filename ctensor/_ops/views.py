@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ctensor import _core, _types
-from ctensor._core import Tensor, attach, cut, expand_to_sizes, op, parse_dim, parse_int, parse_tensor, public
+from ctensor._arguments import parse_size
+from ctensor._core import DType, Tensor, attach, cut, expand_to_sizes, op, parse_dim, parse_int, parse_tensor, public
 from ctensor._typing import Dim, Dims, Int, Ints, MemoryFormat, Sizes
 
 # Describing
@@ -18,6 +19,20 @@ attach(
     "nbytes", property(lambda self: self.shape.numel() * self.itemsize, doc="The bytes that a dense copy would take.")
 )
 attach("_grad", vars(Tensor)["grad"])
+attach("nelement", _core.numel)
+
+
+def _format(self: Tensor, spec: str) -> str:
+    return object.__format__(self, spec) if self.ndim or self.is_meta else format(self.item(), spec)
+
+
+attach("__format__", _format)
+
+
+@op(function=False, method=True)
+def storage_offset(self: Tensor) -> int:
+    """Return how many elements into its storage the tensor starts."""
+    return _core.geometry_of(self)[1]
 
 
 @op(function=False, method=True)
@@ -41,6 +56,14 @@ def is_tensor(obj: object, /) -> bool:
 # Casting
 
 
+@public
+def can_cast(from_: DType, to: DType) -> bool:
+    """Tell whether a result of dtype `from_` may be written into a tensor of dtype `to`."""
+    if not isinstance(from_, DType) or not isinstance(to, DType):
+        raise TypeError(f"can_cast: expected two dtypes, not {from_!r} and {to!r}")
+    return to.is_floating_point or from_ is _core.bool or not (from_.is_floating_point or to is _core.bool)
+
+
 @op(function=False, method=True)
 def cpu(self: Tensor, memory_format: MemoryFormat | None = None) -> Tensor:
     """Return the tensor itself, unless `memory_format` calls for a copy. A meta tensor has nothing to move."""
@@ -57,12 +80,6 @@ def cuda(self: Tensor, device: Any = None, non_blocking: bool = False) -> Tensor
 def type_as(self: Tensor, other: Tensor) -> Tensor:
     """Return the tensor in the dtype of `other`, and on its device."""
     return self.to(other)
-
-
-@op(function=False, method=True, bypasses_overrides=True)
-def as_subclass(self: Tensor, cls: type[Tensor]) -> Tensor:
-    """Return a view that is an instance of the subclass `cls`."""
-    return _core.aliased(self, cls, self.names)
 
 
 # Reordering and regrouping
@@ -177,7 +194,7 @@ def _cut_evenly(x: Tensor, dim: int, size: int, length: int, name: str) -> tuple
 
 
 def _cut_to_sizes(x: Tensor, dim: Dim, sizes: Any, name: str) -> tuple[Tensor, ...]:
-    lengths = [parse_int(size, name) for size in _core.parse_size(sizes, name)]
+    lengths = [parse_int(size, name) for size in parse_size(sizes, name)]
     d, size = _cut_dim(x, dim, name)
     if min(lengths, default=0) < 0:
         raise RuntimeError(f"{name}: the sizes {lengths} include a negative one")

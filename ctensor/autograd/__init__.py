@@ -1,13 +1,12 @@
 """Reverse-mode automatic differentiation."""
 
-from ctensor._core import autograd_backward as backward, autograd_grad as grad
+from ctensor._core import autograd_backward as backward
+from ctensor._ops.gradients import grad
 from ctensor.autograd import functional
 from ctensor.autograd.anomaly_mode import detect_anomaly, set_detect_anomaly
 from ctensor.autograd.function import Function
 from ctensor.autograd.grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled
 from ctensor.autograd.gradcheck import GradcheckError, gradcheck, gradgradcheck
-
-backward.__module__ = grad.__module__ = __name__  # pickle finds a function by its module and its name
 
 __all__ = [
     "Function",

@@ -122,7 +122,18 @@ class FunctionCtx:
         for i, takes_tensor in enumerate(self._takes_tensor):
             if gradients[i] is not None and not takes_tensor:
                 raise RuntimeError(f"{name}: backward returned a gradient for input {i}, which is no tensor")
+            if gradients[i] is not None and task.wants(i):
+                _check_shape(_core.parse_tensor(gradients[i], name), task.shape_of(i), i, name)
         return gradients[:count]
+
+
+def _check_shape(gradient: Tensor, shape: tuple[int, ...], position: int, name: str) -> None:
+    """The input must broadcast to its gradient, which the engine then sums down."""
+    sizes = zip(reversed(shape), reversed(gradient.shape), strict=False)
+    if len(shape) > gradient.ndim or any(size not in (1, full) for size, full in sizes):
+        raise RuntimeError(
+            f"{name}: returned a gradient of shape {tuple(gradient.shape)} for input {position}, of shape {shape}"
+        )
 
 
 class Function:

@@ -8,7 +8,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ctensor import _core
-from ctensor._core import Tensor, autograd_grad
+from ctensor._core import Tensor
+from ctensor._ops.gradients import grad as autograd_grad
 from ctensor.autograd.grad_mode import enable_grad
 
 __all__ = ["GradcheckError", "gradcheck", "gradgradcheck"]

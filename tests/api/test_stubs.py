@@ -29,6 +29,8 @@ def declared(scope):
             names.add(node.target.id)
         elif isinstance(node, ast.Assign):
             names.update(target.id for target in node.targets)
+        elif isinstance(node, ast.ImportFrom):
+            names.update(alias.name for alias in node.names if alias.asname == alias.name)  # a stub's way to export
     return names
 
 

@@ -77,12 +77,3 @@ def autograd_backward(
                 task.total = None
     finally:
         _swap_grad_enabled(previous)
-
-
-@op(function=False, method=True)
-def backward(
-    self: Tensor, gradient: Tensor | None = None, retain_graph: Flag | None = None, create_graph: Flag | None = False,
-    inputs: Tensors | None = None,
-) -> None:
-    """Add this tensor's gradient to the `.grad` of the leaves behind it. See `ct.autograd.backward`."""
-    autograd_backward(self, None if gradient is None else (gradient,), retain_graph, create_graph, inputs=inputs)

@@ -24,18 +24,8 @@ cdef object output_rule(Task task, g):
 
 
 cdef object call_rule(Task task, g):
-    cdef Node node = task.node
-    cdef tuple gradients = tuple(node.params[0](task, g))
-    cdef Tensor gradient
+    cdef tuple gradients = tuple(task.node.params[0](task, g))
     assert len(gradients) == len(task.wanted)
-    for i in range(len(gradients)):
-        if task.wanted[i] is not None and gradients[i] is not None:
-            gradient = parse_tensor(gradients[i], node.op)
-            if not ct_broadcasts_to(input_shape(node, i), &gradient.v.shape):
-                raise RuntimeError(
-                    f"{node.op}: returned a gradient of shape {shape_of(gradient)} for input {i}, "
-                    f"of shape {shape_tuple(input_shape(node, i))}"
-                )
     return gradients
 
 

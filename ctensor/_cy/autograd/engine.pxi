@@ -82,14 +82,13 @@ cdef int run_hooks(Task task) except -1:
     cdef Tensor g
     for hook in list(node.extras.hooks.values()):
         result = hook(task.total)
-        if result is not None:
-            g = parse_tensor(result, "the result of a hook")
-            if g.v.dtype != node.dtype or not ct_same_shape(&g.v.shape, &node.shape):
-                raise RuntimeError(
-                    f"backward: a hook turned a gradient of {dtype_name(node.dtype)} and shape "
-                    f"{shape_tuple(&node.shape)} into one of {dtype_name(g.v.dtype)} and shape {shape_of(g)}"
-                )
-            task.total = unnamed(g)
+        g = task.total if result is None else parse_tensor(result, "the result of a hook")
+        if g.v.dtype != node.dtype or not ct_same_shape(&g.v.shape, &node.shape):  # by `unsqueeze_` or `.data` too
+            raise RuntimeError(
+                f"backward: a hook turned a gradient of {dtype_name(node.dtype)} and shape "
+                f"{shape_tuple(&node.shape)} into one of {dtype_name(g.v.dtype)} and shape {shape_of(g)}"
+            )
+        task.total = unnamed(g)
     return 0
 
 
@@ -165,34 +164,8 @@ cdef dict run_backward(tuple outputs, seeds, list goals, retain_graph, bint crea
     return table
 
 
-@op(module="autograd", name="grad")
-def autograd_grad(
-    outputs: Tensors, inputs: Tensors, grad_outputs: Any = None, retain_graph: Flag | None = None,
-    create_graph: Flag | None = False, only_inputs: Flag | None = True, allow_unused: Flag | None = None, *,
-    materialize_grads: Flag | None = False,
-) -> Any:
-    """Return the gradients of `outputs` with respect to each of `inputs`, leaving every `.grad` alone.
-
-    An input that the outputs do not depend on is an error, or gets None with `allow_unused`, or zeros with
-    `materialize_grads`. The other arguments are as for `backward`.
-    """
-    if not only_inputs:
-        raise NotImplementedError("grad: only_inputs must be True; `backward` fills the `.grad` of the other leaves")
-    if materialize_grads and allow_unused is False:
-        raise ValueError("grad: materialize_grads=True contradicts allow_unused=False")
-    cdef tuple tensors = tensor_tuple(inputs)
-    cdef list goals = nodes_of(tensors, "input", "grad")
-    cdef dict table = run_backward(tensor_tuple(outputs), grad_outputs, goals, retain_graph, create_graph, "grad")
-    cdef Task task
-    cdef Tensor x
-    gradients = []
-    for x, node in zip(tensors, goals):
-        task = table.get(node)
-        if task is None and not (allow_unused or materialize_grads):
-            raise RuntimeError(f"grad: input {len(gradients)} was not used in the graph; see allow_unused")
-        total = None if task is None else task.total
-        if total is None and (materialize_grads or (task is not None and not allow_unused)):
-            total = filled(&x.v.shape, x.v.dtype, 0, "grad", &x.v)
-            set_requires_grad(total, create_graph)
-        gradients.append(named_like(total, x))
-    return tuple(gradients)
+def gradients_of(outputs, tuple inputs not None, seeds, retain_graph, create_graph):
+    """Serve `autograd.grad`. For each input, return whether the graph reaches it, and its gradient or None."""
+    cdef list goals = nodes_of(inputs, "input", "grad")
+    cdef dict table = run_backward(tensor_tuple(outputs), seeds, goals, retain_graph, create_graph, "grad")
+    return [(True, (<Task>table[node]).total) if node in table else (False, None) for node in goals]

@@ -32,7 +32,9 @@ cdef class Node:
 
     def name(self):
         """Return the name of the backward step, such as "MulBackward0"."""
-        if self.primitive is CALL or self.primitive is CALL_OUTPUT:
+        if self.primitive is CALL_OUTPUT and self.inputs:
+            return self.inputs[0].name()
+        if self.primitive is CALL:
             return f"{self.op}Backward"
         return "AccumulateGrad" if self.primitive is None else f"{self.op.title().replace('_', '')}Backward0"
 

@@ -57,14 +57,6 @@ def hooks_of(Tensor x not None):
 
 
 @op(function=False, method=True)
-def requires_grad_(self: Tensor, requires_grad: Flag = True) -> Tensor:
-    """Set whether ops on this leaf are recorded for autograd, and return it."""
-    interrupt("it calls `requires_grad_`")
-    set_requires_grad(self, parse_flag(requires_grad, "requires_grad_"))
-    return self
-
-
-@op(function=False, method=True)
 def retain_grad(self: Tensor) -> None:
     """Have `backward` fill this tensor's `.grad`, although it is no leaf."""
     interrupt("it calls `retain_grad`")
@@ -101,18 +93,6 @@ def is_inference_mode_enabled() -> Flag:
     return thread.in_inference != 0
 
 
-@public
-def is_anomaly_enabled() -> Flag:
-    """Tell whether `autograd.detect_anomaly` is in force."""
-    return find_origin is not None
-
-
-@public
-def is_anomaly_check_nan_enabled() -> Flag:
-    """Tell whether anomaly detection, when it is in force, looks for NaN gradients."""
-    return process.checks_nan or find_origin is None
-
-
 cpdef bint _swap_grad_enabled(bint enabled) noexcept:
     cdef bint previous = not thread.grad_disabled
     thread.grad_disabled = not enabled
@@ -125,8 +105,12 @@ def _swap_inference(bint enabled):
     return previous
 
 
+def _anomaly_mode():
+    return find_origin, process.checks_nan
+
+
 def _swap_anomaly_mode(describe_caller, bint check_nan):
     global find_origin
-    previous = find_origin, process.checks_nan
+    previous = _anomaly_mode()
     find_origin, process.checks_nan = describe_caller, check_nan
     return previous

@@ -95,7 +95,7 @@ cdef int write_elements(Tensor x, source, str op) except -1:
     return 0
 
 
-cdef Tensor assign(Tensor x, source, str op):
+cpdef Tensor assign(Tensor x, source, str op):
     """Write a number, or a tensor that broadcasts, to `x`, as a cast would. Return `x`."""
     check_writable(x, op)
     if isinstance(source, Tensor) and not ct_broadcasts_to(&(<Tensor>source).v.shape, &x.v.shape):
@@ -176,29 +176,3 @@ cdef object deliver(out, result, str op):
             rebind(x, raw_copy(value, x.v.dtype, NULL, op), op)
             x.dim_names = value.dim_names
     return tuple_new(type(result), outs) if isinstance(result, tuple) else out
-
-
-@op(function=False, method=True)
-def copy_(
-    self: Tensor, src: Number | None = None, non_blocking: Flag = False, *, other: Number | None = None
-) -> Tensor:
-    """Write the elements of `src`, also called `other`, broadcast and cast as needed, and return the tensor."""
-    if (src is None) == (other is None):
-        raise TypeError("copy_: expected the source once, as src or as other")
-    src = other if src is None else src
-    parse_flag(non_blocking, "copy_")  # on the CPU every copy has finished when it returns
-    return assign(self, src if isinstance(src, Tensor) else parse_number(src, "copy_"), "copy_")
-
-
-@op(method=True)
-def fill_(input: Tensor, value: Number) -> Tensor:
-    """Set every element to a number or to a 0-d tensor's value, and return the tensor."""
-    if isinstance(value, Tensor) and value.ndim:
-        raise RuntimeError(f"fill_: expected a number or a 0-d tensor, not one of shape {shape_of(value)}")
-    return assign(input, value if isinstance(value, Tensor) else parse_number(value, "fill_"), "fill_")
-
-
-@op(method=True)
-def zero_(input: Tensor) -> Tensor:
-    """Set every element to zero, and return the tensor."""
-    return assign(input, 0, "zero_")

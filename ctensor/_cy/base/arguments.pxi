@@ -1,5 +1,7 @@
 # Parsing of the arguments that many ops share, in Cython or in Python. Every dim of every op goes through `parse_dim`.
 
+from ctensor import _arguments
+
 
 cdef inline int check_not_rebound(uint64_t before) except -1:
     """An op has read shapes by the time that it calls an argument's `__index__`, which could change them."""
@@ -99,12 +101,6 @@ cpdef inline tuple spread(tuple arguments, keyword, str op):
     if (keyword is None) == (len(arguments) == 0):
         raise TypeError(f"{op}: expected the sizes or dims once, as ints or as one sequence")
     return as_tuple(keyword) if keyword is not None else as_tuple(arguments[0]) if len(arguments) == 1 else arguments
-
-
-cpdef tuple parse_size(size, str op):
-    if not is_sequence(size):
-        raise TypeError(f"{op}: size must be a tuple of ints, not {type(size).__name__}")
-    return tuple(size)
 
 
 cdef inline int check_ndim(Py_ssize_t ndim, str op) except -1:

@@ -94,12 +94,6 @@ def promote_types(type1: DType, type2: DType) -> DType:
     return DTYPES[ct_promote(type1.code, type2.code)]
 
 
-@public
-def can_cast(from_: DType, to: DType) -> Flag:
-    """Tell whether a result of dtype `from_` may be written into a tensor of dtype `to`."""
-    return ct_kind_of(from_.code) <= ct_kind_of(to.code)
-
-
 cdef inline bint is_number(value) noexcept:
     return isinstance(value, (float, int))
 

@@ -217,9 +217,6 @@ cdef class Tensor:
         from ctensor._interop.printing import format_tensor
         return without_overrides(format_tensor, (self,), {})
 
-    def __format__(self, spec):
-        return object.__format__(self, spec) if self.v.shape.ndim or is_meta(self) else format(self.item(), spec)
-
     def __getbuffer__(self, Py_buffer *buffer, int flags):
         lend_buffer(self, buffer, flags)
 

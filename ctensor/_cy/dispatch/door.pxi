@@ -3,8 +3,6 @@
 # It serves `out=`, `axis=`, `keepdims=`, the factories' options and the in-place forms. While anyone watches, it is
 # also where a subclass overrides a call, where a mode takes one, and where the device of the results is chosen.
 
-import re
-
 cdef object IN_PLACE_MARK = object()  # as `out`: write to the first argument, and record the write
 IN_PLACE = IN_PLACE_MARK
 cdef frozenset DOOR_KEYWORDS = frozenset("out axis keepdims device names requires_grad layout pin_memory".split())
@@ -39,6 +37,7 @@ cdef inline bint has_plain_arguments(Op op, PyObject **args, Py_ssize_t count, P
 
 
 cdef inline PyObject *pass_on(Op op, PyObject **args, Py_ssize_t count, PyObject *keywords) noexcept:
+    """Call the function. The in-place form of a `direct` op calls that op's, with the mark as `out`."""
     cdef PyObject *with_out[3]
     if op.out_of_place is None or not op.out_of_place.direct or keywords or not 1 <= count <= 2:
         return raw_vectorcall(<PyObject *>op.implementation, args, count, keywords)
@@ -63,21 +62,9 @@ cdef object recover(Op op, tuple args, dict kwargs, error):
     if not thread.in_op and not thread.overrides_disabled:
         find_overriders(kwargs.values(), True, find_overriders(args, True, overriders))
     if overriders:
-        return call_overriders(public_form(op), overriders, args, kwargs)
-    # Cython names the function as it was defined, often a shared closure, or not at all.
-    cdef str message = str(error), defined = f"{(op.out_of_place or op).implementation.__code__.co_name}() "
-    if message.startswith(defined):
-        error.args = (f"{op.name}() {message.removeprefix(defined)}",)
-    elif (wrong := re.fullmatch(r"Argument '(\w+)' has incorrect type .*Tensor, got (.*)\)", message)):
-        error.args = (f"{op.name}: expected a tensor as {wrong[1]}, not {wrong[2]}",)
-    elif message.startswith("Argument '"):
-        error.args = (f"{op.name}: a{message[1:]}",)
+        return _arguments.call_overriders(op, overriders, args, kwargs)
+    _arguments.name_op_in_error(op, error)
     raise error
-
-
-cdef object public_form(Op op):
-    """An op that serves one of Python's slots, such as `__getitem__`, is known to users as that slot."""
-    return op if op.function or op.module is not None else getattr(Tensor, op.name, op)
 
 
 cdef object call_in_full(Op op, tuple args, dict kwargs):
@@ -87,7 +74,7 @@ cdef object call_in_full(Op op, tuple args, dict kwargs):
         if not was_in_op and not thread.overrides_disabled and not op.bypasses_overrides:
             overriders = find_overriders(kwargs.values(), False, find_overriders(args, False, []))
             if overriders:
-                return call_overriders(public_form(op), overriders, args, kwargs)
+                return _arguments.call_overriders(op, overriders, args, kwargs)
         if current_mode() is not None and current_mode().takes_calls:
             return current_mode().call(op, args, kwargs)
     cdef object meta = chosen_device(op, args, kwargs)
@@ -121,46 +108,26 @@ cdef object chosen_device(Op op, tuple args, dict kwargs):
 
 cdef object call_with_keywords(Op op, tuple args, dict kwargs):
     """Call the function, and serve the keywords that it does not know. `kwargs` is used up."""
-    if op.axis is not None and "axis" in kwargs:
-        args = renamed_argument(op, args, kwargs, "axis", op.axis)
-    if op.keepdims and "keepdims" in kwargs:
-        args = renamed_argument(op, args, kwargs, "keepdims", "keepdim")
+    if "axis" in kwargs or "keepdims" in kwargs:
+        args = _arguments.rename_numpy_keywords(op, args, kwargs)
     if op.tensor_parameters:
-        for name, value in (*zip(positional_parameters(op), args), *kwargs.items()):
+        for name, value in (*zip(op.positional_parameters, args), *kwargs.items()):
             if name in op.tensor_parameters and not isinstance(value, Tensor):
                 if value is not None or not op.tensor_parameters[name]:
                     raise TypeError(f"{op.name}: expected a tensor as {name}, not {type(value).__name__}")
-    out = kwargs.pop("out", None) if op.out and not op.direct else None
+    out = kwargs.pop("out", None) if op.copies_out else None
     if op.factory and out is not None and kwargs.get("dtype") is None:
         kwargs["dtype"] = parse_tensor(out, op.name).dtype
     result = call_factory(op, args, kwargs) if op.factory else op.implementation(*args, **kwargs)
     return result if out is None else deliver(out, result, op.name)
 
 
-cdef tuple renamed_argument(Op op, tuple args, dict kwargs, str synonym, str name):
-    """Move an argument from its NumPy name to its PyTorch one, and return the positional arguments."""
-    value = kwargs.pop(synonym)
-    cdef tuple given = positional_parameters(op)[:len(args)]
-    if value is None:
-        return args
-    if name in given or name in kwargs:
-        other = args[given.index(name)] if name in given else kwargs[name]
-        if other is not op.__signature__.parameters[name].default:
-            raise TypeError(f"{op.name}: an argument was given under both its PyTorch name and its NumPy name")
-    if name in given:
-        return (*args[:given.index(name)], value, *args[given.index(name) + 1:])
-    kwargs[name] = value
-    return args
-
-
 cdef Tensor call_factory(Op op, tuple args, dict kwargs):
     kwargs.pop("device", None)
     layout, pin_memory, names = kwargs.pop("layout", None), kwargs.pop("pin_memory", None), kwargs.pop("names", None)
     cdef bint requires_grad = parse_flag(kwargs.pop("requires_grad", False), op.name)
-    if layout is not None and layout is not _types.strided:
-        raise RuntimeError(f"{op.name}: layout={layout!r} is not supported")
-    if pin_memory is not None:
-        parse_flag(pin_memory, op.name)  # pinning only speeds up copies to a GPU
+    if layout is not None or pin_memory is not None:
+        _arguments.check_factory_options(layout, pin_memory, op.name)
     cdef Tensor out = op.implementation(*args, **kwargs)
     if names is not None:
         set_names(out, names, op.name)
@@ -185,7 +152,7 @@ cdef object operate(str name, a, b):
     """Serve a binary operator."""
     left, right = try_operand(a), try_operand(b)
     if left is not None and right is not None:
-        return OPS[name](left, right)
+        return (<dict>ops_by_name)[name](left, right)
     if thread.in_op or thread.overrides_disabled or not overrides_ops(type(a if left is None else b)):
         return NotImplemented
-    return call_overriders(OPS[name], find_overriders((a, b), True, []), (a, b), {})
+    return _arguments.call_overriders((<dict>ops_by_name)[name], find_overriders((a, b), True, []), (a, b), {})

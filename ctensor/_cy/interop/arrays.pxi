@@ -1,4 +1,4 @@
-# Sharing memory with NumPy, and through the buffer protocol.
+# Sharing memory with NumPy, and through the buffer protocol. The ops are in _interop/arrays.py.
 
 cdef dict FROM_NUMPY = {np.dtype(dtype_name(code)): code for code in range(<int>CT_DTYPE_COUNT) if code != CT_BF16}
 cdef dict TO_NUMPY = {code: dtype.str for dtype, code in FROM_NUMPY.items()}
@@ -22,7 +22,7 @@ cdef Tensor wrap_foreign(const ct_view *view, bint read_only, owner):
 cdef Primitive CONSTANT = built_in("constant", families.OPAQUE, None, NULL, (), 0)
 
 
-cdef Tensor share_array(array, str op):
+cpdef Tensor share_array(array, str op):
     """Return a tensor over the memory of a NumPy array, or raise ValueError with the reason that there can be none."""
     cdef Py_buffer buffer
     cdef ct_view view
@@ -56,14 +56,6 @@ cdef Tensor tensor_from_array(array, str op):
         return share_array(np.array(array, dtype=array.dtype.newbyteorder("=")), op)
 
 
-@op()
-def from_numpy(array: Any, /) -> Tensor:
-    """Return a tensor that shares the memory of a NumPy array, whatever its strides."""
-    if not isinstance(array, ndarray):
-        raise TypeError(f"from_numpy: expected a NumPy array, not {type(array).__name__}")
-    return share_array(array, "from_numpy")
-
-
 @cython.final
 cdef class ArrayOwner:
     """Describes a tensor's memory to NumPy, and keeps it alive as the array's base."""
@@ -72,24 +64,16 @@ cdef class ArrayOwner:
     cdef readonly dict __array_interface__
 
 
-@op(function=False, method=True)
-def numpy(self: Tensor, *, force: Flag | None = False) -> Any:
-    """Return a NumPy array that shares the tensor's memory. One that requires a gradient needs `force` or `detach`."""
-    if is_tracked(self) and not force:
-        raise RuntimeError("numpy: the tensor requires grad, which an array cannot carry; use tensor.detach().numpy()")
-    if self.v.dtype not in TO_NUMPY:
-        raise TypeError(f"numpy: NumPy has no {dtype_name(self.v.dtype)}; use tensor.float().numpy()")
-    if is_meta(self):
-        raise TypeError("numpy: a meta tensor has a shape but no values")
-    require_values(self, "numpy")
+def as_array(Tensor x not None):
+    require_values(x, "numpy")
     cdef ArrayOwner owner = ArrayOwner.__new__(ArrayOwner)
-    owner.tensor = alias(self)
+    owner.tensor = alias(x)
     owner.__array_interface__ = {
         "version": 3,
-        "typestr": TO_NUMPY[self.v.dtype],
-        "data": (<uintptr_t>self.v.data, self.storage.read_only != 0),
-        "shape": shape_of(self),
-        "strides": tuple([self.v.stride[d] * ct_itemsize(self.v.dtype) for d in range(self.v.shape.ndim)]),
+        "typestr": TO_NUMPY[x.v.dtype],
+        "data": (<uintptr_t>x.v.data, x.storage.read_only != 0),
+        "shape": shape_of(x),
+        "strides": tuple([x.v.stride[d] * ct_itemsize(x.v.dtype) for d in range(x.v.shape.ndim)]),
     }
     return np.asarray(owner)
 

@@ -1,6 +1,6 @@
-# Sharing memory with other array libraries, through DLPack.
+# Sharing memory with other array libraries, through DLPack. The protocol is in _interop/dlpack.py.
 
-from cpython.pycapsule cimport PyCapsule_CheckExact, PyCapsule_GetPointer, PyCapsule_IsValid
+from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_IsValid
 
 
 cdef int dlpack_code(ct_dtype dtype) noexcept:
@@ -14,40 +14,16 @@ cdef dict FROM_DLPACK = {
 }
 
 
-@op(function=False, method=True)
-def __dlpack_device__(self: Tensor) -> Any:
-    return DL_CPU, 0
+DLPACK_CPU, DLPACK_MAJOR = DL_CPU, DL_MAJOR
 
 
-@op(function=False, method=True)
-def __dlpack__(
-    self: Tensor, *, stream: Any = None, max_version: Any = None, dl_device: Any = None, copy: Flag | None = None
-) -> Any:
-    """Return a DLPack capsule. Unless `copy` is False, what a consumer could not safely share is copied."""
-    cdef str op = "__dlpack__", obstacle = None
-    cdef bint versioned = max_version is not None and max_version[0] >= DL_MAJOR
-    cdef bint copies = copy is not None and parse_flag(copy, op)
-    if stream is not None and stream != -1:
-        raise BufferError(f"{op}: the CPU has no streams, so stream must be None")
-    if dl_device is not None and tuple(dl_device) != (DL_CPU, 0):
-        raise BufferError(f"{op}: cannot export to device {dl_device}, only to the CPU")
-    if node_of(self) is not None:
-        raise BufferError(f"{op}: the tensor requires grad, which a capsule cannot carry; use tensor.detach()")
-    if is_meta(self):
-        raise BufferError(f"{op}: a meta tensor has a shape but no values")
-    require_values(self, op)
-    cdef Tensor x = alias(self)
-    if x.storage.read_only and not versioned:
-        obstacle = "is read-only, which a legacy capsule cannot say"
+def make_capsule(Tensor source not None, bint versioned, bint copies):
+    """Describe the memory of `source`, or of a contiguous copy of it."""
+    require_values(source, "__dlpack__")
+    cdef Tensor x = raw_copy(source, source.v.dtype, NULL, "__dlpack__") if copies else alias(source)
     for d in range(x.v.shape.ndim):
-        if x.v.stride[d] < 0 and x.v.shape.size[d] > 1 and numel_of(x):
-            obstacle = "has a negative stride, on which PyTorch would abort"
-        elif x.v.stride[d] < 0:
+        if x.v.stride[d] < 0 and (x.v.shape.size[d] <= 1 or not numel_of(x)):
             x.v.stride[d] = 1  # no step is ever taken along it
-    if obstacle is not None and copy is not None and not copies:
-        raise BufferError(f"{op}: copy=False, but the tensor {obstacle}")
-    if copies or obstacle is not None:
-        x, copies = raw_copy(x, x.v.dtype, NULL, op), True
     cdef dl_tensor described = dl_tensor(
         x.v.data, DL_CPU, 0, x.v.shape.ndim, dlpack_code(x.v.dtype), 8 * ct_itemsize(x.v.dtype), 1,
         &x.v.shape.size[0], &x.v.stride[0], 0,  # Cython would copy a bare array into the pointer
@@ -114,40 +90,8 @@ cdef Tensor consume_capsule(capsule, bint legacy_is_read_only, bint must_share, 
     return wrap_foreign(&view, header.flags & DL_READ_ONLY != 0, dl_take_over(capsule, True))
 
 
-cdef object request_capsule(producer, copy, dict options):
-    try:
-        return producer.__dlpack__(max_version=(DL_MAJOR, 0), copy=copy, **options)
-    except TypeError:  # it predates DLPack 1.0
-        return (producer.copy() if copy and isinstance(producer, ndarray) else producer).__dlpack__()
-
-
-cdef object capsule_from(producer, device, bint must_share, str op):
-    if not hasattr(producer, "__dlpack__"):
-        raise TypeError(f"{op}: expected a capsule or an object with __dlpack__, not {type(producer).__name__}")
-    options = {} if device is None else {"dl_device": (DL_CPU, 0)}
-    try:
-        return request_capsule(producer, False if must_share else None, options)
-    except BufferError:  # NumPy copies what DLPack cannot describe, such as odd strides, only when it is told to
-        if must_share:
-            raise
-    return request_capsule(producer, True, options)
-
-
-@op()
-def from_dlpack(ext_tensor: Any, *, device: Device | None = None, copy: Flag | None = None) -> Tensor:
-    """Return a tensor that shares the memory of another library's array, or of a capsule; with `copy`, a copy.
-
-    Unless `copy` is False, what cannot be shared is copied.
-    """
-    cdef str op = "from_dlpack"
-    interrupt("it takes memory through DLPack")
-    if names_meta(device) or skips_kernels():
-        raise BufferError(f"{op}: the meta device has no memory to share")
-    cdef bint copies = copy is not None and parse_flag(copy, op), is_bare = PyCapsule_CheckExact(ext_tensor)
-    cdef bint must_share = copy is not None and not copies
-    capsule = ext_tensor if is_bare else capsule_from(ext_tensor, device, must_share, op)
-    # JAX hands out immutable memory in legacy capsules. NumPy refuses to, and a bare capsule is its caller's choice.
-    cdef Tensor x = consume_capsule(capsule, not is_bare and not isinstance(ext_tensor, ndarray), must_share, op)
+def from_capsule(capsule, bint legacy_is_read_only, bint must_share, bint copies):
+    cdef Tensor x = consume_capsule(capsule, legacy_is_read_only, must_share, "from_dlpack")
     if not is_aligned(&x.v):
-        x, copies = realigned(x, op), True
-    return raw_copy(x, x.v.dtype, &x.v, op) if copies else x
+        x, copies = realigned(x, "from_dlpack"), True
+    return raw_copy(x, x.v.dtype, &x.v, "from_dlpack") if copies else x

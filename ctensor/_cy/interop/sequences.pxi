@@ -10,12 +10,7 @@ cdef object unwrapped(data, str op, ct_dtype wanted=NO_DTYPE):
         if wanted != NO_DTYPE and array.dtype.kind == "u" and array.itemsize > 1:  # we have no such dtype
             array = array.astype(np.float64 if ct_is_float(wanted) else np.int64)
         return tensor_from_array(array, op)
-    if isinstance(data, float):
-        return data
-    if isinstance(data, (str, bytes, dict)) or not hasattr(data, "__len__") or not hasattr(data, "__getitem__"):
-        error = RuntimeError if wanted == NO_DTYPE and not isinstance(data, (str, bytes)) else TypeError  # as PyTorch
-        raise error(f"{op}: cannot make a tensor from {type(data).__name__}")
-    return list(data)
+    return data if isinstance(data, float) else _arguments.as_list(data, wanted != NO_DTYPE, op)
 
 
 cdef inline object unwrapped_item(item, str op, ct_dtype wanted):
@@ -107,12 +102,6 @@ def tensor(data: Any | None, *, dtype: DTypeLike | None = None) -> Tensor:
     return tensor_from_data(data, parse_dtype_code(dtype, NO_DTYPE, "tensor"), "tensor")
 
 
-@op(factory=True, function=False, method=True)
-def new_tensor(self: Tensor, data: Any | None, *, dtype: DTypeLike | None = None) -> Tensor:
-    """Return a copy of `data` with this tensor's dtype."""
-    return tensor_from_data(data, parse_dtype_code(dtype, self.v.dtype, "new_tensor"), "new_tensor")
-
-
 @op()
 def as_tensor(data: Any | None, dtype: DTypeLike | None = None, device: Device | None = None) -> Tensor:
     """Return `data` as a tensor, sharing its memory and keeping its history where possible."""
@@ -124,18 +113,9 @@ def as_tensor(data: Any | None, dtype: DTypeLike | None = None, device: Device |
     return converted(x, x.v.dtype if wanted == NO_DTYPE else wanted) if device is None else to(x, device, dtype=dtype)
 
 
-cpdef Tensor legacy_tensor(tuple args, DType dtype, device):
-    """Serve `Tensor(2, 3)`, which is uninitialised, `Tensor([1, 2])` and `Tensor(tensor)`."""
-    if len(args) == 1 and isinstance(args[0], Tensor):
-        return args[0]
-    if len(args) == 1 and not isinstance(args[0], (Size, int, float, numpy_scalar)):
-        return tensor(args[0], dtype=dtype, device=device or CPU)
-    return empty(*args, dtype=dtype, device=device or CPU)
-
-
 cdef int construct(Tensor x, tuple args) except -1:
     interrupt("it calls the constructor of Tensor; `ct.tensor` and the factories can be traced")
-    cdef Tensor source = legacy_tensor(args, DTYPES[process.default_dtype], None)
+    cdef Tensor source = _arguments.legacy_tensor(args, DTYPES[process.default_dtype], None)
     share(x, source)
     if source is args[0]:
         finish(with_names(with_base(x, source), source.dim_names), ALIAS, (source,), (type(x), source.dim_names))

@@ -52,23 +52,14 @@ def to(
 
     The forms are `to(dtype)`, `to(device, dtype)` and `to(other)`. Floats saturate to integers, and NaN gives 0.
     """
-    rest = list(args)
-    if rest and isinstance(rest[0], Tensor):
-        rest[:1] = device or rest[0].device, rest[0].dtype
-    elif rest and (rest[0] is None or isinstance(rest[0], (str, _types.device))) and device is not None:
-        raise TypeError("to: the device was given twice")
-    if rest and (rest[0] is None or isinstance(rest[0], (str, _types.device))):
-        device = rest.pop(0)
-    if rest and not isinstance(rest[0], type(True)):
-        if dtype is not None:
-            raise TypeError("to: the dtype was given twice")
-        dtype = rest.pop(0)
-    if len(rest) > 2:
-        raise TypeError("to: too many arguments")
-    parse_flag(rest[0] if rest else non_blocking, "to")  # on the CPU every copy has finished when it returns
+    if len(args) == 1 and type(args[0]) is DType and dtype is None:
+        dtype = args[0]
+    elif args:
+        device, dtype, non_blocking, copy = _arguments.bind_to_arguments(args, device, dtype, non_blocking, copy)
+    parse_flag(non_blocking, "to")  # on the CPU every copy has finished when it returns
     cdef ct_dtype wanted = parse_dtype_code(dtype, self.v.dtype, "to")
     cdef bint preserves = parse_preserves(memory_format, True, "to")
-    cdef bint must_copy = parse_flag(rest[1] if len(rest) == 2 else copy, "to")
+    cdef bint must_copy = parse_flag(copy, "to")
     if device is not None and names_meta(device) != is_meta(self):
         return moved(self, not is_meta(self), wanted, preserves)
     if must_copy or wanted != self.v.dtype or not (preserves or ct_is_contiguous(&self.v)):

@@ -26,19 +26,19 @@ def result_like(Tensor x not None, DType dtype not None, bint keeps_layout):
     return uninitialised(&x.v.shape, dtype.code, "empty", &x.v if keeps_layout else NULL)
 
 
-cdef Tensor constant(tuple sizes, value, dtype, ct_dtype default, str op):
+cpdef Tensor constant(tuple sizes, value, dtype, DType default, str op):
     cdef ct_shape shape
     parse_shape(&shape, sizes, op)
-    return filled(&shape, parse_dtype_code(dtype, default, op), value, op)
+    return filled(&shape, parse_dtype_code(dtype, default.code, op), value, op)
 
 
-cdef Tensor constant_like(Tensor x, value, dtype, memory_format, str op):
+cpdef Tensor constant_like(Tensor x, value, dtype, memory_format, str op):
     cdef const ct_view *model = &x.v if parse_preserves(memory_format, True, op) else NULL
     return with_names(filled(&x.v.shape, parse_dtype_code(dtype, x.v.dtype, op), value, op, model), x.dim_names)
 
 
 cdef Primitive FILL = built_in(
-    "fill", families.OPAQUE, lambda shape, dtype, value: constant(shape, value, dtype, NO_DTYPE, "fill"), NULL, (), 0
+    "fill", families.OPAQUE, lambda shape, dtype, value: constant(shape, value, dtype, dtype, "fill"), NULL, (), 0
 )
 
 
@@ -46,13 +46,13 @@ cdef define_constant(str name, value, str what):
     cdef str like_name = f"{name}_like", new_name = f"new_{name}"
 
     def plain(*sizes: Sizes, size: Ints | None = None, dtype: DTypeLike | None = None) -> Tensor:
-        return constant(spread(sizes, size, name), value, dtype, process.default_dtype, name)
+        return constant(spread(sizes, size, name), value, dtype, DTYPES[process.default_dtype], name)
 
     def like(input: Tensor, *, memory_format: MemoryFormat | None = None, dtype: DTypeLike | None = None) -> Tensor:
         return constant_like(input, value, dtype, memory_format, like_name)
 
     def new(self: Tensor, *sizes: Sizes, size: Ints | None = None, dtype: DTypeLike | None = None) -> Tensor:
-        return constant(spread(sizes, size, new_name), value, dtype, self.v.dtype, new_name)
+        return constant(spread(sizes, size, new_name), value, dtype, DTYPES[self.v.dtype], new_name)
 
     plain.__doc__ = f"Return {what} of the given shape."
     like.__doc__ = f"Return {what} with the shape, dtype and layout of `input`."
@@ -75,28 +75,7 @@ def empty(
     """Return an uninitialised tensor of the given shape."""
     if parse_preserves(memory_format, False, "empty"):
         raise RuntimeError("empty: there is no tensor whose memory format could be preserved")
-    return constant(spread(sizes, size, "empty"), None, dtype, process.default_dtype, "empty")
-
-
-@op(factory=True, out=True)
-def full(size: Ints, fill_value: Number, *, dtype: DTypeLike | None = None) -> Tensor:
-    """Return a tensor full of `fill_value`, whose type decides the dtype unless `dtype` is given."""
-    value = parse_number(fill_value, "full")
-    return constant(parse_size(size, "full"), value, dtype, number_dtype(value), "full")
-
-
-@op(factory=True, out=True)
-def full_like(
-    input: Tensor, fill_value: Number, *, memory_format: MemoryFormat | None = None, dtype: DTypeLike | None = None
-) -> Tensor:
-    """Return a tensor full of `fill_value`, with the shape, dtype and layout of `input`."""
-    return constant_like(input, parse_number(fill_value, "full_like"), dtype, memory_format, "full_like")
-
-
-@op(factory=True, function=False, method=True)
-def new_full(self: Tensor, size: Ints, fill_value: Number, *, dtype: DTypeLike | None = None) -> Tensor:
-    """Return a tensor full of `fill_value`, with this tensor's dtype."""
-    return constant(parse_size(size, "new_full"), parse_number(fill_value, "new_full"), dtype, self.v.dtype, "new_full")
+    return constant(spread(sizes, size, "empty"), None, dtype, DTYPES[process.default_dtype], "empty")
 
 
 def launch_sequence(str op not None, length, DType dtype not None, a, b):

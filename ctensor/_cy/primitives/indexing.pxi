@@ -146,7 +146,7 @@ cdef Tensor get_item(Tensor x, key):
     return basic_index(x, items, consumed) if consumed >= 0 else gathered(x, parse_key(x, items, "index"), "index")
 
 
-cdef Tensor put(out, str how, Tensor x, tuple key, Tensor values, str op):
+cpdef Tensor put_at_key(out, str how, Tensor x, tuple key, Tensor values, str op):
     cdef Selection selection = parse_key(x, key, op, True)
     if current_mode() is META_MODE and not selection.may_repeat:  # any number of values may suit the mask
         values = (values * 0).sum().to(values.dtype)
@@ -166,7 +166,7 @@ cdef object set_item(Tensor x, key, value):
         value = scalar_tensor(value, x.v.dtype, "index_put_")
     elif numel_of(value) == 1:
         value = converted(value, x.v.dtype)
-    put(IN_PLACE_MARK, "assign", x, items, value, "index_put_")
+    put_at_key(IN_PLACE_MARK, "assign", x, items, value, "index_put_")
 
 
 @op(function=False)
@@ -177,19 +177,3 @@ def __getitem__(self: Tensor, key: Any | None) -> Tensor:
 @op(function=False)
 def __setitem__(self: Tensor, key: Any | None, value: Operand) -> None:
     set_item(self, key, value)
-
-
-@op(method=True, inplace=True, direct=True)
-def index_put(
-    input: Tensor, indices: TensorList, values: Tensor, accumulate: Flag = False, *, out: Out = None
-) -> Tensor:
-    """Return a copy with `values` put, or added, where `input[indices]` reads."""
-    cdef str op = "index_put_" if out is IN_PLACE_MARK else "index_put"
-    if not is_sequence(indices):
-        raise TypeError(f"{op}: the indices must be a tuple of tensors, not {type(indices).__name__}")
-    cdef tuple key = tuple([parse_tensor(index, op) for index in indices])
-    if not key:
-        raise RuntimeError(f"{op}: there is no index")
-    # True only adds a dim of size 1, and makes a key of 0-d tensors an advanced one.
-    how = "add" if parse_flag(accumulate, op) else "assign"
-    return put(out, how, input, key if basic_dims(key) < 0 else (True, *key), values, op)

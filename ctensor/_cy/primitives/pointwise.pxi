@@ -1,4 +1,4 @@
-# The pointwise primitives: promotion, broadcasting and gradients, for every row of csrc/ops/map/ops.h.
+# The pointwise primitives: promotion, broadcasting and gradients, for every row of csrc/ops/map/kernels/*_ops.h.
 
 cdef enum Domain:
     ANY       # the result has the operands' common dtype
@@ -299,8 +299,9 @@ cdef Tensor apply_to(out, Pointwise op, a, b=None, c=None, d=None):
     plan_map(&plan, op, operands)
     if out is not IN_PLACE_MARK and (recording or is_tracked(a) or not ct_same_shape(&plan.shape, &x.v.shape)):
         return deliver(out, apply(op, a, b, c, d), op.name)
-    check_writable(x, op.in_place_name)
-    check_fits(x, &plan.shape, CT_BOOL if op.kind == CT_PREDICATE else plan.dtype, op.in_place_name)
+    cdef str name = op.in_place_name if out is IN_PLACE_MARK else op.name
+    check_writable(x, name)
+    check_fits(x, &plan.shape, CT_BOOL if op.kind == CT_PREDICATE else plan.dtype, name)
     cdef bint rounds_twice = plan.dtype != x.v.dtype and not ct_is_computed(plan.dtype)
     cdef bint is_direct = not (recording or rounds_twice or is_observed())
     cdef list held = []
@@ -311,7 +312,7 @@ cdef Tensor apply_to(out, Pointwise op, a, b=None, c=None, d=None):
                 held.append(apart_or_same(x, <Tensor>operands[i]))
                 plan.views[i] = &(<Tensor>held[len(held) - 1]).v
     if not is_direct or (op.minds_wrapping and wraps_an_operand(operands, op.inputs, plan.dtype)):
-        return overwrite(x, apply(op, a, b, c, d), before, op.in_place_name)
+        return overwrite(x, apply(op, a, b, c, d), before, name)
     launch_map(op, &plan, operands, x, OVERWRITES)
     mark_written(x)
     return x

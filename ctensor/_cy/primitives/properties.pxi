@@ -25,15 +25,6 @@ def numel(input: Tensor) -> int:
     return numel_of(input)
 
 
-attach("nelement", numel)
-
-
-@op(function=False, method=True)
-def storage_offset(self: Tensor) -> int:
-    """Return how many elements into its storage the tensor starts."""
-    return offset_of(self)
-
-
 @op(function=False, method=True)
 def data_ptr(self: Tensor) -> int:
     """Return the address of the first element, or 0 for a meta tensor."""
@@ -54,12 +45,6 @@ def is_floating_point(input: Tensor) -> Flag:
     return ct_is_float(input.v.dtype)
 
 
-@op(function=False, method=True)
-def has_names(self: Tensor) -> Flag:
-    """Tell whether any dim has a name."""
-    return self.dim_names is not None
-
-
 @public
 def result_type(tensor: Operand, other: Operand) -> DType:
     """Return the dtype of arithmetic on two tensors or numbers."""
@@ -69,6 +54,10 @@ def result_type(tensor: Operand, other: Operand) -> DType:
 def geometry_of(Tensor x not None):
     """Return the storage's identity, the offset, the shape, the strides and the dtype."""
     return <uintptr_t>x.storage, offset_of(x), shape_of(x), strides_of(&x.v), DTYPES[x.v.dtype]
+
+
+def is_read_only(Tensor x not None):
+    return x.storage.read_only != 0
 
 
 def whole_storage(Tensor x not None):

@@ -1,75 +1,26 @@
-# Generators, and the draws that have a kernel. See Note [Random stream]. The ops are in _ops/random.py.
+# Generators, and the draws that have a kernel. See Note [Random stream]. The ops are in _ops/draws.py.
 
 cdef dict DISTRIBUTIONS = {
     "uniform": CT_UNIFORM, "normal": CT_NORMAL, "exponential": CT_EXPONENTIAL, "bernoulli": CT_BERNOULLI
 }
 
 
-cdef class Generator:
-    """A stream of random numbers: a seed, and how much of its stream is used. Threads may share one."""
+cdef class RandomStream:
+    """The base of `Generator`, which is in _ops/generator.py."""
 
     cdef ct_stream stream
 
-    def __init__(self, device=None):
-        if names_meta(device):
-            raise RuntimeError("Generator: the meta device draws no numbers; use the CPU")
-        interrupt("it makes a generator")
-        self.stream = ct_stream(67280421310721, 0)  # PyTorch's default seed
-
     @property
-    def device(self):
-        return CPU
+    def _state(self):
+        """The seed, and how many blocks of its stream are used."""
+        return self.stream.seed, self.stream.block
 
-    def manual_seed(self, seed):
-        """Start the stream of `seed`, and return the generator. A negative seed counts back from 2**64."""
-        if seed is True or seed is False or not PyIndex_Check(seed):
-            raise RuntimeError(f"manual_seed: expected an int, not {type(seed).__name__}")
-        seed = PyNumber_Index(seed)
-        if not -INT64_MAX - 1 <= seed <= UINT64_MAX:
-            raise ValueError("manual_seed: the seed overflows 64 bits")
-        interrupt("it seeds a generator")
-        self.stream = ct_stream(seed & UINT64_MAX, 0)
-        return self
-
-    def seed(self):
-        """Take a seed from the operating system, and return it."""
-        return self.manual_seed(int.from_bytes(os.urandom(8), "little")).initial_seed()
-
-    def initial_seed(self):
-        """Return the seed."""
-        return self.stream.seed
-
-    def get_state(self):
-        """Return the seed and the position, as 16 uint8."""
-        interrupt("it reads the state of a generator")
-        return tensor(list((<char *>&self.stream)[:sizeof(ct_stream)]), dtype=DTYPES[CT_U8], device=CPU)
-
-    def set_state(self, new_state):
-        """Go on from what `get_state` returned, and return the generator."""
-        interrupt("it sets the state of a generator")
-        cdef Tensor state = parse_tensor(new_state, "set_state")
-        if state.v.dtype != CT_U8:
-            raise TypeError(f"set_state: a generator's state is uint8, not {dtype_name(state.v.dtype)}")
-        if shape_of(state) != (sizeof(ct_stream),):
-            raise RuntimeError(f"set_state: a ctensor generator's state has shape (16,), not {shape_of(state)}")
-        cdef bytes raw = bytes(state.tolist())
-        memcpy(&self.stream, <char *>raw, sizeof(ct_stream))
-        return self
-
-    def clone_state(self):
-        """Return a new generator in the same state."""
-        return Generator().set_state(self.get_state())
-
-    def __reduce__(self):
-        return type(self), (), self.get_state()
-
-    def __setstate__(self, state):
-        self.set_state(state)
+    @_state.setter
+    def _state(self, state):
+        self.stream = ct_stream(state[0], state[1])
 
 
-cdef Generator global_generator = export("default_generator", Generator())
-global_generator.seed()
-export("Generator", Generator)
+default_generator = None  # until that module exports it
 
 
 cdef ct_stream take_blocks(generator, uint64_t count, str op) except *:
@@ -77,9 +28,9 @@ cdef ct_stream take_blocks(generator, uint64_t count, str op) except *:
 
     Under a mode the stream stays where it is. One that wants the numbers runs the primitive itself.
     """
-    if generator is not None and not isinstance(generator, Generator):
+    if generator is not None and not isinstance(generator, RandomStream):
         raise TypeError(f"{op}: generator must be a ct.Generator, not {type(generator).__name__}")
-    cdef Generator source = global_generator if generator is None else generator
+    cdef RandomStream source = default_generator if generator is None else generator
     cdef ct_stream start = source.stream
     if current_mode() is None:
         source.stream.block += count
@@ -88,7 +39,7 @@ cdef ct_stream take_blocks(generator, uint64_t count, str op) except *:
 
 def reserve_draws(generator, uint64_t count, str op):
     """Skip `count` draws of 64 bits, and return a new generator that makes them."""
-    cdef Generator reserved = Generator()
+    cdef RandomStream reserved = type(default_generator)()
     reserved.stream = take_blocks(generator, (count // 32 + (count % 32 != 0)) * 16, op)
     return reserved
 

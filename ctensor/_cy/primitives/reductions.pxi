@@ -103,18 +103,6 @@ define_extreme("any", CT_MAX, True, "Tell whether any element along `dim`, by de
 define_extreme("all", CT_MIN, True, "Tell whether every element along `dim`, by default all, is non-zero.")
 
 
-def size_from_data(Tensor size not None, str op):
-    """Read the one element of a tensor, on which the shape of a result depends."""
-    if is_meta(size):
-        raise NotImplementedError(f"{op}: the shape of the result depends on the data, which a meta tensor lacks")
-    return int(size)
-
-
-def holds_everywhere(Tensor condition not None):
-    """Check the values of an argument. Those of a meta tensor pass."""
-    return is_meta(condition) or bool(condition.all())
-
-
 def launch_extremes(Tensor x not None, ct_dims dims, bint keepdim, bint largest, bint with_values, str op):
     """Return the positions of the first extremes along one dim; `with_values`, after the extremes themselves."""
     check_unchanged(True, x, dims)

@@ -115,15 +115,8 @@ def flatten(
 
     The merged dim is named `out_dim`. `flatten(dims, out_dim)` lists the dims, which must be consecutive.
     """
-    if dims is None and is_sequence(start_dim):
-        dims, out_dim, start_dim, end_dim = start_dim, end_dim if out_dim is None else out_dim, 0, -1
-    if dims is not None:
-        if start_dim != 0 or end_dim != -1:
-            raise TypeError("flatten: give either dims, or start_dim and end_dim")
-        positions = [parse_dim(input, dim, "flatten") for dim in as_tuple(dims)]
-        if not positions or positions != list(range(positions[0], positions[0] + len(positions))):
-            raise RuntimeError(f"flatten: the dims {dims} must be consecutive in {names_of(input)}")
-        start_dim, end_dim = positions[0], positions[-1]
+    if dims is not None or is_sequence(start_dim):
+        start_dim, end_dim, out_dim = _arguments.bind_flatten_dims(input, start_dim, end_dim, out_dim, dims)
     cdef int first = parse_dim(input, start_dim, "flatten"), last = parse_dim(input, end_dim, "flatten")
     if first > last:
         raise RuntimeError(f"flatten: start_dim {start_dim} comes after end_dim {end_dim}")

@@ -1,9 +1,6 @@
 # Gathering and scattering. Every op that takes indices or a mask builds a Selection.
 
-
-class IndexRangeError(IndexError, RuntimeError):
-    """An index is out of range. PyTorch raises now the one base and now the other, and code catches either."""
-
+from ctensor._arguments import IndexRangeError
 
 cdef dict TRANSFERS = {"assign": CT_ASSIGN, "add": CT_ACCUMULATE, "multiply": CT_MULTIPLY}
 
@@ -107,12 +104,7 @@ cdef Tensor located(tuple indices, tuple dims, const ct_shape *table, bint wraps
         try:
             launch(<void *>ct_locate, &call, numel_of(positions), NEW_RESULT, op, positions, index)
         except IndexError:
-            largest, chosen = index.max().item(), families.dims_in(dims[i])
-            place = f"dim {chosen[0]}" if len(chosen) == 1 else "the elements"
-            raise IndexRangeError(
-                f"{op}: index {largest if largest >= call.size else index.min().item()} is out of range for {place} "
-                f"of a tensor of shape {shape_tuple(table)}"
-            ) from None
+            raise _arguments.index_range_error(index, call.size, dims[i], shape_tuple(table), op) from None
     return finish(positions, LOCATE, indices, (dims, shape_tuple(table), wraps, op)) if watched else positions
 
 

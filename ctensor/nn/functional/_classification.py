@@ -83,7 +83,7 @@ def cross_entropy(
         raise RuntimeError(f"{op}: label_smoothing must be between 0 and 1, not {label_smoothing}")
     dim = _class_dim(x, weight, op)
     log_p = x.log_softmax(dim)
-    if parse_tensor(target, op).shape != x.shape:
+    if target.shape != x.shape:
         return _loss_at_indices(log_p, target, weight, ignore_index, reduction, label_smoothing, op).to(input.dtype)
     if not target.is_floating_point() or ignore_index >= 0:
         raise RuntimeError(f"{op}: a target of the input's shape must be floating probabilities, with no ignore_index")

@@ -1,7 +1,7 @@
 """Dropout."""
 
 import ctensor as ct
-from ctensor._core import Tensor, op, parse_tensor
+from ctensor._core import Tensor, op
 from ctensor.nn.functional._precision import weighted, widened
 
 
@@ -15,7 +15,7 @@ def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool 
     """If `training`, zero each element with probability `p` and divide the others by `1 - p`."""
     check_probability(p, "dropout")
     if not training or p == 0:
-        return parse_tensor(input, "dropout")
+        return input
     x = widened(input, "dropout")
     factors = ct.where(ct.rand(x.shape, dtype=ct.float32) >= p, x.new_full((), 1 / (1 - p) if p < 1 else 0), 0)
     if not x.is_contiguous():  # the result is laid out as the factors are

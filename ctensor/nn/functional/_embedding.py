@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from ctensor import _core
-from ctensor._core import Tensor, int32, int64, op, parse_int, parse_tensor, where
+from ctensor._arguments import size_from_data
+from ctensor._core import Tensor, int32, int64, op, parse_int, where
 from ctensor._ops.norms import vector_norm
 from ctensor.nn.functional._precision import headroom, widened
 
@@ -31,7 +32,6 @@ def embedding(
     With `max_norm`, the rows that are read are first scaled down to that norm, in `weight` itself.
     """
     op = "embedding"
-    input, weight = parse_tensor(input, op), parse_tensor(weight, op)
     if input.dtype not in (int64, int32) or weight.ndim != 2:
         raise RuntimeError(
             f"{op}: expected int64 or int32 indices and a matrix, not {input.dtype} and the shape {tuple(weight.shape)}"
@@ -59,12 +59,12 @@ def embedding(
 def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
     """Add a last dim that is 1 at each index and 0 elsewhere. By default it is just long enough for the largest."""
     op = "one_hot"
-    if parse_tensor(tensor, op).dtype != int64:
+    if tensor.dtype != int64:
         raise RuntimeError(f"{op}: expected int64 indices, not {tensor.dtype}")
     if parse_int(num_classes, op) == -1:
         if tensor.numel() == 0:
             raise RuntimeError(f"{op}: num_classes cannot be inferred from an empty tensor")
-        num_classes = max(_core.size_from_data(tensor.max(), op) + 1, 1)
+        num_classes = max(size_from_data(tensor.max(), op) + 1, 1)
     if num_classes < 1:
         raise RuntimeError(f"{op}: num_classes must be positive, not {num_classes}")
     try:

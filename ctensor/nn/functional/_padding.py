@@ -50,7 +50,7 @@ def pad(input: Tensor, pad: Sequence[int], mode: str = "constant", value: float 
     A negative width crops. The border is `value` (by default 0) in mode "constant". The modes "reflect", "replicate"
     and "circular" take it from the input, of which they pad one to three dims and leave one or two.
     """
-    x = _core.parse_tensor(input, "pad")
+    x = input
     if not isinstance(pad, tuple | list) or not isinstance(mode, str):
         raise TypeError(f"pad: expected a tuple of widths and the name of a mode, not {pad!r} and {mode!r}")
     widths = [_core.parse_int(width, "pad") for width in _core.spread((pad,), None, "pad")]

@@ -31,6 +31,5 @@ def log_softmax(input: Tensor, dim: Dims | None = None, *, dtype: DType | None =
 @op(module="nn.functional", axis="dim")
 def softmin(input: Tensor, dim: Dims | None = None, *, dtype: DType | None = None) -> Tensor:
     """Return the `softmax` of `-input`."""
-    x = _core.parse_tensor(input, "softmin")
-    negated = -(x if dtype is None else x.to(dtype))  # an integer might wrap
+    negated = -(input if dtype is None else input.to(dtype))  # an integer might wrap
     return _core.softmax(negated, _chosen_dim("softmin", input, dim))

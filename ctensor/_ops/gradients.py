@@ -1,0 +1,99 @@
+"""Asking for gradients: the functions and methods that wrap the engine."""
+
+from __future__ import annotations
+
+from typing import Any, Literal, overload
+
+from ctensor import _core
+from ctensor._core import Tensor, autograd_backward, op, public
+from ctensor._typing import Flag, Tensors
+
+
+@overload
+def grad(
+    outputs: Tensors,
+    inputs: Tensors,
+    grad_outputs: Any = ...,
+    retain_graph: Flag | None = ...,
+    create_graph: Flag | None = ...,
+    only_inputs: Flag | None = ...,
+    allow_unused: Literal[False] | None = ...,
+    *,
+    materialize_grads: Flag | None = ...,
+) -> tuple[Tensor, ...]: ...
+@overload
+def grad(
+    outputs: Tensors,
+    inputs: Tensors,
+    grad_outputs: Any = ...,
+    retain_graph: Flag | None = ...,
+    create_graph: Flag | None = ...,
+    only_inputs: Flag | None = ...,
+    allow_unused: Flag = ...,
+    *,
+    materialize_grads: Flag | None = ...,
+) -> tuple[Tensor | None, ...]: ...
+@op(module="autograd")
+def grad(
+    outputs: Tensors,
+    inputs: Tensors,
+    grad_outputs: Any = None,
+    retain_graph: Flag | None = None,
+    create_graph: Flag | None = False,
+    only_inputs: Flag | None = True,
+    allow_unused: Flag | None = None,
+    *,
+    materialize_grads: Flag | None = False,
+) -> Any:
+    """Return the gradients of `outputs` with respect to each of `inputs`, leaving every `.grad` alone.
+
+    An input that the outputs do not depend on is an error, or gets None with `allow_unused`, or zeros with
+    `materialize_grads`. The other arguments are as for `backward`.
+    """
+    if not only_inputs:
+        raise NotImplementedError("grad: only_inputs must be True; `backward` fills the `.grad` of the other leaves")
+    if materialize_grads and allow_unused is False:
+        raise ValueError("grad: materialize_grads=True contradicts allow_unused=False")
+    tensors = (inputs,) if isinstance(inputs, Tensor) else tuple(inputs)
+    found = _core.gradients_of(outputs, tensors, grad_outputs, retain_graph, create_graph)
+    gradients: list[Tensor | None] = []
+    for x, (is_reached, total) in zip(tensors, found, strict=True):
+        if not is_reached and not (allow_unused or materialize_grads):
+            raise RuntimeError(f"grad: input {len(gradients)} was not used in the graph; see allow_unused")
+        if total is None and (materialize_grads or not allow_unused):
+            total = _core.zeros_like(x, requires_grad=bool(create_graph))
+        gradients.append(_core.named_like(total, x))
+    return tuple(gradients)
+
+
+@op(function=False, method=True)
+def backward(
+    self: Tensor,
+    gradient: Tensor | None = None,
+    retain_graph: Flag | None = None,
+    create_graph: Flag | None = False,
+    inputs: Tensors | None = None,
+) -> None:
+    """Add this tensor's gradient to the `.grad` of the leaves behind it. See `ct.autograd.backward`."""
+    autograd_backward(self, None if gradient is None else (gradient,), retain_graph, create_graph, inputs=inputs)
+
+
+@op(function=False, method=True)
+def requires_grad_(self: Tensor, requires_grad: Flag = True) -> Tensor:
+    """Set whether ops on this leaf are recorded for autograd, and return it."""
+    _core.interrupt("it calls `requires_grad_`")
+    self.requires_grad = _core.parse_flag(requires_grad, "requires_grad_")
+    return self
+
+
+@public
+def is_anomaly_enabled() -> Flag:
+    """Tell whether `autograd.detect_anomaly` is in force."""
+    return _core._anomaly_mode()[0] is not None
+
+
+@public
+def is_anomaly_check_nan_enabled() -> Flag:
+    """Tell whether anomaly detection, when it is in force, looks for NaN gradients."""
+    find_origin, checks_nan = _core._anomaly_mode()
+    return checks_nan or find_origin is None
