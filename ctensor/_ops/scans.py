@@ -105,6 +105,7 @@ def _cumprod_vjp(task: Task, g: Tensor) -> Any:
 
 def _cumulative(kernel: str, vjp: Any, reads: tuple[tuple[int, ...], ...]) -> Primitive:
     def forward(x: Tensor, dims: int, reverse: bool, dtype: DType) -> Tensor:
+        x = x.detach()  # one state of it, although another thread may rebind it between these calls
         return launch_scan(kernel, dtype, dims, reverse, x, None, result_like(x, dtype, False))
 
     return Primitive(kernel, ALONG, forward, vjp, reads)
@@ -170,6 +171,7 @@ REPEAT_LEADERS, SUM_TO_LEADERS = _by_leaders("repeat_leaders"), _by_leaders("sum
 
 def _define_running_extreme(name: str, what: str) -> None:
     def forward(x: Tensor, dims: int, reverse: bool) -> tuple[Tensor, Tensor]:
+        x = x.detach()  # one state of it, although another thread may rebind it between these calls
         positions = result_like(x, _core.int64, False)
         return launch_scan(name, x.dtype, dims, reverse, x, None, result_like(x, x.dtype, False), positions), positions
 

@@ -66,7 +66,7 @@ def test_one_thread_may_reshape_a_tensor_that_others_compute_on():
         def totals_of(op):
             return {op().sum().item() for _ in range(3000)}
 
-        ops = [lambda: x * 1, lambda: x.sum(0), lambda: ct.cat([x]), lambda: x.cummax(0).values]
+        ops = [lambda: x * 1, lambda: x.sum(0), lambda: ct.cat([x]), lambda: x.cummax(0).values, lambda: x.cumprod(0)]
         with ThreadPoolExecutor(len(ops)) as pool:
             jobs = [pool.submit(totals_of, op) for op in ops]
             while not all(job.done() for job in jobs):
