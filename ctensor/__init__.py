@@ -26,8 +26,9 @@ from ctensor import (
     utils as utils,
 )
 from ctensor._interop import numpy_functions as _numpy_functions  # noqa: F401
-from ctensor._interop.buffers import frombuffer as frombuffer
+from ctensor._interop.buffers import asarray as asarray, frombuffer as frombuffer
 from ctensor._interop.printing import set_printoptions as set_printoptions
+from ctensor._interop.storage import UntypedStorage as UntypedStorage
 from ctensor._lazy import import_lazily as _import_lazily
 from ctensor._limits import finfo as finfo, iinfo as iinfo
 from ctensor._ops.typed_tensors import (
@@ -84,18 +85,32 @@ from ctensor.random import (
 
 if TYPE_CHECKING:
     from ctensor import (
+        accelerator as accelerator,
+        amp as amp,
         backends as backends,
         distributed as distributed,
+        library as library,
         nn as nn,
         optim as optim,
         serialization as serialization,
+        testing as testing,
     )
     from ctensor._compile import compile as compile
+    from ctensor.amp import (
+        GradScaler as GradScaler,
+        autocast as autocast,
+        get_autocast_dtype as get_autocast_dtype,
+        is_autocast_enabled as is_autocast_enabled,
+    )
     from ctensor.serialization import load as load, save as save
 
 _import_lazily(
     __name__,
+    "accelerator",
+    "amp",
     "backends",
+    "library",
+    "testing",
     "distributed",
     "nn",
     "optim",
@@ -103,6 +118,10 @@ _import_lazily(
     load="serialization",
     save="serialization",
     compile="_compile",
+    autocast="amp",
+    GradScaler="amp",
+    is_autocast_enabled="amp",
+    get_autocast_dtype="amp",
 )
 del TYPE_CHECKING
 

@@ -18,7 +18,7 @@ _FORMATS = {
 
 
 def _name(dtype: DType) -> str:
-    return str(dtype).removeprefix("ctensor.")
+    return str(dtype).partition(".")[2]
 
 
 @dataclass(init=False, unsafe_hash=True)
@@ -35,6 +35,9 @@ class finfo:
     dtype: str
 
     def __init__(self, type: DType | type[float] | None = None) -> None:
+        if hasattr(type, "_limits"):  # a placeholder of the alias, such as float8_e4m3fn
+            vars(self).update(vars(type)["_limits"])
+            return
         dtype = _core.get_default_dtype() if type is None else _core.float64 if type is float else type
         if not isinstance(dtype, DType) or dtype not in _FORMATS:
             raise TypeError(f"finfo: expected a floating dtype, not {type!r}; see iinfo")

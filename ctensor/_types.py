@@ -9,6 +9,10 @@ import threading
 from collections.abc import Iterable
 from typing import Any, SupportsIndex, overload
 
+shown_package = "ctensor"  # what dtypes print as. Libraries parse that, so the alias makes it "torch"
+
+_DEVICE_TYPES = ("cpu", "meta", "cuda", "mps", "xpu", "xla", "hpu", "mtia", "hip", "vulkan", "ipu", "privateuseone")
+
 
 class Size(tuple[int, ...]):
     """The shape of a tensor: a tuple of ints."""
@@ -41,12 +45,13 @@ class Size(tuple[int, ...]):
     __rmul__ = __mul__
 
     def __repr__(self) -> str:
-        return f"ctensor.Size({list(self)})"
+        return f"{shown_package}.Size({list(self)})"
 
 
 class device:
-    """Where a tensor lives: on the CPU, or on "meta", where it has a shape but no elements. Any other is an error.
+    """Where a tensor lives: on the CPU, or on "meta", where it has a shape but no elements.
 
+    Others, such as "cuda:1", can be named and compared, but putting anything there is an error.
     In a `with` block it is the default of the calling thread's factories.
     """
 
@@ -58,24 +63,25 @@ class device:
         if not isinstance(type, str | device | int):
             raise TypeError(f"device: expected a string or a device, not {type.__class__.__name__}")
         name = str(type) if index is None else f"{type}:{index}"
-        if name not in ("cpu", "cpu:0", "meta"):
-            raise RuntimeError(f"device: ctensor computes on the CPU alone, so it cannot use {name!r}")
-        self._type, self._index = name.partition(":")[0], 0 if name == "cpu:0" else None
+        kind, colon, number = name.partition(":")
+        if kind not in _DEVICE_TYPES or (colon and not (number.isascii() and number.isdigit())):
+            raise RuntimeError(f"device: ctensor computes on the CPU alone, and knows no device {name!r}")
+        self._type, self._index = kind, int(number) if colon else None
 
     @property
     def type(self) -> str:
-        """Either "cpu" or "meta"."""
+        """The kind of device, such as "cpu" or "meta"."""
         return self._type
 
     @property
     def index(self) -> int | None:
-        """0 if the device was named "cpu:0", or else None."""
+        """The number after the colon in the device's name, or None."""
         return self._index
 
     def __enter__(self) -> device:
         from ctensor._core import swap_default_device
 
-        vars(_entered).setdefault("defaults", []).append(swap_default_device(self._type == "meta"))
+        vars(_entered).setdefault("defaults", []).append(swap_default_device(is_meta_device(self)))
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -99,12 +105,20 @@ class device:
         return f"device(type={self._type!r}{'' if self._index is None else f', index={self._index}'})"
 
 
+def is_meta_device(name: str | device) -> bool:
+    """Tell "meta" from the CPU. Any other device is an error."""
+    text = str(device(name))
+    if text not in ("cpu", "cpu:0", "meta"):
+        raise RuntimeError(f"device: ctensor computes on the CPU alone, so it cannot use {text!r}")
+    return text == "meta"
+
+
 _entered = threading.local()  # the default device before each `with` block that the thread is in
 
 
 class _Constant(enum.Enum):
     def __repr__(self) -> str:
-        return f"ctensor.{self.name}"
+        return f"{shown_package}.{self.name}"
 
     __str__ = __repr__
 

@@ -12,6 +12,9 @@ import ctensor as ct
 
 MODULES = (
     "ctensor",
+    "ctensor.amp",
+    "ctensor.library",
+    "ctensor.testing",
     "ctensor.autograd",
     "ctensor.autograd.functional",
     "ctensor.linalg",

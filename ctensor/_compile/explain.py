@@ -38,11 +38,7 @@ class Listing:
             if value not in self._names:
                 self._names[value], self._count = f"v{self._count}", self._count + 1
             text = value.op.describe([self._names[x] for x in value.inputs])
-            kind = (
-                ""
-                if isinstance(value.op, Call)
-                else f": {str(value.dtype).removeprefix('ctensor.')}{list(value.shape)}"
-            )
+            kind = "" if isinstance(value.op, Call) else f": {str(value.dtype).partition('.')[2]}{list(value.shape)}"
             self.lines.append(f"{indent}{self._names[value]}{kind} = {text}")
 
     def text(self, title: str, graph: Graph, work: int, size: int) -> str:

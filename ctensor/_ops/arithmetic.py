@@ -33,7 +33,7 @@ def in_dtype_of(g: Tensor, operand: Tensor | float) -> Tensor:
 
 def dtype_name(dtype: _core.DType) -> str:
     """Return "float32" and the like, for error messages."""
-    return str(dtype).removeprefix("ctensor.")
+    return str(dtype).partition(".")[2]
 
 
 binary(

@@ -62,7 +62,7 @@ class Generator(_core.RandomStream):
         interrupt("it sets the state of a generator")
         state = _core.parse_tensor(new_state, "set_state")
         if state.dtype is not _core.uint8:
-            raise TypeError(f"set_state: a generator's state is uint8, not {str(state.dtype).removeprefix('ctensor.')}")
+            raise TypeError(f"set_state: a generator's state is uint8, not {str(state.dtype).partition('.')[2]}")
         if state.shape != (_STATE.size,):
             raise RuntimeError(f"set_state: a ctensor generator's state has shape (16,), not {tuple(state.shape)}")
         self._state = _STATE.unpack(bytes(state.tolist()))

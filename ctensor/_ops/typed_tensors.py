@@ -53,7 +53,7 @@ _BY_NAME = {f"{module}.{cls.__name__}": dtype for dtype, cls in _BY_DTYPE.items(
 def type(self: Tensor, dtype: DType | builtins.type | str | None = None, non_blocking: bool = False) -> Tensor | str:
     """Return the tensor in a dtype, which a class or its name may stand for. Without one, return that name."""
     if dtype is None:
-        return f"ctensor.{_BY_DTYPE[self.dtype].__name__}"
+        return f"{_types.shown_package}.{_BY_DTYPE[self.dtype].__name__}"
     if isinstance(dtype, str):
         if dtype not in _BY_NAME:
             raise ValueError(f"type: expected a name such as 'ctensor.FloatTensor', not {dtype!r}")

@@ -13,7 +13,8 @@ from ctensor._typing import Dim, Dims, Int, Ints, MemoryFormat, Sizes
 # Describing
 
 attach("layout", property(lambda self: _types.strided, doc="Always `ct.strided`."))
-attach("is_cuda", property(lambda self: False, doc="Always False."))
+for _kind in ("cuda", "mps", "xpu", "xla", "sparse", "sparse_csr", "nested", "quantized", "mkldnn"):
+    attach(f"is_{_kind}", property(lambda self: False, doc="Always False."))
 attach("is_cpu", property(lambda self: not self.is_meta, doc="Whether the tensor is no meta tensor."))
 attach(
     "nbytes", property(lambda self: self.shape.numel() * self.itemsize, doc="The bytes that a dense copy would take.")

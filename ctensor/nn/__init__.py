@@ -8,4 +8,4 @@ from ctensor.nn import (
     utils as utils,
 )
 from ctensor.nn.modules import *  # noqa: F403
-from ctensor.nn.parameter import Parameter as Parameter
+from ctensor.nn.parameter import Buffer as Buffer, Parameter as Parameter

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ctensor import _core
 from ctensor._core import Tensor
 
-__all__ = ["Parameter"]
+__all__ = ["Buffer", "Parameter"]
 
 
 class Parameter(Tensor):
@@ -20,3 +20,16 @@ class Parameter(Tensor):
 
     def __repr__(self) -> str:
         return f"Parameter containing:\n{Tensor._make_subclass(Tensor, self, self.requires_grad)!r}"
+
+
+class Buffer(Tensor):
+    """A tensor that shares the memory of `data`. Assigned to an attribute of a module, it is one of its `buffers`."""
+
+    _keeps_class = False
+    persistent: bool
+
+    def __new__(cls, data: Tensor | None = None, *, persistent: bool = True) -> Buffer:
+        values = _core.empty(0) if data is None else _core.parse_tensor(data, "Buffer")
+        buffer = Tensor._make_subclass(cls, values, values.requires_grad)
+        buffer.persistent = persistent
+        return buffer

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import IO, Any
 
-from ctensor._types import device
+from ctensor._types import device, is_meta_device
 from ctensor.serialization import _files, _structure
 
 __all__ = ["load", "save"]
@@ -28,7 +28,7 @@ def load(
     `map_location` can only be the CPU. Nothing is ever unpickled, whatever `weights_only` says.
     """
     if map_location is not None:
-        device(map_location)
+        is_meta_device(map_location)
     try:
         return _structure.rebuild(*_files.read(f))
     except _files.BadFile as cause:

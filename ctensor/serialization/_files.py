@@ -60,7 +60,7 @@ def write(tensors: dict[str, Tensor], metadata: dict[str, str], f: Any) -> None:
     buffers = {key: as_bytes(x) for key, x in tensors.items()}
     specs = {
         key: package.TensorSpec(
-            dtype=str(x.dtype).removeprefix("ctensor."),
+            dtype=str(x.dtype).partition(".")[2],
             shape=list(x.shape),
             data_ptr=buffers[key].ctypes.data,
             data_len=buffers[key].nbytes,

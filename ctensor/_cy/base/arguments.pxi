@@ -179,7 +179,7 @@ cpdef int64_t parse_dims(Tensor x, dims, str op) except -1:
 
 cpdef bint names_meta(device) except -1:
     """Tell whether a device is "meta". Any other but the CPU, or None, is an error."""
-    return device is not None and device is not CPU and device != "cpu" and _types.device(device).type == "meta"
+    return device is not None and device is not CPU and device != "cpu" and _types.is_meta_device(device)
 
 
 cdef bint parse_preserves(memory_format, bint default, str op) except -1:

@@ -35,7 +35,7 @@ cdef class DType:
         return ct_itemsize(self.code)
 
     def __repr__(self):
-        return f"ctensor.{self.name}"
+        return f"{_types.shown_package}.{self.name}"
 
     def __reduce__(self):
         return self.name

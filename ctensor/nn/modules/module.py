@@ -19,7 +19,7 @@ from ctensor.nn.modules._loading import (
     overrides,
     write_own,
 )
-from ctensor.nn.parameter import Parameter
+from ctensor.nn.parameter import Buffer, Parameter
 from ctensor.utils.hooks import RemovableHandle, _add_hook, _HookTable
 
 if TYPE_CHECKING:
@@ -148,6 +148,10 @@ class Module:
             registry = "_parameters"
         elif isinstance(value, Module) and current != "_parameters":
             registry = "_modules"
+        elif isinstance(value, Buffer) and current != "_parameters":
+            if current == "_modules" or name in self.__dict__:
+                delattr(self, name)
+            return self.register_buffer(name, value, value.persistent)
         elif current is None:
             return object.__setattr__(self, name, value)
         else:

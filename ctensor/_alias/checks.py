@@ -1,0 +1,40 @@
+"""The few entries of the table of placeholders that need code: PyTorch's private assertions, and `jit.script`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any
+
+from ctensor._alias.advice import lack_of
+from ctensor._core import Tensor
+
+_Message = Callable[[], object] | None
+
+
+def _check_with(error_type: type[Exception], cond: object, message: _Message = None) -> None:
+    if not cond:
+        raise error_type(message() if message else "a condition that was checked is false")
+
+
+def _check(cond: object, message: _Message = None) -> None:
+    _check_with(RuntimeError, cond, message)
+
+
+def _check_tensor_all_with(error_type: type[Exception], cond: Tensor, message: _Message = None) -> None:
+    _check_with(error_type, cond.all(), message)
+
+
+def _check_tensor_all(cond: Tensor, message: _Message = None) -> None:
+    _check(cond.all(), message)
+
+
+def _assert(condition: object, message: str) -> None:
+    _check_with(AssertionError, condition, lambda: message)
+
+
+def script(obj: Any) -> Any:
+    """On a function this is a hint. A scripted module is wanted for its file, which cannot be written."""
+    if not isinstance(obj, FunctionType):
+        raise NotImplementedError(lack_of("torch.jit.script for modules and classes"))
+    return obj

@@ -1,0 +1,106 @@
+"""The names that exist only under the alias, because libraries import or ask them even on a CPU.
+
+An entry is a question with its true answer, a hint that changes no result, another path to something real, or
+`unusable`. Nothing that should compute may pass its input through. A name that ctensor has wins over its entry.
+"""
+
+from __future__ import annotations
+
+import typing
+from typing import Any
+
+from ctensor._alias.stand_ins import answers, float8, found_in, hint_scopes, hints, nothing_to_do, unusable
+
+_ABSENT_DEVICE = {
+    **answers(False, "is_available is_initialized is_bf16_supported is_current_stream_capturing _is_in_bad_fork"),
+    **answers(0, "device_count memory_allocated max_memory_allocated memory_reserved max_memory_reserved"),
+    **answers((), "get_rng_state_all"),
+    **nothing_to_do("manual_seed manual_seed_all empty_cache"),
+    **unusable("Stream Event device stream current_device set_device synchronize current_stream"),
+    **unusable("get_device_name get_device_capability get_device_properties"),
+}
+
+TABLE: dict[str, dict[str, Any]] = {
+    "torch": {
+        "float8_e4m3fn": float8(448.0, 2.0**-6, 0.125),
+        "float8_e4m3fnuz": float8(240.0, 2.0**-7, 0.125),
+        "float8_e5m2": float8(57344.0, 2.0**-14, 0.25),
+        "float8_e5m2fnuz": float8(57344.0, 2.0**-15, 0.25),
+        "float8_e8m0fnu": float8(2.0**127, 2.0**-127, 1.0, signed=False),
+        **unusable("uint16 uint32 uint64 complex32 complex64 complex128 sparse_coo sparse_csr"),
+        **unusable("SymInt SymFloat SymBool Stream Event ScriptModule"),
+        **found_in("builtins", "OutOfMemoryError=MemoryError sym_int=int sym_float=float sym_max=max sym_min=min"),
+        **found_in("ctensor", "legacy_contiguous_format=contiguous_format"),
+        **found_in("ctensor.library", "ops"),
+        **found_in("ctensor._alias.checks", "_assert _check _check_with _check_tensor_all _check_tensor_all_with"),
+    },
+    "torch._C": {
+        **answers(None, "_get_tracing_state"),
+        **nothing_to_do("_log_api_usage_once"),
+        **unusable("Graph Value"),
+    },
+    "torch._dynamo": {
+        **answers(False, "is_compiling"),
+        **hints("allow_in_graph assume_constant_result disable"),
+        **nothing_to_do("graph_break mark_dynamic mark_static mark_static_address maybe_mark_dynamic reset"),
+    },
+    "torch._dynamo._trace_wrapped_higher_order_op": unusable("TransformGetItemToIndex"),
+    "torch._dynamo.config": {},
+    "torch._dynamo.eval_frame": found_in("ctensor.nn.modules._compiled", "OptimizedModule=CompiledModule"),
+    "torch.amp.autocast_mode": found_in("ctensor.amp", "autocast is_autocast_available"),
+    "torch.amp.grad_scaler": found_in("ctensor.amp", "GradScaler"),
+    "torch.autograd.graph": hint_scopes("save_on_cpu"),
+    "torch.autograd.profiler": {**hint_scopes("record_function"), **unusable("profile")},
+    "torch.backends.cuda": answers(False, "is_built"),
+    "torch.backends.cudnn": {"enabled": True, **answers(None, "version"), **hint_scopes("flags")},
+    "torch.backends.mps": answers(False, "is_built"),
+    "torch.compiler": {
+        **answers(False, "is_compiling is_dynamo_compiling is_exporting"),
+        **hints("allow_in_graph assume_constant_result disable"),
+        **nothing_to_do("cudagraph_mark_step_begin reset"),
+    },
+    "torch.cuda": {**_ABSENT_DEVICE, **unusable("CUDAGraph FloatTensor LongTensor OutOfMemoryError")},
+    "torch.distributed": unusable("DeviceMesh ProcessGroup TCPStore"),
+    "torch.distributions": unusable("Distribution"),
+    "torch.distributions.constraints": {},
+    "torch.export": unusable("ExportedProgram export"),
+    "torch.fx": {**hints("wrap"), **unusable("Graph GraphModule Node Proxy Tracer symbolic_trace")},
+    "torch.jit": {
+        "Final": typing.Final,
+        **answers(False, "is_scripting is_tracing"),
+        **hints("export ignore script_if_tracing unused"),
+        **unusable("ScriptModule load save trace"),
+        **found_in("ctensor._alias.checks", "script"),
+    },
+    "torch.mps": _ABSENT_DEVICE,
+    "torch.multiprocessing": {
+        **found_in("multiprocessing", "Event Lock Manager Pipe Pool Process Queue SimpleQueue Value cpu_count"),
+        **found_in(
+            "multiprocessing", "current_process get_all_start_methods get_context get_start_method set_start_method"
+        ),
+        **unusable("spawn"),
+    },
+    "torch.nn": unusable("DataParallel Conv1d Conv2d Conv3d ConvTranspose1d ConvTranspose2d ConvTranspose3d GroupNorm"),
+    "torch.nn.utils.rnn": unusable("pad_sequence"),
+    "torch.optim.lr_scheduler": unusable("ReduceLROnPlateau"),
+    "torch.utils.data.distributed": unusable("DistributedSampler"),
+    "torch.nn.attention.flex_attention": {
+        "_DEFAULT_SPARSE_BLOCK_SIZE": 128,
+        **unusable("AuxRequest BlockMask create_block_mask flex_attention"),
+    },
+    "torch.nn.init": unusable("dirac_ sparse_"),
+    "torch.nn.modules.module": found_in("ctensor.nn.modules._loading", "_IncompatibleKeys=IncompatibleKeys"),
+    "torch.nn.parallel": unusable("DataParallel DistributedDataParallel"),
+    "torch.onnx": {**answers(False, "is_in_onnx_export"), **unusable("export")},
+    "torch.profiler": {**hint_scopes("record_function"), **unusable("ProfilerActivity profile schedule")},
+    "torch.types": {"Number": int | float | bool, **found_in("ctensor._typing", "Device")},
+    "torch.utils._pytree": unusable("_dict_flatten_with_keys")
+    | found_in(
+        "ctensor._alias.pytree",
+        "Context SUPPORTED_NODES TreeSpec register_pytree_node tree_flatten tree_leaves tree_map tree_map_only "
+        "tree_unflatten _dict_flatten",
+    ),
+    "torch.utils.checkpoint": unusable("checkpoint checkpoint_sequential get_device_states set_device_states"),
+    "torch.version": {"cuda": None, "hip": None, "xpu": None},
+    "torch.xpu": _ABSENT_DEVICE,
+}
