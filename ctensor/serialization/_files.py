@@ -6,11 +6,15 @@ import contextlib
 import errno
 import io
 import json
+import mmap
 import os
+import re
 import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import IO, Any
+
+import numpy as np
 
 from ctensor import _core
 from ctensor._core import Tensor
@@ -34,6 +38,13 @@ LENGTH_BYTES = 8  # a file starts with the length of its JSON header
 
 class BadFile(Exception):
     """Why a file cannot be loaded."""
+
+
+def array_dtype(code: object) -> np.dtype[Any]:
+    """Return a NumPy dtype of numbers or text. Others may hold pointers, which must never come from a file."""
+    if not isinstance(code, str) or not re.fullmatch(r"[<>|]?[biufcSU][1-9]\d{0,8}", code):
+        raise ValueError("an array holds neither numbers nor text")
+    return np.dtype(code)
 
 
 def _safetensors() -> Any:
@@ -180,33 +191,61 @@ def _open(f: Any) -> IO[bytes]:
         return io.BytesIO(pipe.read())
 
 
-def read(f: Any) -> tuple[dict[str, Tensor], dict[str, str]]:
-    """Return the tensors, each in memory of its own, and the metadata. The package checks the file first."""
-    package = _safetensors()
-    with _open(f) as stream:
-        try:
-            if isinstance(stream, io.BytesIO):
-                package.deserialize(stream.getvalue())
-            else:
-                package.safe_open(f, "numpy")
-        except package.SafetensorError as error:
-            raise BadFile(_diagnose(stream, error)) from None
-        header = json.loads(stream.read(int.from_bytes(stream.read(LENGTH_BYTES), "little")))
-        metadata, start = header.pop(METADATA, None) or {}, stream.tell()
-        return {key: _read_tensor(stream, start, key, entry) for key, entry in header.items()}, metadata
+class Source:
+    """A file that is being loaded, and how its bytes become tensors."""
+
+    def __init__(self, f: Any, maps: bool, placed: Callable[[Tensor, str], Tensor]) -> None:
+        if maps and not _is_path(f, "read", "load"):
+            raise ValueError("load: mmap=True needs a path, not an open file")
+        self.file, self.stream, self.placed = f, _open(f), placed
+        self.head = self.stream.read(64)
+        self.stream.seek(0)
+        self.mapping: mmap.mmap | None = None
+        if maps and self.head and not isinstance(self.stream, io.BytesIO):
+            self.mapping = mmap.mmap(self.stream.fileno(), 0, access=mmap.ACCESS_COPY)  # writes stay in this process
+
+    def close(self) -> None:
+        """The mapping lives on, for as long as a tensor uses it."""
+        self.stream.close()
+
+    def copied(self, start: int, size: int, name: str) -> Tensor:
+        raw = _core.empty(size, dtype=_core.uint8, device="cpu")
+        self.stream.seek(start)
+        if self.stream.readinto(as_bytes(raw)) != size:  # type: ignore[attr-defined]
+            raise BadFile(f"it is truncated in {name!r}")
+        return raw
+
+    def mapped(self, start: int, size: int, alignment: int) -> Tensor:
+        """Bytes that are misaligned are read instead, since the kernels need each element on its own boundary."""
+        if self.mapping is None or start % alignment or not size or start + size > len(self.mapping):
+            return self.copied(start, size, f"the data at byte {start}")
+        return _core.from_numpy(np.frombuffer(self.mapping, np.uint8, size, start))
 
 
-def _read_tensor(stream: Any, start: int, key: str, entry: dict[str, Any]) -> Tensor:
+def read(source: Source) -> tuple[dict[str, Tensor], dict[str, str]]:
+    """Return the tensors, each with a storage of its own, and the metadata. The package checks the file first."""
+    package, stream = _safetensors(), source.stream
+    try:
+        if isinstance(stream, io.BytesIO):
+            package.deserialize(stream.getvalue())
+        else:
+            package.safe_open(source.file, "numpy")
+    except package.SafetensorError as error:
+        raise BadFile(_diagnose(stream, error)) from None
+    header = json.loads(stream.read(int.from_bytes(stream.read(LENGTH_BYTES), "little")))
+    metadata, start = header.pop(METADATA, None) or {}, stream.tell()
+    return {key: _read_tensor(source, start, key, entry) for key, entry in header.items()}, metadata
+
+
+def _read_tensor(source: Source, start: int, key: str, entry: dict[str, Any]) -> Tensor:
     if entry["dtype"] not in DTYPES:
         raise BadFile(f"{key!r} has the dtype {entry['dtype']}, which ctensor lacks")
+    dtype, (first, end) = DTYPES[entry["dtype"]], entry["data_offsets"]
+    raw = source.mapped(start + first, end - first, dtype.itemsize)
     try:
-        x = _core.empty(entry["shape"], dtype=DTYPES[entry["dtype"]], device="cpu")
+        return (raw != 0 if dtype == _core.bool else raw.view(dtype)).view(entry["shape"]).detach()
     except RuntimeError as error:
         raise BadFile(f"{key!r} has an impossible shape ({error})") from None
-    stream.seek(start + entry["data_offsets"][0])
-    if stream.readinto(as_bytes(x)) != x.numel() * x.itemsize:
-        raise BadFile(f"it is truncated in {key!r}")
-    return x.view(_core.uint8) != 0 if x.dtype == _core.bool else x
 
 
 def _diagnose(stream: IO[bytes], error: Exception) -> str:
@@ -223,10 +262,10 @@ def _diagnose(stream: IO[bytes], error: Exception) -> str:
         if size < needed:
             return f"it is truncated: it has {size} bytes, and its header calls for at least {needed}"
         return f"it is corrupt ({error})"
-    if head.startswith((b"PK\x03\x04", b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")):
+    if head.startswith((b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")):
         return (
-            "it is a pickle or a zip archive, as torch.save writes, and loading one can run code. "
-            "Convert it in PyTorch with safetensors.torch.save_file"
+            "it is a bare pickle, as torch.save wrote before PyTorch 1.6, and only the zip format is read. "
+            "Load it in PyTorch, and save it again"
         )
     if head.startswith(b"version https://git-lfs"):
         return "it is a Git LFS pointer; fetch the file itself with `git lfs pull`"

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import math
 from collections import OrderedDict
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from ctensor import _core
 from ctensor._core import Tensor
+from ctensor._pickling import as_bytes
 from ctensor._types import Size
 from ctensor.nn.parameter import Parameter
-from ctensor.serialization._files import DTYPES, METADATA, BadFile
+from ctensor.serialization._files import DTYPES, METADATA, BadFile, array_dtype
 
-VERSION = 1
+VERSION = 2  # a file says 1 unless it holds an array, so that older readers open it
 ENTRY = "ctensor"  # in the file's metadata
 MAX_DEPTH = 100
 
@@ -33,12 +36,16 @@ class _Encoder:
         self.tensors: dict[str, Tensor] = {}
         self._first_keys: dict[tuple[Any, ...], str] = {}  # by the elements that a tensor stands for
         self.ordered_dicts: list[OrderedDict[Any, Any]] = []  # in the order in which they end
+        self.version = 1
 
     def encode(self, value: Any, path: tuple[Any, ...]) -> Any:
         if len(path) > MAX_DEPTH:
             raise ValueError(f"save: the object contains itself, or is nested more than {MAX_DEPTH} deep")
         if isinstance(value, np.bool_ | np.integer | np.floating):
-            value = value.item()
+            value = value.item()  # which leaves a long double as it is
+        if type(value) in (np.ndarray, np.memmap) or isinstance(value, np.number):
+            with contextlib.suppress(ValueError):
+                return self._encode_array(value, path)
         if isinstance(value, float) and not math.isfinite(value):
             return {"float": repr(value)}
         if value is None or isinstance(value, int | float | str):
@@ -59,15 +66,28 @@ class _Encoder:
             return {tag: items} if (tag := _tag_of(value, _TUPLES)) else items
         place = "".join(f"[{key!r}]" for key in path)
         raise TypeError(
-            f"save: obj{place} is of type {type(value).__name__}, but a checkpoint holds only tensors, numbers, "
-            "strings, None, dicts, lists and tuples. Save a model's or an optimizer's state_dict(), a generator's "
-            "get_state(), and an array as a tensor"
+            f"save: obj{place} is of type {type(value).__name__}, but a checkpoint holds only tensors, arrays of "
+            "numbers or text, numbers, strings, None, dicts, lists and tuples. Save a model's or an optimizer's "
+            "state_dict(), and a generator's get_state()"
         )
 
-    def _encode_tensor(self, x: Tensor, path: tuple[Any, ...]) -> dict[str, Any]:
+    def _free_key(self, path: tuple[Any, ...]) -> str:
         key = ".".join(map(str, path)) if path else "tensor"
         while key in self.tensors or key == METADATA:
             key += "_"
+        return key
+
+    def _encode_array(self, value: Any, path: tuple[Any, ...]) -> dict[str, Any]:
+        """An array is stored as a tensor of its dtype if the format has that, and otherwise as bytes."""
+        dtype, key = array_dtype(value.dtype.str), self._free_key(path)
+        raw = _core.from_numpy(np.ascontiguousarray(value).reshape(-1).view(np.uint8))
+        own = getattr(_core, dtype.name, None) if dtype.isnative and value.size else None
+        is_typed = own in _DTYPE_NAMES and raw.data_ptr() % dtype.itemsize == 0
+        self.tensors[key], self.version = raw.view(own).view(value.shape) if own and is_typed else raw, 2
+        return {"array" if isinstance(value, np.ndarray) else "scalar": [key, dtype.str, list(value.shape)]}
+
+    def _encode_tensor(self, x: Tensor, path: tuple[Any, ...]) -> dict[str, Any]:
+        key = self._free_key(path)
         first = self._first_keys.setdefault((x.data_ptr(), x.dtype, x.shape, x.stride()), key) if x.numel() else key
         if first == key or len(path) == 1:  # other tools must find every key of a flat dict
             self.tensors[key] = x
@@ -84,18 +104,19 @@ class _Encoder:
 def flatten(obj: object) -> tuple[dict[str, Tensor], dict[str, str]]:
     """Return the tensors by their keys in the file, and the file's metadata."""
     encoder = _Encoder()
-    document = {"version": VERSION, "object": encoder.encode(obj, ())}
+    document = {"version": 1, "object": encoder.encode(obj, ())}
     # The modules' versions stand beside the object, so that a reader which does not know of them opens the file too.
     carried = {i: state._metadata for i, state in enumerate(encoder.ordered_dicts) if hasattr(state, "_metadata")}
     if carried:
         document["state_metadata"] = [[i, encoder.encode(value, ("_metadata", i))] for i, value in carried.items()]
+    document["version"] = encoder.version
     # Hugging Face's libraries refuse a file whose metadata does not say whose layout its weights have.
     return encoder.tensors, {"format": "pt", ENTRY: json.dumps(document, separators=(",", ":"))}
 
 
 class _Decoder:
-    def __init__(self, tensors: dict[str, Tensor]) -> None:
-        self._tensors = tensors
+    def __init__(self, tensors: dict[str, Tensor], placed: Callable[[Tensor, str], Tensor]) -> None:
+        self._tensors, self._placed = tensors, placed
         self._made: dict[str, Tensor] = {}  # so that what was one object is one again
         self.unused = set(tensors)
         self.ordered_dicts: list[OrderedDict[Any, Any]] = []  # in the encoder's order
@@ -112,6 +133,11 @@ class _Decoder:
             return float(content)
         if tag == "dtype":
             return DTYPES[content]
+        if tag in ("array", "scalar"):
+            key, code, shape = content
+            self.unused.discard(key)
+            array = as_bytes(self._tensors[key]).view(array_dtype(code)).reshape(shape)
+            return array if tag == "array" else array[()]
         value = (_MAPPINGS | _TUPLES)[tag](self.decode(content))
         if isinstance(value, OrderedDict):
             self.ordered_dicts.append(value)
@@ -122,21 +148,23 @@ class _Decoder:
         identity = json.dumps(node)
         if identity not in self._made:
             kind = Parameter if node.get("parameter") else Tensor
-            x = Tensor._make_subclass(kind, self._tensors[node["tensor"]], node.get("requires_grad", False))
+            x = Tensor._make_subclass(
+                kind, self._placed(self._tensors[node["tensor"]], "cpu"), node.get("requires_grad", False)
+            )
             x.names = node.get("names", x.names)
             self._made[identity] = x
         return self._made[identity]
 
 
-def rebuild(tensors: dict[str, Tensor], metadata: dict[str, str]) -> Any:
+def rebuild(tensors: dict[str, Tensor], metadata: dict[str, str], placed: Callable[[Tensor, str], Tensor]) -> Any:
     """The inverse of `flatten`. A file from another tool gives its tensors."""
     if ENTRY not in metadata:
-        return tensors
-    decoder = _Decoder(tensors)
+        return {key: placed(x, "cpu") for key, x in tensors.items()}
+    decoder = _Decoder(tensors, placed)
     try:
         document = json.loads(metadata[ENTRY])
-        if document["version"] != VERSION:
-            raise BadFile(f"it has format version {document['version']}, and this ctensor reads {VERSION}; upgrade it")
+        if document["version"] not in range(1, VERSION + 1):
+            raise BadFile(f"it has format version {document['version']}, and this ctensor reads up to {VERSION}")
         obj = decoder.decode(document["object"])
         for index, node in document.get("state_metadata", ()):
             vars(decoder.ordered_dicts[index])["_metadata"] = decoder.decode(node)

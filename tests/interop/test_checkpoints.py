@@ -68,6 +68,32 @@ def test_a_round_trip_by_path_and_by_stream(path):
         assert described(ct.load(path)) == described(alone)
 
 
+def test_numpy_arrays_and_scalars(path):
+    codes = ["?", "i1", "u4", "u8", "f2", ">f4", "f8", "c8", "U3", "S2"]
+    arrays = [np.arange(6).reshape(2, 3).astype(code).T for code in codes] + [np.array(2.5), np.zeros((0, 3))]
+    ct.save([arrays, np.float32(0.5), np.int8(3), np.complex64(2j)], path)
+    for mmap in (False, True):
+        loaded, *scalars = ct.load(path, mmap=mmap)
+        assert [*map(repr, loaded)] == [*map(repr, arrays)] and scalars == [0.5, 3, 2j]
+        assert all(array.flags.writeable for array in loaded)
+    for value, version in [(np.ones(2), 2), (np.float32(1), 1)]:
+        ct.save({"x": value}, path)
+        assert json.loads(safetensors.safe_open(path, "numpy").metadata()["ctensor"])["version"] == version
+
+
+@pytest.mark.parametrize("padding", range(4))
+def test_a_mapped_file_of_any_alignment_loads_and_is_never_written(path, padding):
+    header = json.dumps({"x": {"dtype": "F32", "shape": [2, 3], "data_offsets": [0, 24]}}).ljust(96 + padding).encode()
+    path.write_bytes(content := len(header).to_bytes(8, "little") + header + np.arange(6, dtype="f4").tobytes())
+    x = ct.load(path, mmap=True)["x"]
+    assert x.add_(1).tolist() == [[1, 2, 3], [4, 5, 6]] and path.read_bytes() == content
+    assert (x.data_ptr() % 4096 == 104) == (padding == 0)
+    ct.save(everything(), path)
+    assert x.sum() == 21 and described(ct.load(path, mmap=True)) == described(everything())
+    with pytest.raises(ValueError, match="needs a path"):
+        ct.load(io.BytesIO(content), mmap=True)
+
+
 def test_files_of_version_1_open():
     assert described(ct.load(DATA / "checkpoint_v1.safetensors")) == described(everything())
     x = pickle.loads((DATA / "tensor_v1.pickle").read_bytes())
@@ -119,6 +145,8 @@ def test_training_resumes_with_the_same_bits(path):
 
 def test_a_refused_save_leaves_the_old_file(path):
     ct.save(1, path)
+    with pytest.raises(TypeError, match="arrays of numbers or text"):
+        ct.save(np.array([None]), path)
     loop = []
     loop.append(loop)
     with pytest.raises(TypeError, match=r"obj\['a'\]\[0\] is of type object"):
@@ -285,7 +313,7 @@ BAD_FILES = [
     ("pickle", pickle.dumps({"a": 1})),
     ("pickle", archive()),
     ("not a safetensors file", b"<!DOCTYPE html><html></html>"),
-    ("version 2", with_tree(None, 2)),
+    ("version 3", with_tree(None, 3)),
     ("metadata is corrupt", with_tree({"tensor": "y"})),
     ("metadata is corrupt", with_tree({"set": []})),
     ("metadata is corrupt", with_tree({"tensor": "x", "names": ["a", "b"]})),
@@ -315,6 +343,7 @@ def test_damage_anywhere_gives_an_object_or_the_error(rng):
 
 
 def test_a_missing_package_says_what_to_install(path, monkeypatch):
+    ct.save(1, path)
     monkeypatch.setitem(sys.modules, "safetensors", None)
     for call in (lambda: ct.save(1, path), lambda: ct.load(path)):
         with pytest.raises(ImportError, match=r"pip install.*safetensors"):
