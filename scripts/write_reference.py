@@ -24,6 +24,7 @@ MODULES = (
     "ctensor.nn.utils",
     "ctensor.optim",
     "ctensor.optim.lr_scheduler",
+    "ctensor.optim.swa_utils",
     "ctensor.utils.data",
     "ctensor.distributed",
 )
