@@ -24,9 +24,9 @@ static const dtypes DTYPES[] = {
 
 // Around the sizes of panels, chains, parts and blocks; long sums, whose chains threads share; and no terms at all.
 static const sizes SIZES[] = {
-    {1, 1, 1, 1},     {3, 5, 7, 3},     {2, 4, 0, 5},     {1, 7, 300, 33},   {3, 33, 40, 35},
-    {1, 1, 4200, 37}, {1, 41, 1100, 1}, {4, 1, 70, 50},   {1, 3, 530, 290},  {1, 390, 9, 130},
-    {1, 6, 5, 4200},  {1, 9, 2100, 20}, {1, 1, 33000, 5}, {1, 20, 60, 1100}, {1, 70, 270, 66},
+    {1, 1, 1, 1},     {3, 5, 7, 3},      {2, 4, 0, 5},     {1, 7, 300, 33},  {3, 33, 40, 35},  {1, 1, 4200, 37},
+    {1, 41, 1100, 1}, {4, 1, 70, 50},    {1, 3, 530, 290}, {1, 390, 9, 130}, {1, 6, 5, 4200},  {1, 9, 2100, 20},
+    {1, 1, 33000, 5}, {1, 20, 60, 1100}, {1, 70, 270, 66}, {1, 2, 70, 100},  {1, 13, 300, 81}, {1, 1, 600, 150},
 };
 
 static char *address(const ct_view *view, int64_t matrix, int64_t row, int64_t column) {
@@ -45,15 +45,6 @@ static ct_view batch_of(ct_dtype dtype, int64_t batch, int64_t rows, int64_t col
     const int64_t step = tall.stride[0];
     return (ct_view){
         tall.data, dtype, {3, {batch, rows, columns}}, {is_shared ? 0 : rows * step, step, tall.stride[1]}};
-}
-
-// Small integers have exact sums, in any order.
-static void make_whole(const ct_view *view) {
-    for (int64_t m = 0; m < view->shape.size[0]; m++)
-        for (int64_t i = 0; i < view->shape.size[1]; i++)
-            for (int64_t j = 0; j < view->shape.size[2]; j++)
-                ct_store_int(address(view, m, i, j), view->dtype,
-                             (int64_t)(random_bits() % 5) - (view->dtype != CT_U8));
 }
 
 static double rounded(double x, bool is_single) { return is_single ? (float)x : x; }
@@ -83,8 +74,6 @@ static void check(dtypes d, sizes n, ct_update update) {
     const ct_view a = batch_of(d.a, n.batch, n.rows, n.depth, LAYOUT_COUNT, false);
     const ct_view b = batch_of(d.b, n.batch, n.depth, n.columns, LAYOUT_COUNT, random_bits() % 2);
     const ct_view bias = batch_of(d.out, n.batch, n.rows, n.columns, LAYOUT_COUNT, random_bits() % 2);
-    if (n.rows == 1 || n.columns == 1) // the order of their sums follows the layout
-        make_whole(&a), make_whole(&b);
 
     const int64_t height = n.batch * n.rows + 1, width = 2 * n.columns + 1, size = ct_itemsize(d.out);
     const ct_view initial = sample(d.out, height, width, CONTIGUOUS, ORDINARY);

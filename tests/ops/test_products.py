@@ -95,6 +95,49 @@ def test_the_bits_of_a_vector_product_do_not_depend_on_target_or_threads(rng, dt
                 assert_same_bits(result, expected, (target, layout))
 
 
+@pytest.mark.parametrize("dtype", [ct.float32, ct.float64, ct.bfloat16, ct.float16])
+@pytest.mark.parametrize(("k", "n"), [(3, 37), (64, 64), (301, 117), (577, 83), (1000, 1), (4700, 35), (9001, 2)])
+def test_a_few_rows_have_the_bits_of_many(rng, dtype, k, n):
+    x, w, bias = (ct.from_numpy(normal(rng, *shape, dtype="float64")).to(dtype) for shape in [(20, k), (n, k), (n,)])
+    wide = ct.promote_types(dtype, ct.float32)
+    # Two columns at least, and a row-major matrix: the general kernel.
+    expected = (x.to(wide) @ w.to(wide).repeat(2, 1).T.contiguous())[:, :n].add(bias).to(dtype)
+
+    def check(weight):
+        for rows in (1, 2, 3, 5, 9, 15, 20):
+            assert ct.equal(F.linear(x[:rows], weight, bias), expected[:rows]), rows
+        assert ct.equal(F.linear(x.T.contiguous().T[4], weight, bias), expected[4])
+        assert ct.equal(F.linear(x[4], weight[0], bias[0]), expected[4, 0])
+        assert ct.equal(ct.addmm(bias[:, None], weight, x[4, :, None]), expected[4, :, None])
+
+    for count, weight in enumerate(
+        [w, w.T.contiguous().T, F.pad(w, (1, 2))[:, 1:-2], w.repeat_interleave(2, 1)[:, ::2]]
+    ):
+        with threads(3 if count % 2 == 0 else 1):
+            on_each_target(check, weight)
+
+
+@pytest.mark.parametrize("dtype", [ct.bfloat16, ct.float16])
+def test_every_16_bit_weight_is_widened_exactly(target, dtype):
+    values = ct.arange(-(1 << 15), 1 << 15).to(ct.int16).view(dtype)
+    w = values.masked_fill(~values.isfinite(), 0).view(1024, 64)
+    for weight in (w, w.T.contiguous().T):
+        for rows in (4, 64):
+            assert ct.equal(ct.cat([F.linear(x, weight) for x in ct.eye(64, dtype=dtype).split(rows)]), w.T)
+        special = weight.clone()
+        special[0, 1], special[1, 2], special[2, 63] = ct.inf, -ct.inf, ct.nan
+        assert_equal(F.linear(ct.ones(64, dtype=dtype), special)[:3].float(), np.float32([np.inf, -np.inf, np.nan]))
+
+
+@pytest.mark.parametrize("dtype", [ct.bfloat16, ct.float16])
+def test_a_16_bit_weight_is_not_copied(dtype):
+    w = ct.ones(2048, 1024, dtype=dtype)
+    with threads(1):
+        for weight in (w, w.T.contiguous().T):
+            assert peak_bytes(F.linear, w[:1], weight) < w.nbytes / 64
+            assert peak_bytes(F.linear, w[:40], weight) < w.nbytes / 4
+
+
 def test_long_sums_stay_accurate(rng):
     a, b = rng.random((2, 1 << 18), "float32"), rng.random((1 << 18, 2), "float32")
     exact = a.astype("float64") @ b

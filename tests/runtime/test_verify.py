@@ -7,7 +7,7 @@ import ctensor as ct
 from ctensor.bench import cli
 
 # A change to the last bit of any result changes this. If that is intended, paste in what the command now prints.
-DIGEST = "0efb156b5d7f9b4bc251043c50b0c3ca"
+DIGEST = "06074dc185eddd0ceb6ed86beca1a010"
 
 
 @pytest.mark.parametrize("count", [1, 3])

@@ -2,8 +2,9 @@
 //
 // Note [Matmul order]: an element of a product is a sum, in order, of chains, and then of the bias. A chain starts
 // at zero and takes CT_CHAIN terms in order, each by one FMA. So tiles, packing and threads change no bit.
-// The exception is a single row times columns that each lie along memory. There a chain is CT_DOT_CHAIN terms, dealt
-// in turn to as many lanes as fill a cache line, which are then folded by halving.
+// A single row has the bits that it has among many. The exception is the inner product of two vectors, if the second
+// lies along memory. There a chain is CT_DOT_CHAIN terms, dealt in turn to as many lanes as fill a cache line, which
+// are then folded by halving.
 #pragma once
 
 #include "core/dispatch.h"
@@ -18,6 +19,9 @@ enum {
     CT_PACKED_ROWS = 48,         // of `a`, at a time
 };
 
+// How `b` is stored. A 16-bit one goes with float32, and its rows or its columns lie along memory.
+typedef enum { CT_AS_COMPUTED, CT_AS_FLOAT16, CT_AS_BFLOAT16 } ct_format;
+
 typedef struct {
     int64_t rows, columns, depth; // all positive
     ct_matrix a, b;
@@ -25,21 +29,28 @@ typedef struct {
     ct_matrix bias; // may be absent; its columns are adjacent or all the same
     bool continues; // `out` holds the sum of the earlier chains
     char *scratch;  // for `general`: ct_matmul_scratch bytes, aligned to a cache line
+    ct_format b_format;
 } ct_matmul_args;
 
 typedef void (*ct_matmul_kernel)(const ct_matmul_args *);
 
 typedef struct {
     ct_matmul_kernel general;
-    ct_matmul_kernel dots;      // one row; the columns of `b` lie along memory
     ct_matmul_kernel row_sums;  // one row; the rows of `b` lie along memory
     ct_matmul_kernel add_chain; // takes `a`, which is dense, as the value of the next chain
 
     int64_t (*spin)(int64_t rounds); // see ct_spin_fmas
 } ct_matmul_kernels;
 
+// For these, the columns of `b` lie along memory.
+typedef struct {
+    ct_matmul_kernel dots;  // a few rows, which lie along memory too unless there is only one
+    ct_matmul_kernel inner; // two vectors
+} ct_dots_kernels;
+
 typedef struct {
     const ct_matmul_kernels *matmul[CT_DTYPE_COUNT];
+    const ct_dots_kernels *dots[CT_DTYPE_COUNT];
 } ct_matmul_table;
 
 extern const ct_matmul_table ct_matmul_tables[CT_ISA_COUNT];

@@ -21,6 +21,8 @@ enum {
     STAGED_ROWS = 384, // of a block whose operands are packed, or whose sums are finished in a buffer
     STAGED_COLUMNS = 1024,
     PART_BYTES = 256 << 10, // of `b`, packed at a time
+    DOT_ROWS = 8,           // up to so many rows, and twice that for 16 bits, it pays to transpose `b` in registers
+    DOT_SIDE = 64,          // if it has so many rows and columns
     SMALL_MATRIX = 1024,    // elements; smaller matrices are cast a whole batch at once
 };
 
@@ -31,6 +33,7 @@ typedef struct {
     ct_matmul_kernel kernel, add_chain;
     int64_t itemsize, chain;
     bool needs_scratch;
+    bool reads_columns; // the kernel runs down each column of `b` from end to end
     const ct_loop *batch;
     int64_t matrices;
     int64_t block_rows, block_columns, row_blocks, column_blocks;
@@ -183,9 +186,9 @@ static ct_status run_range(const void *job, int64_t begin, int64_t end) {
 
 // Cuts the result into at least the given numbers of near-equal blocks, if it is large enough.
 static void cut(plan *p, int64_t row_blocks, int64_t column_blocks) {
-    int64_t rows = p->whole.rows, columns = p->whole.columns;
+    int64_t rows = p->whole.rows, columns = p->whole.columns, unit = p->reads_columns ? 32 : 16;
     p->block_rows = row_blocks == 1 ? rows : ct_round_up(ct_ceil_div(rows, row_blocks), 2);
-    p->block_columns = column_blocks == 1 ? columns : ct_round_up(ct_ceil_div(columns, column_blocks), 16);
+    p->block_columns = column_blocks == 1 ? columns : ct_round_up(ct_ceil_div(columns, column_blocks), unit);
     p->row_blocks = ct_ceil_div(rows, p->block_rows);
     p->column_blocks = ct_ceil_div(columns, p->block_columns);
 }
@@ -195,7 +198,7 @@ static void choose_blocks(plan *p, int64_t threads) {
     int64_t rows = p->whole.rows, columns = p->whole.columns, height = BLOCK_ROWS, width = BLOCK_COLUMNS;
     if (p->needs_scratch && rows > CT_FEW_ROWS)
         width = ct_min(width, ct_matmul_width(p->whole.depth, p->itemsize));
-    if (p->staging && rows > CT_FEW_ROWS) { // a packed `a` is made again for each block of columns
+    if (p->staging && rows > CT_FEW_ROWS && !p->reads_columns) { // a packed `a` is made again for each block of columns
         height = STAGED_ROWS;
         width = p->staging->a.pack ? STAGED_COLUMNS : ct_min(width, STAGED_COLUMNS / 2);
     }
@@ -207,7 +210,7 @@ static void choose_blocks(plan *p, int64_t threads) {
         if (items % threads == 0 || items >= 8 * threads ||
             cost_of(p->block_rows, p->block_columns, p->whole.depth) < 2 * SHARE_COST)
             return;
-        if (p->block_rows >= p->block_columns)
+        if (p->block_rows >= p->block_columns && !p->reads_columns)
             row_blocks++;
         else
             column_blocks++;
@@ -272,8 +275,11 @@ static ct_status share_out_chains(plan *p) {
 
 static bool has_long_sums(const plan *p) {
     const ct_matmul_args *w = &p->whole;
+    // A single row takes several of a column's chains at once.
+    if (p->reads_columns && p->chain == CT_CHAIN && w->rows == 1)
+        return false;
     // A sum of scaled rows may be wide: cut by chains, each thread reads whole rows.
-    bool is_narrow = ct_max(w->rows, w->columns) <= CT_CHAIN || (!p->needs_scratch && p->chain == CT_CHAIN);
+    bool is_narrow = ct_max(w->rows, w->columns) <= CT_CHAIN || (!p->needs_scratch && !p->reads_columns);
     return p->add_chain && p->matrices == 1 && w->depth >= 8 * p->chain && ct_num_threads() > 1 && is_narrow &&
            w->rows * w->columns <= SMALL_RESULT && cost_of(w->rows, w->columns, w->depth) >= 2 * SHARE_COST;
 }
@@ -309,18 +315,37 @@ static void transpose_column(ct_matmul_args *w, ct_loop *batch, ct_dtype stored[
     stored[B] = dtype_of_a;
 }
 
-static void choose_kernel(plan *p, ct_dtype dtype, int64_t b_itemsize) {
-    const ct_matmul_kernels *kernels = CT_CURRENT_TABLE(matmul)->matmul[dtype];
-    const ct_matmul_args *w = &p->whole;
+// Kernels widen a 16-bit `b` themselves, if its rows or its columns lie along memory.
+static ct_format format_of(ct_matrix b, ct_dtype stored, ct_dtype dtype) {
+    if (dtype != CT_F32 || (b.step != 2 && b.stride != 2))
+        return CT_AS_COMPUTED;
+    return stored == CT_F16 ? CT_AS_FLOAT16 : stored == CT_BF16 ? CT_AS_BFLOAT16 : CT_AS_COMPUTED;
+}
+
+static void choose_kernel(plan *p, const ct_dtype stored[OPERANDS], ct_dtype dtype, bool is_inner_product) {
+    const ct_matmul_table *table = CT_CURRENT_TABLE(matmul);
+    const ct_matmul_kernels *kernels = table->matmul[dtype];
+    ct_matmul_args *w = &p->whole;
     p->chain = CT_CHAIN;
     if (!kernels) {
         p->kernel = multiply_integers;
         return;
     }
     p->add_chain = kernels->add_chain;
-    if (w->rows == 1 && w->b.step == b_itemsize && w->b.stride != b_itemsize) {
-        p->kernel = kernels->dots;
+    const int64_t b_itemsize = ct_itemsize(stored[B]);
+    const bool by_columns = w->b.step == b_itemsize && w->b.stride != b_itemsize;
+    if (is_inner_product && by_columns) {
+        p->kernel = table->dots[dtype]->inner;
         p->chain = CT_DOT_CHAIN;
+        p->reads_columns = true;
+        return;
+    }
+    w->b_format = format_of(w->b, stored[B], dtype);
+    const bool has_few_rows = w->rows <= (w->b_format == CT_AS_COMPUTED ? DOT_ROWS : 2 * DOT_ROWS) &&
+                              w->a.stride == ct_itemsize(stored[A]) && w->columns >= DOT_SIDE && w->depth >= DOT_SIDE;
+    if (by_columns && (w->rows == 1 || has_few_rows)) {
+        p->kernel = table->dots[dtype]->dots;
+        p->reads_columns = true;
     } else if (w->rows == 1 && w->b.stride == b_itemsize) {
         p->kernel = kernels->row_sums;
     } else {
@@ -333,9 +358,9 @@ static void choose_kernel(plan *p, ct_dtype dtype, int64_t b_itemsize) {
 static void plan_staging(plan *p, staging *s, const ct_dtype stored[OPERANDS], ct_dtype dtype, ct_update update) {
     const ct_matmul_args *w = &p->whole;
     ct_plan_cast(&s->a, w->a, stored[A], dtype);
-    ct_plan_cast(&s->b, w->b, stored[B], dtype);
+    ct_plan_cast(&s->b, w->b, w->b_format == CT_AS_COMPUTED ? stored[B] : dtype, dtype);
     ct_plan_delivery(&s->out, w->out, stored[OUT], dtype, update);
-    if (p->chain == CT_DOT_CHAIN || !(s->a.pack || s->b.pack))
+    if (p->reads_columns || !(s->a.pack || s->b.pack))
         s->part_terms = CT_DOT_CHAIN;
     else
         s->part_terms = s->b.by_columns && w->rows <= STAGED_ROWS / 4 ? 4 * CT_CHAIN : CT_CHAIN;
@@ -354,8 +379,9 @@ static ct_matrix matrix_of(const ct_view *view) {
 }
 
 // No size is zero. The bias has the dtype `dtype`, and its columns are adjacent or all the same.
-static ct_status multiply(const ct_view *const views[OPERANDS], ct_dtype dtype, ct_update update) {
+static ct_status multiply(const ct_view *const views[OPERANDS], ct_dtype dtype, const ct_matmul_call *call) {
     const ct_view *out = views[OUT];
+    const ct_update update = call->update;
     int ndim = out->shape.ndim;
     ct_loop batch;
     ct_dtype stored[OPERANDS] = {out->dtype, views[A]->dtype, views[B]->dtype};
@@ -380,10 +406,11 @@ static ct_status multiply(const ct_view *const views[OPERANDS], ct_dtype dtype, 
         p.matrices = ct_loop_tiles(&batch);
     }
     transpose_column(&p.whole, &batch, stored, p.itemsize);
-    choose_kernel(&p, dtype, ct_itemsize(stored[B]));
+    choose_kernel(&p, stored, dtype, call->is_inner_product);
     staging s;
     bool has_gaps = p.whole.columns > 1 && p.whole.out.stride != p.itemsize;
-    if (stored[OUT] != dtype || stored[A] != dtype || stored[B] != dtype || has_gaps || update != CT_OVERWRITE)
+    bool casts_b = stored[B] != dtype && p.whole.b_format == CT_AS_COMPUTED;
+    if (stored[OUT] != dtype || stored[A] != dtype || casts_b || has_gaps || update != CT_OVERWRITE)
         plan_staging(&p, &s, stored, dtype, update);
     return has_long_sums(&p) ? share_out_chains(&p) : share_out_blocks(&p);
 }
@@ -407,35 +434,23 @@ static bool has_small_matrices(const ct_view *view) {
     return size[-1] * size[-2] < SMALL_MATRIX;
 }
 
-static ct_status multiply_then_cast(const ct_view *const views[OPERANDS], ct_dtype dtype) {
+static ct_status multiply_then_cast(const ct_view *const views[OPERANDS], ct_dtype dtype, const ct_matmul_call *call) {
     ct_view sums;
     ct_status status = ct_temporary_new(&sums, dtype, &views[OUT]->shape, NULL);
-    status =
-        status ? status : multiply((const ct_view *[]){&sums, views[A], views[B], views[BIAS]}, dtype, CT_OVERWRITE);
+    status = status ? status : multiply((const ct_view *[]){&sums, views[A], views[B], views[BIAS]}, dtype, call);
     status = status ? status : ct_copy(views[OUT], &sums);
     ct_temporary_free(&sums);
     return status;
 }
 
-static bool runs_along_one_dim(const ct_view *view) {
-    int forwards = 0, backwards = 0;
-    for (int d = 0; d < view->shape.ndim; d++) {
-        forwards += view->shape.size[d] > 1 && view->stride[d] == 1;
-        backwards += view->shape.size[d] > 1 && view->stride[d] == -1;
-    }
-    return forwards == 1 && !backwards;
-}
-
 // Whether an operand is copied whole before the product, and not packed during it.
-static bool is_copied_first(const ct_view *const views[OPERANDS], int i, ct_dtype dtype) {
+static bool is_copied_first(const ct_view *const views[OPERANDS], int i, ct_dtype dtype, bool is_inner_product) {
     const ct_view *view = views[i];
     if (i == BIAS)
         return view && (view->dtype != dtype || (uint64_t)ct_broadcast_stride(view, 1, 0) > 1);
-    if (view->dtype == dtype)
-        return false;
-    const int64_t *result = views[OUT]->shape.size + views[OUT]->shape.ndim;
-    // By Note [Matmul order] a single row's sums follow the layout. For a cast operand, that is its dense copy's.
-    return has_small_matrices(view) || ((result[-1] == 1 || result[-2] == 1) && !runs_along_one_dim(view));
+    // By Note [Matmul order] an inner product's sums follow the layout. For a cast operand, that is its dense copy's.
+    const bool has_gaps = is_inner_product && view->stride[view->shape.ndim - (i == A ? 1 : 2)] != 1;
+    return view->dtype != dtype && (has_small_matrices(view) || has_gaps);
 }
 
 static ct_status multiply_no_terms(const ct_matmul_call *call) {
@@ -458,14 +473,14 @@ ct_status ct_matmul(const ct_matmul_call *call) {
     ct_status status = CT_OK;
     for (int i = A; i < OPERANDS; i++) {
         temporaries[i].data = NULL;
-        if (status == CT_OK && is_copied_first(views, i, dtype)) {
+        if (status == CT_OK && is_copied_first(views, i, dtype, call->is_inner_product)) {
             status = copy_whole(&temporaries[i], &copies[i], views[i], dtype, i != BIAS);
             views[i] = &copies[i];
         }
     }
     bool casts_last = call->out->dtype != dtype && call->update == CT_OVERWRITE && has_small_matrices(call->out);
     if (status == CT_OK)
-        status = casts_last ? multiply_then_cast(views, dtype) : multiply(views, dtype, call->update);
+        status = casts_last ? multiply_then_cast(views, dtype, call) : multiply(views, dtype, call);
     for (int i = A; i < OPERANDS; i++)
         if (temporaries[i].data)
             ct_temporary_free(&temporaries[i]);

@@ -8,6 +8,7 @@ typedef enum { CT_OVERWRITE, CT_ADD_TO, CT_SUBTRACT_FROM } ct_update;
 typedef struct {
     const ct_view *out, *a, *b, *bias;
     ct_update update;
+    bool is_inner_product; // of two vectors, which has an order of its own
 } ct_matmul_call;
 
 // out = a @ b + bias, or with `update`, out += or -= that. `bias` may be NULL. The others have at least two dims, and

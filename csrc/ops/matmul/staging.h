@@ -1,9 +1,9 @@
 // What lies between a product's kernels and operands that they cannot use as they lie.
 //
-// Note [Packing step]: kernels read matrices of the compute dtype. Any other operand has a packer, which makes a part
-// of it at a time, in a buffer that stays in cache. A packer is told the part's coordinates, not just its address, so
-// it need not be a cast: it could apply the scales of quantised rows, or gather the patches of an image. Parts are cut
-// only between chains, so packing changes no bit.
+// Note [Packing step]: kernels read matrices of the compute dtype, and a `b` of 16-bit floats (ct_format). Any other
+// operand has a packer, which makes a part of it at a time, in a buffer that stays in cache. A packer is told the
+// part's coordinates, not just its address, so it need not be a cast: it could apply the scales of quantised rows, or
+// gather the patches of an image. Parts are cut only between chains, so packing changes no bit.
 #pragma once
 
 #include "ops/matmul/matmul.h"

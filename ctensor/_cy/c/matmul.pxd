@@ -13,5 +13,6 @@ cdef extern from "ops/matmul/matmul.h":
         const ct_view *b
         const ct_view *bias
         ct_update update
+        bint is_inner_product
     ct_status ct_matmul(const ct_matmul_call *call)
     int64_t ct_spin_fmas(ct_dtype dtype, int64_t rounds) nogil

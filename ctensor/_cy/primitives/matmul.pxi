@@ -66,6 +66,7 @@ cpdef Tensor matmul_add(Tensor a, Tensor b, Tensor bias=None, str op="matmul"):
         as_matrices(&right, b, False, b_is_vector),
         as_matrices(&addend, bias, a_is_vector, b_is_vector),
         CT_OVERWRITE,
+        a_is_vector and b_is_vector and op != "linear",
     )
     cdef int64_t work = min(numel_of(out), 1 << 30) * (1 + min(left.shape.size[left.shape.ndim - 1], 1 << 30) // 8)
     launch(<void *>ct_matmul, &call, work, NEW_RESULT, op, out, a, b, bias)

@@ -3,6 +3,7 @@
 #include "ops/matmul/kernels/pack.h"
 #include "ops/matmul/kernels/peak.h"
 #include "ops/matmul/kernels/row.h"
+#include "ops/matmul/kernels/widen.h"
 
 enum { COMPACT_BYTES = 16 << 10 }; // an operand that spans no more than this gains nothing by packing
 
@@ -128,12 +129,16 @@ static panels lay_out_panels(const ct_matmul_args *p) {
     int64_t whole = p->columns / PANEL * PANEL;
     elem *packed = (elem *)p->scratch;
     bool is_dense = p->b.step == PANEL * ELEM_SIZE;
-    if (p->b.stride == ELEM_SIZE && (is_dense || p->depth * ct_abs(p->b.step) <= COMPACT_BYTES)) {
+    const bool is_widened = size_in(p->b_format) != ELEM_SIZE;
+    if (!is_widened && p->b.stride == ELEM_SIZE && (is_dense || p->depth * ct_abs(p->b.step) <= COMPACT_BYTES)) {
         if (whole < p->columns)
             pack_panels(packed, ct_matrix_from(p->b, 0, whole), p->depth, p->columns - whole);
         return (panels){p->b.data, p->scratch, p->b.step, PANEL * ELEM_SIZE, p->scratch};
     }
-    pack_panels(packed, p->b, p->depth, p->columns);
+    if (is_widened)
+        widen_panels(packed, p->b, p->depth, p->columns, p->b_format);
+    else
+        pack_panels(packed, p->b, p->depth, p->columns);
     return (panels){p->scratch, (char *)(packed + whole * p->depth), PANEL * ELEM_SIZE, p->depth * PANEL * ELEM_SIZE,
                     p->scratch};
 }
@@ -196,14 +201,14 @@ static void multiply_narrow(const ct_matmul_args *p) {
 
 static void general(const ct_matmul_args *args) {
     // A few rows times a wide matrix: packing it would cost more than the arithmetic.
-    if (args->rows <= CT_FEW_ROWS && args->b.stride == ELEM_SIZE && args->columns >= 4 * PANEL &&
+    if (args->rows <= CT_FEW_ROWS && args->b.stride == size_in(args->b_format) && args->columns >= 4 * PANEL &&
         args->depth * ct_abs(args->b.step) > COMPACT_BYTES) {
         row_sums(args);
         return;
     }
     // A few rows times a transposed matrix: it is cheaper to transpose the rows and the result than the matrix.
-    bool transposes = args->rows <= PANEL && args->rows < args->columns && args->b.step == ELEM_SIZE &&
-                      args->b.stride != ELEM_SIZE && args->depth >= 8 * args->rows;
+    bool transposes = args->b_format == CT_AS_COMPUTED && args->rows <= PANEL && args->rows < args->columns &&
+                      args->b.step == ELEM_SIZE && args->b.stride != ELEM_SIZE && args->depth >= 8 * args->rows;
     const ct_matmul_args p = transposes ? ct_matmul_transposed(args) : *args;
     int64_t depth = transposes ? CT_PANELS_BYTES / (PANEL * ELEM_SIZE) : CT_CHAIN;
     int64_t width = ct_matmul_width(p.depth, ELEM_SIZE);
@@ -216,4 +221,4 @@ static void general(const ct_matmul_args *args) {
     }
 }
 
-CT_EXPORT_KERNELS(matmul) = {general, dots, row_sums, add_chain, spin};
+CT_EXPORT_KERNELS(matmul) = {general, row_sums, add_chain, spin};
