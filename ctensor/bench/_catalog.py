@@ -71,6 +71,30 @@ LINEAR = Kernel(
     lambda x, square, gain: x @ square.T + gain,
     **_BY_SQUARE,
 )
+
+
+def _narrow_linear(lib: Any, x: Any, weight: Any) -> Any:
+    return lib.nn.functional.linear(x.to(weight.dtype), weight).float()
+
+
+def _int8_layer(lib: Any, x: Any, quantized: Any) -> Formula | None:
+    if not hasattr(lib.nn, "Int8Linear"):
+        return None
+    linear = lib.nn.Linear(*quantized.shape, bias=False, device="meta")
+    linear.weight = lib.nn.Parameter(quantized.float())
+    layer = lib.nn.Int8Linear.from_linear(linear)
+    return lambda: layer(x)
+
+
+_NARROW: dict[str, Any] = _BY_SQUARE | {"dtypes": ("float32",)}
+LINEAR_FLOAT16 = Kernel("weights", "linear_float16", lambda lib, x, half: _narrow_linear(lib, x, half), **_NARROW)
+LINEAR_BFLOAT16 = Kernel(
+    "weights",
+    "linear_bfloat16",
+    lambda lib, x, bfloat_bits: _narrow_linear(lib, x, bfloat_bits.view(lib.bfloat16)),
+    **_NARROW,
+)
+LINEAR_INT8 = Kernel("weights", "linear_int8", _int8_layer, stateful=True, **_NARROW)
 SCORES = _portable(
     "matmul",
     "scores",
@@ -290,6 +314,12 @@ WORKLOADS = (
     Workload(LINEAR, "few rows", (8, 1024)),
     Workload(LINEAR, "batch", (8, 128, 128)),
     Workload(SCORES, "batch", (16, 128, 32)),
+    Workload(LINEAR_FLOAT16, "one row", (1, 2048)),
+    Workload(LINEAR_BFLOAT16, "one row", (1, 2048)),
+    Workload(LINEAR_BFLOAT16, "few rows", (4, 1024)),
+    Workload(LINEAR_BFLOAT16, "batch", (64, 384)),
+    Workload(LINEAR_INT8, "one row", (1, 2048)),
+    Workload(LINEAR_INT8, "batch", (64, 384)),
     Workload(CUMSUM, "long rows", LARGE, 1),
     Workload(CUMSUM, "short rows", TALL, 1),
     Workload(CUMSUM, "wide columns", LARGE, 0),

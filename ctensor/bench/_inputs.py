@@ -50,6 +50,10 @@ def _near_one(rng: np.random.Generator, count: int, dtype: str) -> Array:
     return 1 + rng.uniform(-1e-3, 1e-3, count) if dtype.startswith("float") else np.ones(count)
 
 
+def _bfloat16_bits(rng: np.random.Generator, count: int, dtype: str) -> Array:
+    return rng.standard_normal(count, np.float32).view(np.int32) >> 16
+
+
 @dataclass(frozen=True)
 class Operand:
     """How to make an argument that formulas ask for."""
@@ -66,6 +70,10 @@ OPERANDS = {
     "w": Operand(shape=lambda workload: workload.size),  # broadcasts along `dim`
     "gain": Operand(shape=lambda workload: workload.shape[-1:]),
     "square": Operand(shape=lambda workload: workload.shape[-1:] * 2),
+    # Narrow weights. NumPy has no bfloat16, so that one is given as its bits.
+    "half": Operand(shape=lambda workload: workload.shape[-1:] * 2, dtype="float16"),
+    "bfloat_bits": Operand(_bfloat16_bits, shape=lambda workload: workload.shape[-1:] * 2, dtype="int16"),
+    "quantized": Operand(shape=lambda workload: workload.shape[-1:] * 2, dtype="int8"),
     "mask": Operand(dtype="bool"),
     "rows": Operand(shape=lambda workload: workload.shape[:1], dtype="int64", bound=lambda workload: workload.shape[0]),
     "columns": Operand(dtype="int64", bound=lambda workload: workload.shape[-1]),  # one for each element

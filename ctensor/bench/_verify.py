@@ -62,6 +62,20 @@ def _training(x: Tensor, y: Tensor) -> Iterator[Tensor]:
             yield from (loss, weight, gain)
 
 
+def _narrow_weights() -> Iterator[Tensor]:
+    """Linear layers in 16 bits and in int8, on one row, a few and many."""
+    x, weight = _reals((19, 301), 7, ct.float32), _reals((83, 301), 8, ct.float32)
+    linear = ct.nn.Linear(301, 83, device="meta")
+    linear.weight, linear.bias = ct.nn.Parameter(weight), ct.nn.Parameter(weight[:, 0])
+    quantized = ct.nn.Int8Linear.from_linear(linear)
+    for rows in (x[:1], x[:3], x):
+        yield quantized(rows)
+        for dtype in (ct.float16, ct.bfloat16):
+            narrow = weight.to(dtype)
+            for laid_out in (narrow, narrow.t().contiguous().t()):
+                yield functional.linear(rows.to(dtype), laid_out).float()
+
+
 def _results() -> Iterator[Tensor]:
     source = ct.Generator().manual_seed(1)
     fused = ct.compile(lambda x, y: ((x - y).tanh() * x).sum(1), fullgraph=True)
@@ -77,6 +91,7 @@ def _results() -> Iterator[Tensor]:
             yield from (draw(shape, generator=source, dtype=dtype) for draw in (ct.rand, ct.randn))
         x = _reals(_SHARED_SHAPE, 6, dtype)
         yield from (x.sum(), x.sum(0), x.var(1), x[:5] @ x.t())
+    yield from _narrow_weights()
     yield from (ct.randperm(1000, generator=source), ct.randint(1000, (1000,), generator=source))
 
 

@@ -9,6 +9,7 @@
 #include "ops/map/join.h"
 #include "ops/map/map.h"
 #include "ops/map/sequence.h"
+#include "ops/matmul/int8.h"
 #include "ops/matmul/matmul.h"
 #include "ops/optim/optim.h"
 #include "ops/random/random.h"
@@ -197,6 +198,19 @@ static void matmuls(problem p) {
     }
 }
 
+static void int8_layers(problem p) {
+    const int64_t columns = 1 + random_bits() % 90, blocks = ct_ceil_div(columns, CT_INT8_BLOCK);
+    const int64_t groups = ct_ceil_div(p.width, CT_INT8_GROUP), unit = CT_INT8_BLOCK * CT_INT8_GROUP;
+    const ct_view x = sample(CT_F32, p.rows, p.width, CONTIGUOUS, p.kind), out = blank(CT_F32, p.rows, columns);
+    ct_view weight = sample(CT_I8, blocks, groups * unit, CONTIGUOUS, p.kind);
+    ct_view scale = sample(CT_F32, 1, columns, CONTIGUOUS, ORDINARY);
+    weight.shape = (ct_shape){4, {blocks, groups, CT_INT8_BLOCK, CT_INT8_GROUP}};
+    ct_set_contiguous_strides(&weight);
+    ct_view_squeeze(&scale, ct_dim_bit(0));
+    RUN(ct_int8_linear(&(ct_int8_call){&out, &x, &weight, &scale, p.rows % 2 ? &scale : NULL}));
+    record(&out);
+}
+
 static void sorts(problem p) {
     const ct_view x = operand(p);
     for (int dim = 0; dim < 2; dim++) {
@@ -352,7 +366,8 @@ static const struct {
     {"reduce", reductions, NUMBERS, 50000},
     {"scan", scans, FLOATS | 1 << CT_I32, 5000},
     {"lines", lines, FLOATS, 9000},
-    {"matmul", matmuls, FLOATS | 1 << CT_I32, 50000},
+    {"matmul", matmuls, FLOATS | 1 << CT_F16 | 1 << CT_BF16 | 1 << CT_I32, 50000},
+    {"int8", int8_layers, 1 << CT_F32, 9000},
     {"sort", sorts, NUMBERS, 50000},
     {"index", transfers, NUMBERS | 1 << CT_F16, 9000},
     {"mask", masks, NUMBERS, 9000},

@@ -48,9 +48,30 @@ typedef struct {
     ct_matmul_kernel inner; // two vectors
 } ct_dots_kernels;
 
+// What is known of a quantised row. See Note [Int8 products].
+typedef struct {
+    float scale;
+    int32_t total; // of its elements
+} ct_int8_row;
+
+typedef struct {
+    int64_t rows, columns, groups;
+    const int8_t *x, *weight; // a row of `x` is a whole number of groups
+    const ct_int8_row *of_rows;
+    const float *scale, *bias; // `bias` may be NULL
+    float *out;
+    int64_t out_step; // in elements
+} ct_int8_args;
+
+typedef struct {
+    ct_int8_row (*quantise)(int8_t *to, const float *x, int64_t depth); // fills the last group with zeros
+    void (*multiply)(const ct_int8_args *);
+} ct_int8_kernels;
+
 typedef struct {
     const ct_matmul_kernels *matmul[CT_DTYPE_COUNT];
     const ct_dots_kernels *dots[CT_DTYPE_COUNT];
+    const ct_int8_kernels *int8[CT_DTYPE_COUNT];
 } ct_matmul_table;
 
 extern const ct_matmul_table ct_matmul_tables[CT_ISA_COUNT];

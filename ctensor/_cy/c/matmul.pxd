@@ -16,3 +16,13 @@ cdef extern from "ops/matmul/matmul.h":
         bint is_inner_product
     ct_status ct_matmul(const ct_matmul_call *call)
     int64_t ct_spin_fmas(ct_dtype dtype, int64_t rounds) nogil
+
+cdef extern from "ops/matmul/int8.h":
+    ctypedef struct ct_int8_call:
+        const ct_view *out
+        const ct_view *x
+        const ct_view *weight
+        const ct_view *scale
+        const ct_view *bias
+    bint ct_int8_accepts(const ct_int8_call *call)
+    ct_status ct_int8_linear(const ct_int8_call *call)

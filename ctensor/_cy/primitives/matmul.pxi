@@ -146,6 +146,31 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     return matmul_add(input, matrix_transpose(weight) if weight.v.shape.ndim == 2 else weight, bias, "linear")
 
 
+def launch_int8_linear(Tensor x not None, Tensor weight not None, Tensor scale not None, Tensor bias):
+    """Return a linear layer's result, by Note [Int8 products]. The operands are contiguous."""
+    check_unchanged(x.v.shape.ndim > 0 and scale.v.shape.ndim == 1, x)
+    cdef ct_shape shape
+    ct_shape_copy(&shape, &x.v.shape)
+    shape.size[shape.ndim - 1] = scale.v.shape.size[0]
+    cdef Tensor out = uninitialised(&shape, CT_F32, "Int8Linear")
+    cdef ct_view rows, packed, scales, addend
+    cdef ct_int8_call call = ct_int8_call(
+        &out.v,
+        as_matrices(&rows, x, False, False),
+        as_matrices(&packed, weight, False, False),
+        as_matrices(&scales, scale, False, False),
+        as_matrices(&addend, bias, False, False),
+    )
+    if not ct_int8_accepts(&call):
+        raise RuntimeError(
+            f"Int8Linear: input {shape_of(x)}, packed weight {shape_of(weight)} of {dtype_name(weight.v.dtype)}, "
+            f"scale {shape_of(scale)} and bias {None if bias is None else shape_of(bias)} do not fit together"
+        )
+    cdef int64_t work = min(numel_of(out), 1 << 30) * (1 + rows.shape.size[shape.ndim - 1] // 32)
+    launch(<void *>ct_int8_linear, &call, work, NEW_RESULT, "Int8Linear", out, x, weight, (scale, bias))
+    return out
+
+
 def _spin_fmas(bint in_float64):
     """Run FMAs on registers for a few milliseconds, and return how many. The benchmark's peak comes from this."""
     cdef int64_t count
