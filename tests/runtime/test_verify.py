@@ -7,7 +7,7 @@ import ctensor as ct
 from ctensor.bench import cli
 
 # A change to the last bit of any result changes this. If that is intended, paste in what the command now prints.
-DIGEST = "e41a26aea8416bfa54a8f5675b4866a2"
+DIGEST = "7b2fbcaf01aa05165c739b35d8da62bc"
 
 
 @pytest.mark.parametrize("count", [1, 3])

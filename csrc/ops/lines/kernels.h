@@ -7,6 +7,9 @@
 // there are at most CT_SHORT_RUN terms. A lane adds up bands of 8 terms, and adds the bands in float64; the lanes are
 // then folded by halving. An only lane that sums float32 terms in float64 throughout needs no bands. A line longer than
 // CT_CHUNK is cut into pieces, whose totals the driver adds.
+//
+// softmax and its kin keep their bits when -inf is appended. So they always have 16 lanes, and their pieces are added
+// by halving from a power of two.
 #pragma once
 
 #include "core/dispatch.h"
@@ -37,6 +40,8 @@ typedef enum {
     CT_LOG_SOFTMAX_BACKWARD,
     CT_LINE_OP_COUNT,
 } ct_line_op;
+
+CT_INLINE bool ct_is_softmax_kin(ct_line_op op) { return op >= CT_LOGSUMEXP; }
 
 // What is known of some lines. An array has `pitch` entries to a row, a multiple of 16, of which `count` matter.
 typedef struct {

@@ -37,7 +37,8 @@ static void plan_positions(ct_line_plan *plan) {
     loop->axis[0] = along;
     plan->lanes = along.size > CT_SHORT_RUN ? CT_LINE_LANES : 1;
     plan->pieces = ct_loop_tiles(loop);
-    plan->pieces_per_span = ct_max(CT_CHUNK / along.tile, ct_min(plan->pieces / SPANS, MAX_SPAN));
+    const int64_t longest_span = ct_is_softmax_kin(call->op) ? 1 : MAX_SPAN; // see Note [Line order]
+    plan->pieces_per_span = ct_max(CT_CHUNK / along.tile, ct_min(plan->pieces / SPANS, longest_span));
     plan->spans = ct_ceil_div(plan->pieces, plan->pieces_per_span);
 }
 
@@ -150,7 +151,7 @@ static void plan_steps(ct_line_plan *plan) {
     plan->keeps = (needs_buffer && op == CT_SOFTMAX) || plan->call->weight_grad;
     plan->kept_shift = plan->call->weight_grad && plan->writes_rows ? 3 : 0; // 8 rows to a sum, as in a band
     const ct_lines_table *table = CT_CURRENT_TABLE(lines);
-    plan->steps = (op < CT_LOGSUMEXP ? table->moments : table->softmax)[plan->dtype]->steps[op];
+    plan->steps = (ct_is_softmax_kin(op) ? table->softmax : table->moments)[plan->dtype]->steps[op];
 }
 
 // Memory would idle during the arithmetic. So the last sweep that sums, which has the most of it, prefetches the next

@@ -186,7 +186,7 @@ static ct_status run_step(tile_job *job, workspace *w) {
         sweep_spans(job, w, 0, spans);
     const int64_t size = CT_LINE_TOTALS * job->lines.pitch;
     for (int64_t half; step->totals && spans > 1; spans = half) {
-        half = (spans + 1) / 2;
+        half = ct_is_softmax_kin(plan->call->op) ? (int64_t)1 << (63 - __builtin_clzll(spans - 1)) : (spans + 1) / 2;
         for (int64_t span = half; span < spans; span++)
             combine_totals(job, job->lines.totals + (span - half) * size, job->lines.totals + span * size);
     }

@@ -353,10 +353,44 @@ CT_INLINE void tally_all_columns(ct_sweep_args *args, sweep how, const band *b) 
         tally_columns(args, how, b, 1, at, LANES == 1 ? 1 : ct_min(LANES, args->count - at));
 }
 
+// Short lines in the order of long ones: all their lanes at once, of which each has at most two terms.
+CT_INLINE void tally_short_columns(ct_sweep_args *args, sweep how, int64_t at, int64_t n) {
+    site s;
+    stash passed;
+    wide_vec lanes[CT_LINE_LANES][2];
+    const int64_t length = args->length;
+    place(&s, &(site){args, false, .prefetches = ALONG_BAND, .stash = passed.values}, 1, at, n);
+    for (int64_t row = 0; how.batch && row < length; row++) {
+        enter_row(&s, row), s.slot = row * LANES;
+        how.batch(&s, 1);
+    }
+    int64_t count = 0;
+    do {
+        tally t = empty_tally(how);
+        for (int64_t row = count; row < length; row += CT_LINE_LANES) {
+            keep_pace(args, how, n);
+            enter_row(&s, row), s.slot = row * LANES;
+            how.formula(&s, &t);
+        }
+        EACH(k, how.totals)
+            lanes[count][k] = w_from(t.narrow[k]);
+    } while (++count < ct_min(length, CT_LINE_LANES));
+    for (int64_t half = CT_LINE_LANES / 2; half > 0; count = ct_min(count, half), half /= 2)
+        for (int64_t lane = half; lane < count; lane++)
+            EACH(k, how.totals)
+                add_wide(&lanes[lane - half][k], lanes[lane][k]);
+    EACH(k, how.totals)
+        w_store(args->totals + k * args->pitch + at, lanes[0][k]);
+}
+
 CT_INLINE void sweep_columns(const ct_sweep_args *shared, sweep how) {
     ct_sweep_args args = *shared;
     if (!how.totals) {
         write_rows(&args, how, false);
+        return;
+    }
+    if (how.kind == NARROW_SUMS && args.lanes == 1 && !args.is_one_lane) {
+        FOR_EACH_VECTOR(args.count, tally_short_columns, &args, how);
         return;
     }
     const int64_t lanes = how.kind == PEAK ? 1 : args.lanes, size = how.totals * args.pitch;
