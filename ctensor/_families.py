@@ -140,6 +140,14 @@ class Matrices(Family):
         return names if bias is None else _unified(names, bias.names, op)
 
 
+class Attention(Family):
+    """The batch dims of a query, a key and a value broadcast. Rows are the query's, and columns the value's."""
+
+    def names(self, operands: tuple[Any, ...], params: tuple[Any, ...], result: Tensor, op: str) -> Names:
+        q, k, v = (x.names for x in operands[:3])
+        return checked_names((*_unified(_unified(q[:-2], k[:-2], op), v[:-2], op), q[-2], v[-1]), result.ndim, op)
+
+
 class Locate(Family):
     """Indices broadcast to positions, which have the names of an index that is alone."""
 
@@ -176,5 +184,6 @@ RESHAPE = FromFirst(_reshaped_dims)
 SLICE = FromFirst(_sliced_dims)
 CAT, STACK = Join(stacks=False), Join(stacks=True)
 MATRICES = Matrices()
+ATTENTION = Attention()
 LOCATE = Locate()
 GATHER = Gather()

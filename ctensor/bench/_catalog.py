@@ -105,6 +105,22 @@ SCORES = _portable(
     largest=lambda shape: math.prod(shape[:-1]) * max(shape[-2:]),
 )
 
+
+def _attend(lib: Any, query: Any, key: Any, value: Any, is_causal: bool = False) -> Any:
+    return lib.nn.functional.scaled_dot_product_attention(query, key, value, is_causal=is_causal)
+
+
+_HEADS: dict[str, Any] = {"dtypes": FLOATS, "ndims": SCORES.ndims, "largest": SCORES.largest}
+ATTENTION = Kernel(
+    "attention",
+    "attention",
+    lambda lib, x, y: _attend(lib, x, y, y),
+    fmas=lambda shape: 2 * math.prod(shape) * shape[-2],
+    **_HEADS,
+)
+CAUSAL = Kernel("attention", "causal_fwd_bwd", lambda lib, x, y: _attend(lib, x, y, y, True), grad=("x", "y"), **_HEADS)
+DECODE = Kernel("attention", "decode", lambda lib, x, y: _attend(lib, y[..., :1, :], x, y), **_HEADS)
+
 CUMSUM = _portable("scan", "cumsum", lambda x, dim: x.cumsum(dim), one_dim=True)
 CUMPROD = _portable("scan", "cumprod", lambda near_one, dim: near_one.cumprod(dim), one_dim=True)
 CUMMAX = Kernel("scan", "cummax", lambda x, dim: x.cummax(dim), one_dim=True)
@@ -320,6 +336,9 @@ WORKLOADS = (
     Workload(LINEAR_BFLOAT16, "batch", (64, 384)),
     Workload(LINEAR_INT8, "one row", (1, 2048)),
     Workload(LINEAR_INT8, "batch", (64, 384)),
+    Workload(ATTENTION, "short heads", (2, 8, 128, 32)),
+    Workload(CAUSAL, "long heads", (1, 2, 256, 64)),
+    Workload(DECODE, "one query", (1, 4, 1024, 64)),
     Workload(CUMSUM, "long rows", LARGE, 1),
     Workload(CUMSUM, "short rows", TALL, 1),
     Workload(CUMSUM, "wide columns", LARGE, 0),

@@ -76,6 +76,16 @@ def _narrow_weights() -> Iterator[Tensor]:
                 yield functional.linear(rows.to(dtype), laid_out).float()
 
 
+def _attention(dtype: ct.dtype) -> Iterator[Tensor]:
+    """Few queries and many, past a block of keys, with shared heads and each kind of mask."""
+    for queries in (1, 67):
+        shapes = (4, queries, 19), (2, 131, 19), (2, 131, 5), (queries, 131)
+        q, k, v, bias = (_reals(shape, 7 + i, dtype).requires_grad_() for i, shape in enumerate(shapes))
+        for mask in (None, bias, bias > 0):
+            out = functional.scaled_dot_product_attention(q, k, v, mask, is_causal=mask is None, enable_gqa=True)
+            yield from (out, *ct.autograd.grad(out, (q, k, v), out.detach()))
+
+
 def _results() -> Iterator[Tensor]:
     source = ct.Generator().manual_seed(1)
     fused = ct.compile(lambda x, y: ((x - y).tanh() * x).sum(1), fullgraph=True)
@@ -89,6 +99,7 @@ def _results() -> Iterator[Tensor]:
             yield from (x @ y.t(), x[0] @ x.t(), x[:, 0] @ x, x[y > 0], fused(x, y))
             yield from _training(x, y)
             yield from (draw(shape, generator=source, dtype=dtype) for draw in (ct.rand, ct.randn))
+        yield from _attention(dtype)
         x = _reals(_SHARED_SHAPE, 6, dtype)
         yield from (x.sum(), x.sum(0), x.var(1), x[:5] @ x.t())
     yield from _narrow_weights()

@@ -2,6 +2,7 @@
 // command line and that the CPU has. .ci/ports compares the digests between architectures and compilers.
 #include "core/pool.h"
 #include "core/target.h"
+#include "ops/attention/attention.h"
 #include "ops/fused/fused.h"
 #include "ops/index/positions.h"
 #include "ops/index/transfer.h"
@@ -328,6 +329,24 @@ static void optim_steps(problem p) {
     }
 }
 
+// The rows are the keys, and there are as many queries as the keys are wide.
+static void attentions(problem p) {
+    const int64_t queries = ct_min(p.width, 70), keys = p.rows, width = p.width;
+    const ct_view q = sample(p.dtype, queries, width, CONTIGUOUS, ORDINARY), k = operand(p), v = operand(p);
+    const ct_view mask = sample(CT_BOOL, queries, keys, CONTIGUOUS, ORDINARY), stats = blank(p.dtype, queries, 2);
+    const ct_view out = blank(p.dtype, queries, width), of_q = blank(p.dtype, queries, width);
+    const ct_view of_k = blank(p.dtype, keys, width), of_v = blank(p.dtype, keys, width);
+    for (int causal = 0; causal < 2; causal++) {
+        ct_attention_call call = {{&q, &k, &v, causal ? NULL : &mask, NULL, &out, &stats, &q, &of_q, &of_k, &of_v},
+                                  0.25,
+                                  causal * 0.1,
+                                  causal};
+        RUN(ct_attend(&call));
+        RUN(ct_attend_backward(&call));
+        record(&out), record(&of_q), record(&of_k), record(&of_v);
+    }
+}
+
 // Results that outgrow the cache, and so are streamed.
 static void streams(void) {
     enum { ROWS = 2753, WIDTH = 1024 };
@@ -368,6 +387,7 @@ static const struct {
     {"lines", lines, FLOATS, 9000},
     {"matmul", matmuls, FLOATS | 1 << CT_F16 | 1 << CT_BF16 | 1 << CT_I32, 50000},
     {"int8", int8_layers, 1 << CT_F32, 9000},
+    {"attention", attentions, FLOATS, 9000},
     {"sort", sorts, NUMBERS, 50000},
     {"index", transfers, NUMBERS | 1 << CT_F16, 9000},
     {"mask", masks, NUMBERS, 9000},

@@ -7,7 +7,7 @@ import ctensor as ct
 from ctensor.bench import cli
 
 # A change to the last bit of any result changes this. If that is intended, paste in what the command now prints.
-DIGEST = "7b2fbcaf01aa05165c739b35d8da62bc"
+DIGEST = "a0f92ea49b5a6e200c6695522195db84"
 
 
 @pytest.mark.parametrize("count", [1, 3])

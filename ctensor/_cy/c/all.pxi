@@ -15,6 +15,7 @@ from libc.float cimport DBL_EPSILON, FLT_EPSILON
 from libc.stdint cimport INT64_MAX, UINT64_MAX, int64_t, uint32_t, uint64_t, uintptr_t
 from libc.string cimport memcpy
 
+from ctensor._cy.c.attention cimport *
 from ctensor._cy.c.base cimport *
 from ctensor._cy.c.convert cimport *
 from ctensor._cy.c.dlpack cimport *

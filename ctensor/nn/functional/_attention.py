@@ -5,59 +5,44 @@ from __future__ import annotations
 from math import inf, sqrt
 
 from ctensor import _core
-from ctensor._core import DType, Tensor, arange, cat, op, parse_tensor, where
+from ctensor._core import DType, Tensor, current_mode, op, parse_floats, parse_tensor, where
 from ctensor.nn.functional._dropout import check_probability, dropout
-from ctensor.nn.functional._precision import widened
+from ctensor.nn.functional._fused_attention import ATTENTION, OP, Settings, draw_kept, reserve_dropout
 
-_OP = "scaled_dot_product_attention"
-_CAUSAL_BLOCK = 64  # queries that attend together, to the keys that the last of them may see
+
+def _check_mask(mask: Tensor, dtype: DType, op: str) -> None:
+    if parse_tensor(mask, op).dtype not in (_core.bool, dtype, _core.float32):
+        raise RuntimeError(f"{op}: a mask must be bool, float32 or the query's {dtype}, not {mask.dtype}")
 
 
 def mask_as_bias(mask: Tensor, dtype: DType, op: str) -> Tensor:
     """Return the term to add to the scores. A bool mask is True where attention is allowed."""
-    if parse_tensor(mask, op).dtype == _core.bool:
-        return where(mask, _core.zeros((), dtype=dtype), -inf)
-    if mask.dtype not in (dtype, _core.float32):
-        raise RuntimeError(f"{op}: a mask must be bool, float32 or the query's {dtype}, not {mask.dtype}")
-    return mask
+    _check_mask(mask, dtype, op)
+    return where(mask, _core.zeros((), dtype=dtype), -inf) if mask.dtype == _core.bool else mask
 
 
-def attention_weights(
-    q: Tensor, k: Tensor, bias: Tensor | None, dropout_p: float, scale: float | None = None
-) -> Tensor:
-    scores = (q * (1 / sqrt(max(q.size(-1), 1)) if scale is None else scale)) @ k.mT
-    if bias is not None:
-        if _core.broadcast_shapes(scores.shape, bias.shape) != scores.shape:
-            raise RuntimeError(f"{_OP}: a mask of shape {tuple(bias.shape)} exceeds the scores, {tuple(scores.shape)}")
-        scores = scores + bias
-    return dropout(scores.softmax(-1), dropout_p)
+def attention_weights(q: Tensor, k: Tensor, bias: Tensor | None, dropout_p: float) -> Tensor:
+    """Return all the weights, for a caller that wants to see them."""
+    scores = (q * (1 / sqrt(q.size(-1)))) @ k.mT
+    return dropout((scores if bias is None else scores + bias).softmax(-1), dropout_p)
 
 
-def _causal_attention(q: Tensor, k: Tensor, v: Tensor, dropout_p: float, scale: float | None) -> Tensor:
-    """Block by block, which skips nearly all the scores above the diagonal."""
-    blocks, start = [], 0
-    for queries in q.split(_CAUSAL_BLOCK, -2):
-        end = start + queries.size(-2)
-        keys, values = k[..., :end, :], v[..., :end, :]
-        bias = mask_as_bias(arange(keys.size(-2)) <= arange(start, end)[:, None], q.dtype, _OP)
-        blocks.append(attention_weights(queries, keys, bias, dropout_p, scale) @ values)
-        start = end
-    return blocks[0] if len(blocks) == 1 else cat(blocks, -2)
+def _batch_of(q: tuple[int, ...], other: tuple[int, ...], shares_heads: bool) -> tuple[int, ...]:
+    """Return the batch dims of a key or a value, as if its heads were repeated for the queries that share them."""
+    if not shares_heads:
+        return other[:-2]
+    if min(len(q), len(other)) < 3:
+        raise IndexError(f"{OP}: enable_gqa needs heads along dim -3, which the shapes {q} and {other} lack")
+    if other[-3] == 0 or q[-3] % other[-3]:
+        raise RuntimeError(f"{OP}: the heads of shape {other} do not divide the query's {q[-3]}")
+    return (*other[:-3], q[-3])
 
 
-def _shared_among(heads: int, x: Tensor) -> Tensor:
-    if x.size(-3) == 0 or heads % x.size(-3):
-        raise RuntimeError(f"{_OP}: the heads of shape {tuple(x.shape)} do not divide the query's {heads}")
-    return x if x.size(-3) in (1, heads) else x.repeat_interleave(heads // x.size(-3), -3)
-
-
-def _laid_out_like(out: Tensor, query: Tensor) -> Tensor:
-    """Order the dims in memory as the query's are, so that the caller can undo its transpose and take a view."""
-    strides = query.stride()
-    if query.is_contiguous() or strides[-1] != 1 or min(strides) <= 0:
-        return out
-    order = [*sorted(range(3), key=lambda d: -strides[d]), 3]
-    return out.permute(order).contiguous().permute([order.index(d) for d in range(4)])
+def _broadcast(a: tuple[int, ...], b: tuple[int, ...]) -> tuple[int, ...] | None:
+    try:
+        return a if a == b else tuple(_core.broadcast_shapes(a, b))
+    except RuntimeError:
+        return None
 
 
 @op(module="nn.functional")
@@ -76,25 +61,36 @@ def scaled_dot_product_attention(
 
     `scale` defaults to `1 / sqrt(E)`. A bool mask is True where attention is allowed, and `is_causal` allows query i
     the keys up to i. A query that is allowed no key gives zeros. With `enable_gqa`, each head of the key and the
-    value, along dim -3, serves a run of the query's.
+    value, along dim -3, serves a run of the query's. Memory is linear in L and S, and a NaN in a masked key or value
+    does not reach the result.
     """
-    q, k, v = widened(query, _OP), widened(key, _OP), widened(value, _OP)
+    q, k, v = tuple(parse_floats(query, OP).shape), tuple(key.shape), tuple(value.shape)
     if not query.dtype == key.dtype == value.dtype:
-        raise RuntimeError(f"{_OP}: the dtypes {query.dtype}, {key.dtype} and {value.dtype} must be the same")
-    if min(q.ndim, k.ndim, v.ndim) < 2 or q.size(-1) != k.size(-1) or k.size(-2) != v.size(-2):
-        raise RuntimeError(
-            f"{_OP}: expected the shapes (..., L, E), (..., S, E) and (..., S, V), not {tuple(q.shape)}, "
-            f"{tuple(k.shape)} and {tuple(v.shape)}"
-        )
-    if is_causal and attn_mask is not None:
-        raise RuntimeError(f"{_OP}: give either attn_mask or is_causal")
-    check_probability(dropout_p, _OP)
-    if enable_gqa:
-        k, v = _shared_among(q.size(-3), k), _shared_among(q.size(-3), v)
-    if is_causal:
-        out = _causal_attention(q, k, v, dropout_p, scale).to(query.dtype)
-    else:
-        bias = None if attn_mask is None else mask_as_bias(attn_mask, query.dtype, _OP)
-        out = (attention_weights(q, k, bias, dropout_p, scale) @ v).to(query.dtype)
-    # In all other cases PyTorch's result is contiguous, and programs rely on that too.
-    return _laid_out_like(out, query) if out.ndim == 4 and out.shape == query.shape and not dropout_p else out
+        raise RuntimeError(f"{OP}: the dtypes {query.dtype}, {key.dtype} and {value.dtype} must be the same")
+    batch = None
+    if min(len(q), len(k), len(v)) >= 2 and q[-1] == k[-1] and k[-2] == v[-2]:
+        scored = _broadcast(q[:-2], _batch_of(q, k, enable_gqa))
+        batch = None if scored is None else _broadcast(scored, _batch_of(q, v, enable_gqa))
+    if batch is None or scored is None:
+        raise RuntimeError(f"{OP}: expected the shapes (..., L, E), (..., S, E) and (..., S, V), not {q}, {k} and {v}")
+    scores = (*scored, q[-2], k[-2])
+    if attn_mask is not None:
+        if is_causal:
+            raise RuntimeError(f"{OP}: give either attn_mask or is_causal")
+        _check_mask(attn_mask, query.dtype, OP)
+        if _broadcast(scores, tuple(attn_mask.shape)) != scores:
+            raise RuntimeError(f"{OP}: a mask of shape {tuple(attn_mask.shape)} does not fit the scores, {scores}")
+    check_probability(dropout_p, OP)
+    if isinstance(scale, Tensor):
+        wide = _core.promote_types(query.dtype, _core.float32)
+        query, scale = query.to(wide) * scale, 1.0
+    settings = Settings(1 / sqrt(max(q[-1], 1)) if scale is None else float(scale), bool(is_causal), float(dropout_p))
+    kept = None
+    if dropout_p and (current_mode() is not None or query.is_meta or scored != batch):  # a mode must see each draw
+        kept = draw_kept(scores, settings, query.device)
+    elif dropout_p:
+        settings = settings._replace(stream=reserve_dropout(scores, settings.is_causal))
+    out: Tensor = ATTENTION.run((query, key, value, attn_mask, kept), (batch, settings), OP)[0]
+    if out.dtype != value.dtype:
+        return out.to(value.dtype)
+    return out.clone() if out.requires_grad else out  # backward reads the original, so the caller may write to this
