@@ -61,6 +61,8 @@ from ctensor._runtime.targets import (
 )
 from ctensor._types import (
     Size as Size,
+    channels_last as channels_last,
+    channels_last_3d as channels_last_3d,
     contiguous_format as contiguous_format,
     device as device,
     layout as layout,

@@ -124,10 +124,12 @@ class _Constant(enum.Enum):
 
 
 class memory_format(_Constant):
-    """How a new tensor's strides are chosen: row-major, or in the order of the tensor that it is made from."""
+    """How a new tensor's strides are chosen: row-major, with dim 1 innermost, or as in the tensor it is made from."""
 
     contiguous_format = enum.auto()
     preserve_format = enum.auto()
+    channels_last = enum.auto()
+    channels_last_3d = enum.auto()
 
 
 class layout(_Constant):
@@ -138,4 +140,6 @@ class layout(_Constant):
 
 contiguous_format = memory_format.contiguous_format
 preserve_format = memory_format.preserve_format
+channels_last = memory_format.channels_last
+channels_last_3d = memory_format.channels_last_3d
 strided = layout.strided

@@ -5,6 +5,7 @@ from ctensor._ops import (  # noqa: F401
     arithmetic,
     closeness,
     contractions,
+    convolution,
     draws,
     exponentials,
     filling,

@@ -15,7 +15,7 @@ from ctensor._typing import DTypeLike, Int, Ints, MemoryFormat, Number, Sizes
 
 
 def _laid_out_like(values: Tensor, model: Tensor, memory_format: MemoryFormat | None) -> Tensor:
-    if model.is_contiguous(memory_format) and not model.has_names():
+    if model.is_contiguous() and values.is_contiguous(memory_format) and not model.has_names():
         return values
     return _core.empty_like(model, dtype=values.dtype, memory_format=memory_format).copy_(values)
 

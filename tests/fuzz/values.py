@@ -31,7 +31,7 @@ WORDS = {
     "group": [None],
     "op": [*ct.distributed.ReduceOp],
     "async_op": [False],
-    "memory_format": [ct.contiguous_format, ct.preserve_format],
+    "memory_format": [ct.contiguous_format, ct.preserve_format, ct.channels_last, ct.channels_last_3d],
 }
 # The method that makes a suitable argument, for the parameters of these names.
 KINDS = {

@@ -187,5 +187,28 @@ cdef bint parse_preserves(memory_format, bint default, str op) except -1:
     if memory_format is None:
         return default
     if not isinstance(memory_format, _types.memory_format):
-        raise TypeError(f"{op}: memory_format must be ct.contiguous_format or ct.preserve_format")
+        raise TypeError(f"{op}: memory_format must be one such as ct.contiguous_format or ct.channels_last")
     return memory_format is _types.preserve_format
+
+
+cdef int channels_last_rank(memory_format) except -1:
+    """Return the number of dims that a channels-last format is for, or 0 for anything else."""
+    if memory_format is None:
+        return 0
+    return 4 if memory_format is _types.channels_last else 5 if memory_format is _types.channels_last_3d else 0
+
+
+cdef bint parse_channels_last(memory_format, int ndim, str op) except -1:
+    """Tell whether a new tensor of `ndim` dims is to be channels-last."""
+    cdef int rank = channels_last_rank(memory_format)
+    if rank and rank != ndim:
+        raise RuntimeError(f"{op}: {memory_format} is for tensors of {rank} dims, not {ndim}")
+    return rank != 0
+
+
+cdef const ct_view *channels_last_model(ct_view *model, const ct_shape *shape) noexcept:
+    """Make `model` a view without elements whose strides have that format's order."""
+    ct_shape_copy(&model.shape, shape)
+    for d in range(shape.ndim):
+        model.stride[d] = 1 if d == 1 else 1 + shape.ndim - d
+    return model

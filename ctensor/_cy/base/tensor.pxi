@@ -2,7 +2,7 @@
 #
 # Cython needs a class's slots in its body, so this file alone may call into every layer.
 
-from ctensor import _types
+from ctensor import _layouts, _types
 
 cdef enum:
     SPREADS_CLASS = 1  # the results of ops on the tensor are of its class

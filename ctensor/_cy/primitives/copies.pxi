@@ -32,12 +32,16 @@ cdef Tensor moved(Tensor x, bint to_meta, ct_dtype dtype, bint preserves_layout)
 @op(method=True, out=True)
 def clone(input: Tensor, *, memory_format: MemoryFormat | None = None) -> Tensor:
     """Return a copy, through which gradients flow."""
+    if parse_channels_last(memory_format, input.v.shape.ndim, "clone"):
+        return _layouts.channels_last_copy(input)
     return copied(input, input.v.dtype, parse_preserves(memory_format, True, "clone"))
 
 
 @op(function=False, method=True)
 def contiguous(self: Tensor, *, memory_format: MemoryFormat | None = None) -> Tensor:
     """Return the tensor itself if it is contiguous, or else a contiguous copy."""
+    if parse_channels_last(memory_format, self.v.shape.ndim, "contiguous"):
+        return self if _layouts.is_dense_channels_last(self) else _layouts.channels_last_copy(self)
     if parse_preserves(memory_format, False, "contiguous") and not ct_is_contiguous(&self.v):
         raise RuntimeError("contiguous: preserve_format contradicts it")
     return self if ct_is_contiguous(&self.v) else copied(self, self.v.dtype, False)
@@ -60,6 +64,10 @@ def to(
     cdef ct_dtype wanted = parse_dtype_code(dtype, self.v.dtype, "to")
     cdef bint preserves = parse_preserves(memory_format, True, "to")
     cdef bint must_copy = parse_flag(copy, "to")
+    if parse_channels_last(memory_format, self.v.shape.ndim, "to"):
+        out = to(self, dtype=dtype, device=device)
+        is_ready = _layouts.has_channels_last(out) and not (must_copy and out is self)
+        return out if is_ready else _layouts.channels_last_copy(out)
     if device is not None and names_meta(device) != is_meta(self):
         return moved(self, not is_meta(self), wanted, preserves)
     if must_copy or wanted != self.v.dtype or not (preserves or ct_is_contiguous(&self.v)):

@@ -34,6 +34,9 @@ cpdef Tensor constant(tuple sizes, value, dtype, DType default, str op):
 
 cpdef Tensor constant_like(Tensor x, value, dtype, memory_format, str op):
     cdef const ct_view *model = &x.v if parse_preserves(memory_format, True, op) else NULL
+    cdef ct_view order
+    if parse_channels_last(memory_format, x.v.shape.ndim, op):
+        model = channels_last_model(&order, &x.v.shape)
     return with_names(filled(&x.v.shape, parse_dtype_code(dtype, x.v.dtype, op), value, op, model), x.dim_names)
 
 
@@ -75,7 +78,8 @@ def empty(
     """Return an uninitialised tensor of the given shape."""
     if parse_preserves(memory_format, False, "empty"):
         raise RuntimeError("empty: there is no tensor whose memory format could be preserved")
-    return constant(spread(sizes, size, "empty"), None, dtype, DTYPES[process.default_dtype], "empty")
+    cdef Tensor out = constant(spread(sizes, size, "empty"), None, dtype, DTYPES[process.default_dtype], "empty")
+    return constant_like(out, None, None, memory_format, "empty") if channels_last_rank(memory_format) else out
 
 
 def launch_sequence(str op not None, length, DType dtype not None, a, b):

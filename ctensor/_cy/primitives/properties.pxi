@@ -34,8 +34,10 @@ def data_ptr(self: Tensor) -> int:
 
 @op(function=False, method=True)
 def is_contiguous(self: Tensor, memory_format: MemoryFormat | None = None) -> Flag:
-    """Tell whether the elements lie in row-major order without gaps."""
+    """Tell whether the elements lie in row-major order, or that of `memory_format`, without gaps."""
     parse_preserves(memory_format, False, "is_contiguous")
+    if channels_last_rank(memory_format):
+        return self.v.shape.ndim == channels_last_rank(memory_format) and _layouts.is_dense_channels_last(self)
     return ct_is_contiguous(&self.v)
 
 

@@ -1,6 +1,16 @@
 """The functions that layers are made of. Each family has a private module."""
 
-from ctensor._core import layer_norm as layer_norm, linear as linear, rms_norm as rms_norm
+from ctensor._core import (
+    conv1d as conv1d,
+    conv2d as conv2d,
+    conv3d as conv3d,
+    conv_transpose1d as conv_transpose1d,
+    conv_transpose2d as conv_transpose2d,
+    conv_transpose3d as conv_transpose3d,
+    layer_norm as layer_norm,
+    linear as linear,
+    rms_norm as rms_norm,
+)
 from ctensor.nn.functional._activations import (
     elu as elu,
     leaky_relu as leaky_relu,
@@ -27,4 +37,5 @@ from ctensor.nn.functional._losses import (
 )
 from ctensor.nn.functional._normalisation import batch_norm as batch_norm, normalize as normalize
 from ctensor.nn.functional._padding import pad as pad
+from ctensor.nn.functional._patches import fold as fold, unfold as unfold
 from ctensor.nn.functional._softmax import log_softmax as log_softmax, softmax as softmax, softmin as softmin

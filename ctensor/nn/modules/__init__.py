@@ -3,8 +3,10 @@
 from ctensor.nn.modules.activation import *  # noqa: F403
 from ctensor.nn.modules.batchnorm import *  # noqa: F403
 from ctensor.nn.modules.container import *  # noqa: F403
+from ctensor.nn.modules.conv import *  # noqa: F403
 from ctensor.nn.modules.dropout import *  # noqa: F403
 from ctensor.nn.modules.flatten import *  # noqa: F403
+from ctensor.nn.modules.fold import *  # noqa: F403
 from ctensor.nn.modules.int8 import *  # noqa: F403
 from ctensor.nn.modules.linear import *  # noqa: F403
 from ctensor.nn.modules.loss import *  # noqa: F403

@@ -429,18 +429,23 @@ class Module:
     # Casts
 
     def to(self, *args: Any, **kwargs: Any) -> Self:
-        """Move the parameters, gradients and buffers, and cast the floating ones. Parameters keep their identity."""
+        """Move the parameters, gradients and buffers, and cast the floating ones. Parameters keep their identity.
+
+        A `memory_format` applies to those of 4 or 5 dims.
+        """
+        memory_format = kwargs.pop("memory_format", None)
         if not (dtype := _core.empty(0, device="cpu").to(*args, **kwargs).dtype).is_floating_point:
             raise TypeError(f"Module.to: expected a floating dtype, not {dtype}")
 
         def convert(x: Tensor) -> Tensor:
+            layout = memory_format if x.ndim in (4, 5) else None
             if x.is_floating_point():
-                return x.to(*args, **kwargs)
-            return x.to(x.new_empty(0).to(*args, **kwargs).device)
+                return x.to(*args, **kwargs, memory_format=layout)
+            return x.to(x.new_empty(0).to(*args, **kwargs).device, memory_format=layout)
 
-        for x in (*self.parameters(), *self.buffers()):
-            if x.is_meta:
-                convert(x)  # which costs nothing, and raises before anything has changed
+        for x in (*self.parameters(), *self.buffers()):  # this costs nothing, and raises before anything has changed
+            if x.is_meta or memory_format is not None:
+                convert(x if x.is_meta else x.new_empty((0,) * x.ndim))
         return self._apply(convert)
 
     def to_empty(self, *, device: Device | None, recurse: bool = True) -> Self:
