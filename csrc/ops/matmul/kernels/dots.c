@@ -5,15 +5,15 @@
 
 enum {
     MOST_ROWS = 8,
+    MOST_VECTORS = 4,
     MOST_SUMS = 8,
-    LEAD = 8192,  // the least distance of a prefetch, in bytes
-    LOCALITY = 2, // it fills the second-level cache
+    LEAD = 8192, // the least distance of a prefetch, in bytes
 };
 
 // A chain waits for each of its FMAs, so fewer rows take more vectors of columns at a time.
 CT_INLINE int vectors_for(int rows, ct_format format) {
     if (VEC_BYTES == 64)
-        return rows <= 2 && format != CT_AS_COMPUTED ? 2 : 1;
+        return rows <= 4 ? 2 : 1;
     return rows == 1 && (LANES == 1 || has_pairs(format)) ? 4 : rows <= 4 ? 2 : 1;
 }
 
@@ -43,26 +43,31 @@ CT_INLINE void add_edge(vec sums[], const chain *c, const char *b, int64_t k, in
 // Leaves the chain of row i and vector v in `out[v * rows + i]`.
 CT_INLINE void run_tile(vec out[], const chain *c, int rows, ct_format format) {
     const int vectors = vectors_for(rows, format), terms = step_terms(format);
-    const int64_t stride = c->stride, step_bytes = LANES * terms * size_in(format);
+    const int64_t stride = c->stride, step_bytes = vectors * LANES * terms * size_in(format);
     const char *ahead = c->ahead;
     vec sums[MOST_SUMS];
     UNROLLED
     for (int i = 0; i < rows * vectors; i++)
         sums[i] = v_zero();
     int64_t k = 0;
-    for (; k + terms <= c->depth; k += terms) {
+    for (; k + terms <= c->depth; k += terms, ahead += step_bytes) {
+        vec words[MOST_VECTORS][LANES];
         UNROLLED
-        for (int v = 0; v < vectors; v++, ahead += step_bytes) {
-            vec words[LANES];
-            load_step(words, c->b + v * LANES * stride + k * size_in(format), stride, format);
-            UNROLLED_32
-            for (int t = 0; t < terms; t++) {
-                const vec term = term_of(words, t, format);
-                if (LANES > 1 && t * step_bytes / terms % CT_CACHE_LINE == 0)
-                    __builtin_prefetch(ahead + t * step_bytes / terms, 0, LOCALITY);
+        for (int v = 0; v < vectors; v++)
+            load_step(words[v], c->b + v * LANES * stride + k * size_in(format), stride, format);
+        UNROLLED_32
+        for (int t = 0; t < terms; t++) {
+            UNROLLED
+            for (int v = 0; v < vectors; v++) {
+                const int64_t at = (t * vectors + v) * LANES * size_in(format);
+                if (LANES > 1 && at % CT_CACHE_LINE == 0)
+                    prefetch(ahead, at);
+                const vec term = term_of(words[v], t, format);
                 UNROLLED
-                for (int i = 0; i < rows; i++)
+                for (int i = 0; i < rows; i++) {
                     sums[v * rows + i] = v_fma(v_splat(c->x[i][k + t]), term, sums[v * rows + i]);
+                    KEEP_ORDER(sums[v * rows + i]);
+                }
             }
         }
     }

@@ -37,21 +37,13 @@ CT_INLINE elem element_in(const char *p, ct_format format) {
     return (elem)ct_load_float(p, format == CT_AS_COMPUTED ? ELEM_DTYPE : format == CT_AS_FLOAT16 ? CT_F16 : CT_BF16);
 }
 
-// A *step* is a few terms of LANES columns that each lie along memory, transposed so that a column has a lane. It is
-// held as *words*. A word of bfloat16 is two terms, which halves the shuffles. With 32 registers a step takes a whole
-// cache line of each column, so it does not matter if the columns compete for one set of the cache.
-CT_INLINE int step_words(ct_format format) {
-    return LANES == 1 || VEC_BYTES == 64 || format == CT_AS_FLOAT16 ? LANES : GROUP_LANES;
-}
+// A *step* is a vector of each of LANES columns that lie along memory, transposed so that a column has a lane. It is
+// held as *words*. A word of bfloat16 is two terms, which halves the shuffles.
 CT_INLINE bool has_pairs(ct_format format) { return ELEM_IS(f32) && LANES > 1 && format == CT_AS_BFLOAT16; }
-CT_INLINE int step_terms(ct_format format) { return step_words(format) * (has_pairs(format) ? 2 : 1); }
+CT_INLINE int step_terms(ct_format format) { return LANES * (has_pairs(format) ? 2 : 1); }
 
 CT_INLINE void load_step(vec words[LANES], const char *p, int64_t stride, ct_format format) {
 #if HAS_SHUFFLES
-    if (step_words(format) < LANES) {
-        v_load_columns(p, stride, words);
-        return;
-    }
     UNROLLED
     for (int j = 0; j < LANES; j++, p += stride) {
         __asm__("" : "+r"(p)); // or the compiler keeps an address for each column, on the stack
