@@ -108,7 +108,7 @@ def test_random_split(lengths, expected):
         (ValueError, lambda: data.DataLoader(table(), shuffle=True, sampler=[0])),
         (ValueError, lambda: data.DataLoader(stream(ct), shuffle=True)),
         (ValueError, lambda: data.DataLoader(table(), persistent_workers=True)),
-        (NotImplementedError, lambda: data.DataLoader(table(), num_workers=2)),
+        (ValueError, lambda: data.DataLoader(table(), num_workers=-1)),
         (IndexError, lambda: list(data.DataLoader(table(), sampler=[10]))),
         (RuntimeError, lambda: data.default_collate([[1], [1, 2]])),
         (TypeError, lambda: data.default_collate([None])),

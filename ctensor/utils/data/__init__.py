@@ -10,6 +10,7 @@ from ctensor.utils.data.dataset import (
     TensorDataset as TensorDataset,
     random_split as random_split,
 )
+from ctensor.utils.data.distributed import DistributedSampler as DistributedSampler
 from ctensor.utils.data.sampler import (
     BatchSampler as BatchSampler,
     RandomSampler as RandomSampler,

@@ -1,30 +1,43 @@
-"""Batches from a data set, in the calling process."""
+"""Batches from a data set, made in the calling process or by workers."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from ctensor._core import Generator, Tensor, int64, tensor
+from ctensor._core import Generator
+from ctensor.utils.data import _fetching
 from ctensor.utils.data._collate import default_collate, default_convert
-from ctensor.utils.data.dataset import Dataset, IterableDataset, Subset, TensorDataset
-from ctensor.utils.data.sampler import BatchSampler, RandomSampler, SequentialSampler, _batch_count, _batches
+from ctensor.utils.data._fetching import Fetcher, WorkerInfo
+from ctensor.utils.data._passes import Pass, Place, checksum, generators_of
+from ctensor.utils.data.dataset import Dataset, IterableDataset
+from ctensor.utils.data.sampler import BatchSampler, RandomSampler, SequentialSampler, _batch_count, _positive
 
-__all__ = ["DataLoader", "get_worker_info"]
+if TYPE_CHECKING:
+    from ctensor.utils.data._worker_pool import WorkerPool
+
+__all__ = ["DataLoader", "default_collate", "default_convert", "get_worker_info"]
 
 _T_co = TypeVar("_T_co", covariant=True)
 
 
-def get_worker_info() -> None:
-    """Return None, which says that this is no worker process: there are none."""
-
-
-def _indexes_like(dataset: object, kind: type[Dataset[Any]]) -> bool:
-    return getattr(type(dataset), "__getitem__", None) is kind.__getitem__ and not hasattr(dataset, "__getitems__")
+def get_worker_info() -> WorkerInfo | None:
+    """In a worker process, return its `id`, `num_workers`, `seed` and `dataset`. Elsewhere return None."""
+    return _fetching.this_worker
 
 
 class DataLoader(Generic[_T_co]):
-    """An iterable of batches. Each pass shuffles anew, by `generator` or else by the default generator."""
+    """An iterable of batches. Each pass shuffles anew, by `generator` or else by the default generator.
+
+    With `num_workers`, that many processes make the same batches ahead of time. `pin_memory` has no bearing on the CPU,
+    and batches come in order whatever `in_order` says.
+    """
+
+    # These are here so that a loader from an older pickle has them too.
+    _passes = 0  # how many have begun
+    _place: Place | None = None  # that of the latest pass, until it ends
+    _saved: dict[str, Any] | None = None  # the place where the next pass is to begin
+    _pool: WorkerPool | None = None  # the persistent workers
 
     def __init__(
         self,
@@ -39,19 +52,26 @@ class DataLoader(Generic[_T_co]):
         drop_last: bool = False,
         timeout: float = 0,
         worker_init_fn: Callable[[int], None] | None = None,
-        multiprocessing_context: None = None,
+        multiprocessing_context: Any = None,
         generator: Generator | None = None,
         *,
-        prefetch_factor: None = None,
+        prefetch_factor: int | None = None,
         persistent_workers: bool = False,
+        pin_memory_device: str = "",
+        in_order: bool = True,
     ) -> None:
-        if num_workers or pin_memory:
-            raise NotImplementedError("DataLoader: it loads in this process, so pass num_workers=0, pin_memory=False")
-        if timeout or multiprocessing_context is not None or prefetch_factor is not None or persistent_workers:
+        if not (num_workers >= 0 and timeout >= 0):
+            raise ValueError(f"DataLoader: num_workers and timeout must not be negative: {num_workers}, {timeout}")
+        if num_workers:
+            prefetch_factor = _positive(2 if prefetch_factor is None else prefetch_factor, "prefetch_factor")
+        elif timeout or multiprocessing_context is not None or prefetch_factor is not None or persistent_workers:
             raise ValueError(
                 "DataLoader: timeout, multiprocessing_context, prefetch_factor and persistent_workers need workers"
             )
-        self.worker_init_fn = worker_init_fn  # it is called once for each worker, so never
+        self.num_workers, self.prefetch_factor, self.timeout = num_workers, prefetch_factor, timeout
+        self.worker_init_fn, self.multiprocessing_context = worker_init_fn, multiprocessing_context
+        self.persistent_workers, self.in_order = persistent_workers, in_order
+        self.pin_memory, self.pin_memory_device = pin_memory, pin_memory_device
         is_stream = isinstance(dataset, IterableDataset)
         if is_stream and (shuffle or sampler is not None or batch_sampler is not None):
             raise ValueError("DataLoader: an IterableDataset takes no shuffle, sampler or batch_sampler")
@@ -71,28 +91,41 @@ class DataLoader(Generic[_T_co]):
         self.dataset = source
         self.sampler: Any = sampler
         self.batch_sampler: Any = batch_sampler
-        self.batch_size, self.drop_last, self.generator, self.num_workers = batch_size, drop_last, generator, 0
+        self.batch_size, self.drop_last, self.generator = batch_size, drop_last, generator
         self.collate_fn = collate_fn or (default_convert if batch_sampler is None else default_collate)
 
     def __iter__(self) -> Iterator[Any]:
-        dataset = self.dataset
-        if isinstance(dataset, IterableDataset):
-            items = dataset if self.batch_size is None else _batches(dataset, self.batch_size, self.drop_last)
-            return map(self.collate_fn, items)
-        if self.batch_sampler is None:
-            return (self.collate_fn(dataset[index]) for index in self.sampler)
-        return map(self._fetch, self.batch_sampler)
+        return Pass(self)
 
-    def _fetch(self, indices: list[Any]) -> Any:
-        dataset = self.dataset
-        while _indexes_like(dataset, Subset):
-            indices, dataset = [dataset.indices[i] for i in indices], dataset.dataset
-        if self.collate_fn is default_collate and _indexes_like(dataset, TensorDataset):
-            rows: Tensor = tensor(indices, device="cpu")
-            if rows.dtype == int64 and rows.ndim == 1:  # one gather for each tensor gives what stacking would
-                return [x[rows].contiguous() for x in dataset.tensors]
-        fetch_all = getattr(dataset, "__getitems__", None)
-        return self.collate_fn(fetch_all(indices) if fetch_all else [dataset[index] for index in indices])
+    def _fetcher(self) -> Fetcher:
+        return Fetcher(self.dataset, self.collate_fn, self.batch_sampler is not None, self.batch_size, self.drop_last)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_pool"}
+
+    def _arrangement(self) -> dict[str, Any]:
+        """What a place depends on. The batches of a stream depend on how many workers share it."""
+        workers = self.num_workers if isinstance(self.dataset, IterableDataset) else None
+        return {"batch_size": self.batch_size, "generators": len(generators_of(self)), "stream_workers": workers}
+
+    def state_dict(self) -> dict[str, Any]:
+        """Return the place in the latest pass, and the states of the loader's own generators."""
+        state = self._arrangement() | {"passes": self._passes, "origin": None, "batches": 0, "checksum": None}
+        if self._saved is not None:
+            state |= self._saved
+        elif (place := self._place) is not None:
+            state |= {"origin": place.origin, "batches": place.batches, "checksum": checksum(place.indices)}
+        return state | {"states": [generator.get_state() for generator in generators_of(self)[1:]]}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        """Have the next pass give the rest of the one that `state_dict` was saved in."""
+        for name, own in self._arrangement().items():
+            if state_dict[name] != own:
+                raise ValueError(f"DataLoader: the state has {name}={state_dict[name]}, but this loader has {own}")
+        saved = {name: state_dict[name] for name in ("origin", "batches", "checksum")}
+        for generator, state in zip(generators_of(self)[1:], state_dict["states"], strict=True):
+            generator.set_state(state)
+        self._passes, self._place, self._saved = state_dict["passes"], None, saved if saved["origin"] else None
 
     def __len__(self) -> int:
         if isinstance(self.dataset, IterableDataset):
