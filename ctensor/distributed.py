@@ -25,6 +25,9 @@ if TYPE_CHECKING:
 
 __all__ = [
     "ReduceOp",
+    "all_gather",
+    "all_gather_into_tensor",
+    "all_gather_object",
     "all_reduce",
     "average_gradients",
     "barrier",
@@ -198,6 +201,55 @@ def broadcast(tensor: Tensor, src: int, group: None = None, async_op: bool = Fal
         world.Bcast(as_bytes(flat[start : start + _PIECE]), src)
     if world.rank != src:
         tensor.copy_(flat.view(tensor.shape))
+
+
+def _gathered(world: Any, tensor: Tensor, outputs: list[Tensor], fits: bool, op: str) -> Tensor:
+    """Return the ranks' tensors as rows. Whether the outputs suit is agreed too, so that all ranks raise or none."""
+    fits = fits and all(x.dtype == tensor.dtype for x in outputs)
+    _agree(world, op, _describe(tensor) + ", with outputs that do not suit" * (not fits))
+    if not fits:
+        raise ValueError(f"{op}: the output must have room for {world.size} tensors of {_describe(tensor)}")
+    for x in outputs:
+        _core.check_writable(x, op)
+    flat = _flat_copy(tensor)
+    rows = flat.new_empty(world.size, len(flat))
+    for start in range(0, len(flat), _PIECE):
+        piece = flat[start : start + _PIECE]
+        received = flat.new_empty(world.size, len(piece))
+        world.Allgather(as_bytes(piece), as_bytes(received))
+        rows[:, start : start + _PIECE] = received
+    return rows
+
+
+@no_grad()
+def all_gather(tensor_list: list[Tensor], tensor: Tensor, group: None = None, async_op: bool = False) -> None:
+    """Overwrite each of `tensor_list` with the `tensor` of that rank. Autograd does not record it."""
+    world, tensor = _communicator("all_gather", group, async_op), _core.parse_tensor(tensor, "all_gather")
+    outputs = [_core.parse_tensor(x, "all_gather") for x in tensor_list]
+    fits = [x.numel() for x in outputs] == [tensor.numel()] * world.size
+    for output, row in zip(outputs, _gathered(world, tensor, outputs, fits, "all_gather"), strict=True):
+        output.copy_(row.view(output.shape))
+
+
+@no_grad()
+def all_gather_into_tensor(
+    output_tensor: Tensor, input_tensor: Tensor, group: None = None, async_op: bool = False
+) -> None:
+    """Overwrite `output_tensor` with the ranks' tensors, stacked or joined along their first dim."""
+    op = "all_gather_into_tensor"
+    world = _communicator(op, group, async_op)
+    output, tensor = _core.parse_tensor(output_tensor, op), _core.parse_tensor(input_tensor, op)
+    rows = _gathered(world, tensor, [output], output.numel() == world.size * tensor.numel(), op)
+    output.copy_(rows.view(output.shape))
+
+
+def all_gather_object(object_list: list[Any], obj: Any, group: None = None) -> None:
+    """Fill `object_list` with the `obj` of each rank. They travel as pickles."""
+    world = _communicator("all_gather_object", group)
+    _agree(world, "all_gather_object", f"a list of {len(object_list)}")
+    if len(object_list) != world.size:
+        raise ValueError(f"all_gather_object: the list must have {world.size} places, not {len(object_list)}")
+    object_list[:] = world.allgather(obj)
 
 
 def _combine(rows: Tensor, op: ReduceOp) -> Tensor:

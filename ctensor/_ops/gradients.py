@@ -6,6 +6,7 @@ from typing import Any, Literal, overload
 
 from ctensor import _core
 from ctensor._core import Tensor, autograd_backward, op, public
+from ctensor._runtime.after_backward import passes
 from ctensor._typing import Flag, Tensors
 
 
@@ -66,6 +67,29 @@ def grad(
     return tuple(gradients)
 
 
+@op(module="autograd", name="backward")
+def backward_from(
+    tensors: Tensors,
+    grad_tensors: Any = None,
+    retain_graph: Flag | None = None,
+    create_graph: Flag | None = False,
+    *,
+    inputs: Tensors | None = None,
+) -> None:
+    """Add the gradients of `tensors` to the `.grad` of the leaves behind them, or of `inputs` alone.
+
+    `grad_tensors` weights the outputs, and may be left out for scalars. The pass frees the graph unless
+    `retain_graph`; with `create_graph` it is itself recorded, for higher derivatives.
+    """
+    (queues := passes.queues).append({})
+    try:
+        autograd_backward(tensors, grad_tensors, retain_graph, create_graph, inputs=inputs)
+    finally:
+        callbacks = queues.pop()
+    for callback in callbacks:
+        callback()
+
+
 @op(function=False, method=True)
 def backward(
     self: Tensor,
@@ -75,7 +99,7 @@ def backward(
     inputs: Tensors | None = None,
 ) -> None:
     """Add this tensor's gradient to the `.grad` of the leaves behind it. See `ct.autograd.backward`."""
-    autograd_backward(self, None if gradient is None else (gradient,), retain_graph, create_graph, inputs=inputs)
+    backward_from(self, None if gradient is None else (gradient,), retain_graph, create_graph, inputs=inputs)
 
 
 @op(function=False, method=True)

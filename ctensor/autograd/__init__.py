@@ -1,7 +1,6 @@
 """Reverse-mode automatic differentiation."""
 
-from ctensor._core import autograd_backward as backward
-from ctensor._ops.gradients import grad
+from ctensor._ops.gradients import backward_from as backward, grad
 from ctensor.autograd import functional
 from ctensor.autograd.anomaly_mode import detect_anomaly, set_detect_anomaly
 from ctensor.autograd.function import Function

@@ -4,6 +4,7 @@ from ctensor.nn import (
     functional as functional,
     init as init,
     modules as modules,
+    parallel as parallel,
     parameter as parameter,
     utils as utils,
 )

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import itertools
+import weakref
 from collections.abc import Callable
 from typing import Any
 
 from ctensor import _core
 from ctensor._core import Tensor, op
+from ctensor._runtime.after_backward import call_after_backward
 
 __all__ = ["RemovableHandle"]
 
@@ -64,3 +66,21 @@ def register_hook(self: Tensor, hook: Callable[[Tensor], Tensor | None]) -> Remo
     handle = RemovableHandle(hooks)
     hooks[handle.id] = hook
     return handle
+
+
+@op(function=False, method=True)
+def register_post_accumulate_grad_hook(self: Tensor, hook: Callable[[Tensor], object]) -> RemovableHandle:
+    """Call `hook` with this leaf, once `backward` has added to its `.grad`."""
+    if not self.is_leaf or not callable(hook):
+        raise RuntimeError("register_post_accumulate_grad_hook: expected a leaf and a function")
+    leaf = weakref.ref(self)
+
+    def call() -> None:
+        recording = _core._swap_grad_enabled(False)
+        try:
+            if (x := leaf()) is not None and hook(x) is not None:
+                raise RuntimeError("a post-accumulate hook must return None, and change the tensor in place")
+        finally:
+            _core._swap_grad_enabled(recording)
+
+    return register_hook(self, lambda gradient: call_after_backward(call))

@@ -8,7 +8,8 @@ from ctensor import _core
 TESTED_ELSEWHERE = {
     "metadata": "size stride dim numel storage_offset data_ptr is_contiguous is_floating_point is_complex has_names "
     "element_size untyped_storage",
-    "autograd's controls": "requires_grad_ retain_grad detach_ grad backward register_hook",
+    "autograd's controls": "requires_grad_ retain_grad detach_ grad backward register_hook "
+    "register_post_accumulate_grad_hook",
     "random draws": "rand rand_like randn randn_like randint randint_like randperm uniform_ random_ normal_ "
     "exponential_ bernoulli_ normal bernoulli multinomial dropout",
     "factories": "empty empty_like new_empty zeros ones full tensor new_tensor as_tensor new arange linspace logspace "

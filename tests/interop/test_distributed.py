@@ -179,6 +179,53 @@ def test_a_job_from_another_launcher_is_refused(ranks):
     assert output_of(PRELUDE + "        sys.stdout.write(str(size))", launcher=ranks(2), WORLD_SIZE="4") == "22"
 
 
+def test_gathering_and_data_parallel_training(ranks):
+    code = """
+        import copy, pytest
+        dist._PIECE = 4
+        x = (ct.arange(6) + 10 * rank).view(2, 3).t()
+        dist.all_gather(parts := [ct.empty_like(x) for _ in range(2)], x)
+        dist.all_gather_into_tensor(whole := x.new_empty(6, 2), x)
+        dist.all_gather_object(objects := [None, None], {"rank": rank})
+        assert ct.equal(ct.cat(parts), whole) and ct.equal(whole, ct.cat([x - 10 * rank, x + 10 - 10 * rank]))
+        assert objects == [{"rank": 0}, {"rank": 1}]
+        with pytest.raises(RuntimeError, match="do not suit"):
+            dist.all_gather(parts[rank:], x)
+
+        class Model(ct.nn.Sequential):
+            def forward(self, x, owner):
+                return self[2](x) if owner else self[1](self[0](x))  # each rank leaves some parameters unused
+
+        def made(seed):
+            ct.manual_seed(seed)
+            return Model(ct.nn.Linear(2, 2), ct.nn.BatchNorm1d(2), ct.nn.Linear(2, 2))
+
+        def accumulate(model, owner, step):
+            model(ct.arange(8.0).view(4, 2).sin() * (owner + step + 1), owner).exp().sum().backward()
+
+        wrapped, alone = ct.nn.parallel.DistributedDataParallel(made(rank)), made(0)
+        assert list(ct.utils.data.DistributedSampler(range(4), shuffle=False)) == [rank, rank + 2]
+        for _ in range(2):
+            with wrapped.no_sync():
+                accumulate(wrapped, rank, 0)
+            assert wrapped.module[0 if rank else 2].weight.grad is None
+            accumulate(wrapped, rank, 1)
+            for owner, step in np.ndindex(2, 2):
+                accumulate(alone, owner, step)
+            for p, q in zip(wrapped.parameters(), alone.parameters()):
+                assert ct.equal(p.grad, q.grad / 2)
+                q.data -= 0.01 * p.grad
+                p.data -= 0.01 * p.grad
+                p.grad = q.grad = None
+            wrapped = copy.deepcopy(wrapped)
+        with ct.no_grad():
+            wrapped.eval()(ct.ones(1, 2), 0)
+        assert ct.equal(wrapped.module[1].running_var, alone[1].running_var)
+        sys.stdout.write("done")
+    """
+    assert output_of(PRELUDE + code, launcher=ranks(2)) == "donedone"
+
+
 def test_two_ranks_train_to_the_same_bits_as_one_process_that_accumulates(ranks):
     pytest.importorskip("sklearn")
     code = f"import runpy, sys; sys.argv[1:] = {{}}; runpy.run_path({str(EXAMPLE)!r}, run_name='__main__')"

@@ -50,15 +50,13 @@ cdef int add_to_gradient(Tensor x, Task task) except -1:
     return 0
 
 
-@op(module="autograd", name="backward")
 def autograd_backward(
     tensors: Tensors, grad_tensors: Any = None, retain_graph: Flag | None = None, create_graph: Flag | None = False, *,
     inputs: Tensors | None = None,
 ) -> None:
-    """Add the gradients of `tensors` to the `.grad` of the leaves behind them, or of `inputs` alone.
+    """The pass of `ct.autograd.backward`.
 
-    `grad_tensors` weights the outputs, and may be left out for scalars. The pass frees the graph unless
-    `retain_graph`; with `create_graph` it is itself recorded, for higher derivatives.
+    It fills every `.grad` only at its end, so a pass that fails changes none.
     """
     interrupt("it calls `backward`")
     cdef tuple receivers = None if inputs is None else tensor_tuple(inputs)

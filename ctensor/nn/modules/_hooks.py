@@ -6,6 +6,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from ctensor._core import is_grad_enabled
+from ctensor.nn.modules._backward_hooks import HookedCall
+
 if TYPE_CHECKING:
     from ctensor.nn.modules.module import Module
 
@@ -21,9 +24,11 @@ def call_with_hooks(module: Module, args: tuple[Any, ...], kwargs: dict[str, Any
         return hook.function(module, args, kwargs, output) if hook.with_kwargs else hook.function(module, args, output)
 
     output, pending = None, list(module._forward_hooks.values())
+    call = HookedCall(module) if (module._backward_hooks or module._backward_pre_hooks) and is_grad_enabled() else None
     try:
         for hook in list(module._forward_pre_hooks.values()):
             args, kwargs = _arguments_from(hook, module, args, kwargs)
+        args = args if call is None else call.entering(args)
         output = module.forward(*args, **kwargs)
         while pending:
             if (replacement := after(pending.pop(0))) is not None:
@@ -34,7 +39,7 @@ def call_with_hooks(module: Module, args: tuple[Any, ...], kwargs: dict[str, Any
                 with suppress(Exception):  # the first error is the one to report
                     after(hook)
         raise
-    return output
+    return output if call is None else call.leaving(output)
 
 
 def _arguments_from(hook: Hook, module: Module, args: Any, kwargs: Any) -> tuple[Any, Any]:

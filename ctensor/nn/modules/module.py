@@ -70,6 +70,8 @@ class Module:
     _forward_pre_hooks: dict[int, Hook]
     _forward_hooks: dict[int, Hook]
 
+    _backward_pre_hooks = _HookTable()
+    _backward_hooks = _HookTable()
     _state_dict_pre_hooks = _HookTable()
     _state_dict_hooks = _HookTable()
     _load_state_dict_pre_hooks = _HookTable()
@@ -91,6 +93,8 @@ class Module:
             _non_persistent_buffers_set=set(),
             _forward_pre_hooks={},
             _forward_hooks={},
+            _backward_pre_hooks={},
+            _backward_hooks={},
         )
         if self.call_super_init:
             super().__init__(*args, **kwargs)
@@ -104,7 +108,7 @@ class Module:
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if (tracer := _core._active_tracer()) is not None:
             tracer.on_call(self)
-        if self._forward_hooks or self._forward_pre_hooks:
+        if self._forward_hooks or self._forward_pre_hooks or self._backward_hooks or self._backward_pre_hooks:
             return call_with_hooks(self, args, kwargs)
         return self.forward(*args, **kwargs)
 
@@ -132,6 +136,19 @@ class Module:
     ) -> RemovableHandle:
         """Call `hook(module, args, output)` after `forward`. What it returns, unless None, replaces the output."""
         return _add_hook(self._forward_hooks, Hook(hook, with_kwargs, always_call), prepend)
+
+    def register_full_backward_pre_hook(self, hook: Callable[..., Any], prepend: bool = False) -> RemovableHandle:
+        """Call `hook(module, grad_output)` when the outputs have their gradients. It may return new ones."""
+        return _add_hook(self._backward_pre_hooks, hook, prepend)
+
+    def register_full_backward_hook(self, hook: Callable[..., Any], prepend: bool = False) -> RemovableHandle:
+        """Call `hook(module, grad_input, grad_output)` when the positional inputs have their gradients.
+
+        It may return a new `grad_input`.
+        """
+        return _add_hook(self._backward_hooks, hook, prepend)
+
+    register_backward_hook = register_full_backward_hook
 
     # Members
 
