@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping
-from contextlib import closing
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager, closing, nullcontext
 from typing import IO, Any
 
 from ctensor._core import Tensor, empty, parse_tensor
 from ctensor._types import device
 from ctensor.serialization import _files, _structure
 
-__all__ = ["load", "save"]
+__all__ = ["load", "safe_globals", "save"]
 
 
 def save(obj: object, f: str | os.PathLike[str] | IO[bytes]) -> None:
@@ -21,6 +21,14 @@ def save(obj: object, f: str | os.PathLike[str] | IO[bytes]) -> None:
     """
     tensors, metadata = _structure.flatten(obj)
     _files.write(tensors, metadata, f)
+
+
+def safe_globals(safe_globals: Iterable[Any]) -> AbstractContextManager[None]:
+    """Return a block in which `load` works as ever. Libraries use it to allow NumPy's arrays, which always load here.
+
+    The allow-list never grows: a file that names any other class is still an error.
+    """
+    return nullcontext()
 
 
 def _placer(map_location: Any) -> Callable[[Tensor, str], Tensor]:

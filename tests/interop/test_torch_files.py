@@ -137,7 +137,8 @@ BAD_PICKLES = [
 def test_a_bad_pickle_is_named_with_its_cause(path, capsys, cause, content):
     path.write_bytes(with_member("data.pkl", content))
     for mmap in (False, True):
-        with pytest.raises(RuntimeError, match=f"{path.name}: .*{cause}"):
+        allowed = ct.serialization.safe_globals([argparse.Namespace])
+        with allowed, pytest.raises(RuntimeError, match=f"{path.name}: .*{cause}"):
             ct.load(path, weights_only=False, mmap=mmap)
     assert "this" not in sys.modules and not capsys.readouterr().out
 
