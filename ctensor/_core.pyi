@@ -266,6 +266,9 @@ def launch_line_reduction(
     kernel: str, empty: builtins.float, x: Tensor, dims: builtins.int, keepdim: builtins.bool, dtype: DType, constant: builtins.float = ...,
     with_mean: builtins.bool = ...,
 ) -> Any: ...
+def launch_layer(
+    driver: bytes, dtype: DType, arrays: tuple[Any, ...], integers: bytes, reals: bytes, work: builtins.int, op: str
+) -> None: ...
 def launch_norm_backward(
     forward: Primitive, g: Tensor, x: Tensor, weight: Tensor, dims: builtins.int, eps: builtins.float, dtypes: list[DType | None]
 ) -> list[Tensor | None]: ...

@@ -6,6 +6,7 @@
 #include "ops/fused/fused.h"
 #include "ops/index/positions.h"
 #include "ops/index/transfer.h"
+#include "ops/layers/layers.h"
 #include "ops/lines/lines.h"
 #include "ops/map/join.h"
 #include "ops/map/map.h"
@@ -317,6 +318,39 @@ static void draws(problem p) {
     }
 }
 
+// The operand is an image for the windows, channels of positions for the norms, and one step of sequences for an LSTM.
+static void layers(problem p) {
+    const int64_t rows = p.rows, width = p.width;
+    p.how = CONTIGUOUS;
+    const ct_view x = operand(p), small = blank(p.dtype, 5, 7), indices = blank(CT_I64, 5, 7);
+    const double scales[] = {(double)rows / 5, (double)width / 7};
+    for (int64_t filter = 1; filter <= 8 && rows && width; filter++) {
+        const int64_t axes[] = {1, 1, 0, 2, filter, rows, 5, 0, 1, 1, 0, 1, 0, filter, width, 7, 0, 1, 1, 0, 1, 0};
+        RUN(ct_weigh_windows(&(ct_layer_call){"", p.dtype, {small.data, x.data}, axes, scales}));
+        record(&small);
+        if (filter == 1) {
+            RUN(ct_max_windows(&(ct_layer_call){"", p.dtype, {small.data, x.data, indices.data}, axes, scales}));
+            record(&small), record(&indices);
+        }
+    }
+    for (int last = 0; last < 2 && p.dtype == CT_F32 && rows && width; last++) {
+        const int64_t channels = last ? width : rows, sizes[] = {1, channels, last ? rows : width, last};
+        const ct_view totals = blank(CT_F64, 2, channels), out = result(p, p.dtype);
+        char *const c = sample(CT_F64, 1, channels, CONTIGUOUS, ORDINARY).data;
+        RUN(ct_channel_totals(&(ct_layer_call){"", p.dtype, {totals.data, x.data, NULL, c}, sizes}));
+        RUN(ct_channel_affine(&(ct_layer_call){"", p.dtype, {out.data, x.data, x.data, c, c, c, c}, sizes}));
+        record(&totals), record(&out);
+    }
+    if (rows && width && width <= 40) {
+        const ct_view out = result(p, p.dtype), c = operand(p);
+        char *const gates = sample(p.dtype, rows, 4 * width, CONTIGUOUS, p.kind).data;
+        char *const weight = sample(p.dtype, 4 * width, width, CONTIGUOUS, ORDINARY).data;
+        const int64_t sizes[] = {3, width, 0, rows, rows, 1, rows};
+        RUN(ct_recur(&(ct_layer_call){"", p.dtype, {out.data, x.data, c.data, NULL, gates, weight}, sizes}));
+        record(&out), record(&c);
+    }
+}
+
 static void optim_steps(problem p) {
     ct_view state[CT_OPTIM_OPERANDS];
     for (int i = 0; i < CT_OPTIM_OPERANDS; i++)
@@ -388,6 +422,7 @@ static const struct {
     {"matmul", matmuls, FLOATS | 1 << CT_F16 | 1 << CT_BF16 | 1 << CT_I32, 50000},
     {"int8", int8_layers, 1 << CT_F32, 9000},
     {"attention", attentions, FLOATS, 9000},
+    {"layers", layers, FLOATS, 1200},
     {"sort", sorts, NUMBERS, 50000},
     {"index", transfers, NUMBERS | 1 << CT_F16, 9000},
     {"mask", masks, NUMBERS, 9000},

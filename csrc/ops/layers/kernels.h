@@ -1,0 +1,79 @@
+// The inner loops of pooling, resampling, normalisation by channel and recurrent layers.
+#pragma once
+
+#include "core/dispatch.h"
+#include "ops/layers/taps.h"
+
+// Note [Window order]: windows are separable, so they are taken one axis at a time, in an order that depends only on
+// the lengths of the axes. Along one, a result is a chain of FMAs over its taps; if it has more than CT_TAP_CHAIN, it
+// is a compensated sum of such chains. Lanes never mix, so they may hold channels, columns or rows.
+enum { CT_TAP_CHAIN = 8, CT_STAGED_ROWS = 16 };
+
+// One axis: (rows, taps->inputs, inner) becomes (rows, taps->outputs, inner).
+typedef struct {
+    const ct_taps *taps;
+    int64_t inner;
+    bool is_max;
+    int64_t index_step; // of this axis, in a flat index
+    char *x, *out;
+    char *x_indices, *out_indices; // integers as wide as an element. Either may be NULL
+} ct_window_pass;
+
+typedef struct {
+    // Results [begin, end) of rows * taps->outputs, with `inner` in the lanes.
+    void (*wide)(const ct_window_pass *, int64_t begin, int64_t end);
+    // Rows [begin, end), with rows in the lanes. `scratch` holds the values and indices of CT_STAGED_ROWS, in and out.
+    void (*narrow)(const ct_window_pass *, int64_t begin, int64_t end, char *scratch);
+    void (*scatter)(char *out, const char *values, const int64_t *indices, int64_t count, int64_t channels,
+                    int64_t positions);
+} ct_windows_kernels;
+
+// Note [Channel order]: the positions of one channel of one sample are dealt in turn to CT_CHANNEL_LANES float64 sums,
+// which are then added in order. That is so whether the channels or the positions are adjacent in memory.
+enum { CT_CHANNEL_LANES = 16 };
+
+typedef struct {
+    int64_t samples, channels, positions, channels_last;
+} ct_channels;
+
+// A matrix whose rows are `step` apart. Each row is a channel; or with `channels_last`, each column is.
+typedef struct {
+    int64_t rows, columns, step;
+    bool channels_last;
+    const float *x, *g;
+    const double *shift, *slope, *offset, *gain;
+} ct_channel_block;
+
+enum { CT_CHANNEL_BLOCK = 64 }; // the most columns that `totals` takes with `channels_last`
+
+typedef struct {
+    void (*totals)(const ct_channel_block *, double *first, double *second);
+    void (*affine)(const ct_channel_block *, float *out);
+} ct_channels_kernels;
+
+typedef enum { CT_RNN_TANH, CT_RNN_RELU, CT_GRU, CT_LSTM, CT_CELL_COUNT } ct_cell;
+
+// The gates of a cell, and the vectors that it keeps for its gradient, of which the first is the hidden state before.
+CT_INLINE int64_t ct_cell_gates(ct_cell cell) { return cell == CT_LSTM ? 4 : cell == CT_GRU ? 3 : 1; }
+CT_INLINE int64_t ct_cell_kept(ct_cell cell) { return cell == CT_LSTM ? 7 : cell == CT_GRU ? 5 : 2; }
+
+// One step of one sequence. Backward, all but `kept` are the gradients of what they name.
+typedef struct {
+    int64_t hidden;
+    char *from_input, *from_hidden; // the two parts of the gates
+    char *h, *c, *out, *kept;
+    const char *bias; // of a GRU's hidden part
+} ct_cell_step;
+
+typedef struct {
+    void (*forward[CT_CELL_COUNT])(const ct_cell_step *);
+    void (*backward[CT_CELL_COUNT])(const ct_cell_step *);
+} ct_cells_kernels;
+
+typedef struct {
+    const ct_windows_kernels *windows[CT_DTYPE_COUNT];
+    const ct_channels_kernels *channels[CT_DTYPE_COUNT];
+    const ct_cells_kernels *cells[CT_DTYPE_COUNT];
+} ct_layers_table;
+
+extern const ct_layers_table ct_layers_tables[CT_ISA_COUNT];

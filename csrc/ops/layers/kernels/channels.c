@@ -1,0 +1,173 @@
+// Sums over each channel, and a linear map of each. Both compute in float64, in which no float32 can overflow, and an
+// offset costs no digits. See Note [Channel order].
+#include "ops/layers/kernels.h"
+#include "simd/simd.h"
+
+enum { VECTORS = CT_CHANNEL_LANES / LANES, AHEAD = 2048 };
+
+#define EACH(i, count) \
+    UNROLLED \
+    for (int i = 0; i < (count); i++)
+
+// `value`, or 0 where `factor` is 0. See Note [Zero gradient].
+CT_INLINE dvec unless_zero(dvec factor, dvec value) {
+#if VEC_BYTES
+    typedef int64_t words VECTOR;
+    return (dvec)((words)value & (words)(factor != 0));
+#else
+    return factor != 0 ? value : 0;
+#endif
+}
+
+CT_INLINE void load_floats(const float *p, int64_t n, dvec parts[WIDE_PARTS]) {
+    if (n >= LANES)
+        v_load_widened(p, parts);
+    else
+        v_widen(v_load_part(p, n), parts);
+}
+
+// The coefficients of n lanes: one channel's in all of them, or those of adjacent channels.
+CT_INLINE void load_coefficients(const double *p, bool differ, int64_t n, dvec parts[WIDE_PARTS]) {
+    double padded[LANES] = {0};
+    for (int i = 0; differ && n < LANES && i < n; i++)
+        padded[i] = p[i];
+    EACH(part, WIDE_PARTS)
+        parts[part] = differ ? d_load((n < LANES ? padded : p) + part * DLANES) : d_splat(*p);
+}
+
+CT_INLINE void add_terms(const ct_channel_block *b, bool with_g, int64_t at, int64_t n, const dvec shift[],
+                         dvec first[], dvec second[]) {
+    dvec x[WIDE_PARTS], g[WIDE_PARTS];
+    load_floats(b->x + at, n, x);
+    prefetch(b->x + at, AHEAD);
+    if (with_g)
+        load_floats(b->g + at, n, g), prefetch(b->g + at, AHEAD);
+    else if (n < LANES) // to leave out the lanes beyond the end
+        v_widen(v_or_zero(m_first(n), v_splat(1)), g);
+    EACH(part, WIDE_PARTS) {
+        dvec d = with_g || n < LANES ? unless_zero(g[part], x[part] - shift[part]) : x[part] - shift[part];
+        first[part] += with_g ? g[part] : d;
+        second[part] = d_fma(with_g ? g[part] : d, d, second[part]);
+    }
+}
+
+CT_INLINE double add_lanes(const double *lanes, int64_t step) {
+    double total = 0;
+    EACH(lane, CT_CHANNEL_LANES)
+        total += lanes[lane * step];
+    return total;
+}
+
+CT_INLINE void total_rows(const ct_channel_block b, bool with_g, double *first, double *second) {
+    for (int64_t row = 0; row < b.rows; row++) {
+        dvec shift[WIDE_PARTS], sums[2][VECTORS * WIDE_PARTS] = {0};
+        load_coefficients(b.shift + row, false, LANES, shift);
+        int64_t at = row * b.step, left = b.columns;
+        for (; left >= CT_CHANNEL_LANES; left -= CT_CHANNEL_LANES, at += CT_CHANNEL_LANES)
+            EACH(v, VECTORS)
+                add_terms(&b, with_g, at + v * LANES, LANES, shift, sums[0] + v * WIDE_PARTS, sums[1] + v * WIDE_PARTS);
+        EACH(v, VECTORS)
+            if (left > v * LANES)
+                add_terms(&b, with_g, at + v * LANES, left - v * LANES, shift, sums[0] + v * WIDE_PARTS,
+                          sums[1] + v * WIDE_PARTS);
+        double lanes[2][CT_CHANNEL_LANES];
+        EACH(i, VECTORS * WIDE_PARTS)
+            d_store(lanes[0] + i * DLANES, sums[0][i]), d_store(lanes[1] + i * DLANES, sums[1][i]);
+        first[row] = add_lanes(lanes[0], 1), second[row] = add_lanes(lanes[1], 1);
+    }
+}
+
+typedef union {
+    dvec parts[2][CT_CHANNEL_BLOCK / DLANES];
+    double values[2][CT_CHANNEL_BLOCK];
+} column_sums;
+
+CT_INLINE void add_row(const ct_channel_block *b, bool with_g, int64_t row, const dvec *shift, column_sums *sums,
+                       int64_t at, int64_t n) {
+    const int64_t part = at / DLANES;
+    add_terms(b, with_g, row * b->step + at, n, shift + part, sums->parts[0] + part, sums->parts[1] + part);
+}
+
+CT_INLINE void total_columns(const ct_channel_block b, bool with_g, double *first, double *second) {
+    column_sums sums[CT_CHANNEL_LANES] = {0}, shift = {0};
+    memcpy(shift.values[0], b.shift, (size_t)b.columns * sizeof(double));
+    for (int64_t row = 0; row < b.rows; row++)
+        FOR_EACH_VECTOR(b.columns, add_row, &b, with_g, row, shift.parts[0], &sums[row % CT_CHANNEL_LANES]);
+    for (int64_t column = 0; column < b.columns; column++) {
+        double totals[2] = {0};
+        EACH(lane, CT_CHANNEL_LANES)
+            totals[0] += sums[lane].values[0][column], totals[1] += sums[lane].values[1][column];
+        first[column] = totals[0], second[column] = totals[1];
+    }
+}
+
+static void totals_by_columns(const ct_channel_block *b, double *first, double *second) {
+    const bool with_g = b->g;
+    total_columns(*b, with_g, first, second);
+}
+
+static void totals(const ct_channel_block *b, double *first, double *second) {
+    if (b->channels_last)
+        totals_by_columns(b, first, second);
+    else if (b->g)
+        total_rows(*b, true, first, second);
+    else
+        total_rows(*b, false, first, second);
+}
+
+typedef struct {
+    dvec shift[WIDE_PARTS], slope[WIDE_PARTS], offset[WIDE_PARTS], gain[WIDE_PARTS];
+} line;
+
+CT_INLINE line line_at(const ct_channel_block *b, bool with_g, bool differ, int64_t channel, int64_t n) {
+    line l = {0};
+    load_coefficients(b->shift + channel, differ, n, l.shift);
+    load_coefficients(b->slope + channel, differ, n, l.slope);
+    load_coefficients(b->offset + channel, differ, n, l.offset);
+    if (with_g)
+        load_coefficients(b->gain + channel, differ, n, l.gain);
+    return l;
+}
+
+CT_INLINE void map_at(const ct_channel_block *b, bool with_g, const line *l, float *out, int64_t row, int64_t column,
+                      int64_t n) {
+    const int64_t at = row * b->step + column;
+    dvec x[WIDE_PARTS], g[WIDE_PARTS];
+    load_floats(b->x + at, n, x);
+    prefetch(b->x + at, AHEAD);
+    if (with_g)
+        load_floats(b->g + at, n, g), prefetch(b->g + at, AHEAD);
+    EACH(p, WIDE_PARTS) {
+        dvec d = x[p] - l->shift[p];
+        x[p] = d_fma(with_g ? unless_zero(l->slope[p], d) : d, l->slope[p], l->offset[p]);
+        if (with_g)
+            x[p] = d_fma(g[p], unless_zero(g[p], l->gain[p]), x[p]);
+    }
+    v_store_n(out + at, v_narrow(x), n);
+}
+
+CT_INLINE void map_columns(const ct_channel_block *b, bool with_g, float *out, int64_t begin, int64_t end,
+                           int64_t column, int64_t n) {
+    const line l = line_at(b, with_g, true, column, n);
+    for (int64_t row = begin; row < end; row++)
+        map_at(b, with_g, &l, out, row, column, n);
+}
+
+CT_INLINE void map_block(const ct_channel_block b, bool with_g, float *out) {
+    enum { ROWS = 4 }; // that share the loads of the coefficients
+    for (int64_t row = 0; row < b.rows && b.channels_last; row += ROWS)
+        FOR_EACH_VECTOR(b.columns, map_columns, &b, with_g, out, row, ct_min(row + ROWS, b.rows));
+    for (int64_t row = 0; row < b.rows && !b.channels_last; row++) {
+        const line l = line_at(&b, with_g, false, row, LANES);
+        FOR_EACH_VECTOR(b.columns, map_at, &b, with_g, &l, out, row);
+    }
+}
+
+static void affine(const ct_channel_block *b, float *out) {
+    if (b->g)
+        map_block(*b, true, out);
+    else
+        map_block(*b, false, out);
+}
+
+CT_EXPORT_KERNELS(channels) = {totals, affine};

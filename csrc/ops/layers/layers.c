@@ -1,0 +1,19 @@
+#include "ops/layers/layers.h"
+
+#include <string.h>
+
+ct_status ct_run_layer(const ct_layer_call *call) {
+    static const struct {
+        const char *name;
+        ct_status (*run)(const ct_layer_call *);
+    } drivers[] = {
+        {"weigh_windows", ct_weigh_windows},   {"max_windows", ct_max_windows},
+        {"scatter_maxima", ct_scatter_maxima}, {"channel_totals", ct_channel_totals},
+        {"channel_affine", ct_channel_affine}, {"recur", ct_recur},
+        {"recur_backward", ct_recur_backward},
+    };
+    for (size_t i = 0; i < sizeof drivers / sizeof *drivers; i++)
+        if (strcmp(drivers[i].name, call->driver) == 0)
+            return drivers[i].run(call);
+    return CT_UNSUPPORTED;
+}

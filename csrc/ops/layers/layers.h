@@ -1,0 +1,40 @@
+// Pooling, resampling, normalisation by channel and recurrent layers.
+//
+// These drivers work on dense arrays, which ctensor/nn/functional/_launch.py prepares, so they share one kind of call.
+// Each says below what its arrays and integers are. An array in brackets may be NULL. No result is empty.
+#pragma once
+
+#include "core/dtype.h"
+
+enum { CT_LAYER_ARRAYS = 10 };
+
+typedef struct {
+    const char *driver; // the name of one below, without its prefix
+    ct_dtype dtype;
+    char *arrays[CT_LAYER_ARRAYS];
+    const int64_t *integers;
+    const double *reals;
+} ct_layer_call;
+
+ct_status ct_run_layer(const ct_layer_call *call);
+
+// Arrays: out, x, [int64 indices]; each is (planes, one to three axes, channels). Integers: a ct_windows. Reals: the
+// scale of each axis. The first gives each window's weighted sum, or the transpose of that map; the second its maximum.
+ct_status ct_weigh_windows(const ct_layer_call *call);
+ct_status ct_max_windows(const ct_layer_call *call);
+// Arrays: out, values, int64 indices. Integers: planes, channels, positions in `values`, positions in `out`.
+// Adds the values to zeros at their indices, in order. One whose index is out of range is dropped.
+ct_status ct_scatter_maxima(const ct_layer_call *call);
+
+// Integers: a ct_channels. x, g and out are float32, and the others float64 of (samples, channels).
+// Arrays: totals, x, [g], shift. With d = x - shift, the totals are the sums of d and d d, or with g, of g and g d.
+ct_status ct_channel_totals(const ct_layer_call *call);
+// Arrays: out, x, [g], shift, slope, offset, [gain]. out = (x - shift) slope + offset + g gain.
+ct_status ct_channel_affine(const ct_layer_call *call);
+
+// Integers: a ct_sequences. The states h and c are (batch, hidden) and are updated. The others have a row for each
+// element of each step, as a packed sequence has.
+// Arrays: out, h, [c], [kept], the input's part of the gates, weight, [bias].
+ct_status ct_recur(const ct_layer_call *call);
+// Arrays: the gradients of the input's part, h, [c] and [the hidden part]; that of out, weight, kept.
+ct_status ct_recur_backward(const ct_layer_call *call);
