@@ -1,22 +1,16 @@
-"""Normalisation by a norm, and over the batch."""
+"""Normalisation by a norm, and of channels: over the batch, in groups, alone, and by their neighbours."""
 
 from __future__ import annotations
 
 from math import prod
-from typing import Any
 
 from ctensor import _core
-from ctensor._core import Tensor, addcmul, grad_mul_sum, op, parse_tensor, where
-from ctensor._ops.line_gradients import standardised
+from ctensor._core import Tensor, op, parse_int, parse_number, parse_tensor, where
 from ctensor._ops.norms import vector_norm
 from ctensor._typing import Dims
-from ctensor.autograd import Function
 from ctensor.nn.functional._precision import headroom, may_have_overflowed, weighted, widened
-
-
-@op(function=False)
-def _standardised(x: Tensor, dims: Dims, eps: float) -> Tensor:
-    return standardised(x, _core.parse_dims(x, dims, "batch_norm"), _core.parse_number(eps, "batch_norm"))
+from ctensor.nn.functional._standardising import affine, by_channel, standardise
+from ctensor.nn.functional._windows import Axis, Filter, weighted_sums
 
 
 @op(module="nn.functional", axis="dim")
@@ -32,8 +26,7 @@ def normalize(
     return quotient.to(input.dtype) if out is None else out
 
 
-def _check_channels(input: Tensor, **vectors: Tensor | None) -> None:
-    op = "batch_norm"
+def _check_channels(input: Tensor, op: str, **vectors: Tensor | None) -> None:
     if input.ndim < 2:
         raise RuntimeError(f"{op}: expected an input of (N, C, ...), not {tuple(input.shape)}")
     dtypes = (input.dtype, _core.promote_types(input.dtype, _core.float32))
@@ -45,60 +38,31 @@ def _check_channels(input: Tensor, **vectors: Tensor | None) -> None:
             )
 
 
-def _batch_dims(x: Tensor) -> tuple[int, ...]:
-    return 0, *range(2, x.ndim)
+def _check_statistics(
+    input: Tensor, mean: Tensor | None, var: Tensor | None, own: bool, eps: float, op: str, **vectors: Tensor | None
+) -> None:
+    _check_channels(input, op, running_mean=mean, running_var=var, **vectors)
+    if (mean is None) != (var is None):
+        raise ValueError(f"{op}: give both running_mean and running_var, or neither")
+    if eps < 0 or (own and eps == 0):
+        raise ValueError(f"{op}: eps must be positive, not {eps}")
+    if not own and mean is None:
+        raise RuntimeError(f"{op}: running_mean and running_var are needed outside training")
 
 
-def _by_channel(vector: Tensor, x: Tensor) -> Tensor:
-    return vector if x.ndim == 2 else vector.view(len(vector), *[1] * (x.ndim - 2))
+def _by_running(x: Tensor, mean: Tensor, var: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float) -> Tensor:
+    spread = var.to(x.dtype) + eps
+    return affine(x - by_channel(mean, x), spread.rsqrt() if weight is None else weight / spread.sqrt(), bias)
 
 
-def _affine(y: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
-    if weight is None:
-        return y if bias is None else y + _by_channel(bias, y)
-    return y * _by_channel(weight, y) if bias is None else addcmul(_by_channel(bias, y), y, _by_channel(weight, y))
-
-
-def _scale(var: Tensor, eps: float, weight: Tensor | None) -> Tensor:
-    return (var + eps).rsqrt() if weight is None else weight / (var + eps).sqrt()
-
-
-class _BatchNorm(Function):
-    """The gradient of the input needs the same two sums as those of the parameters, so one rule serves all three."""
-
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor | None, bias: Tensor | None, var: Tensor, eps: float) -> Tensor:
-        y, ctx.eps = _standardised(x, _batch_dims(x), eps), eps
-        ctx.save_for_backward(x, y, weight, var)
-        return y.clone() if weight is None and bias is None else _affine(y, weight, bias)  # the caller may write to it
-
-    @staticmethod
-    def backward(ctx: Any, g: Tensor) -> tuple[Tensor | None, ...]:
-        x, y, weight, var = ctx.saved_tensors
-        dims, (for_x, for_weight, for_bias, *_) = _batch_dims(x), ctx.needs_input_grad
-        if _core.is_grad_enabled():  # a second derivative needs their history
-            y, var = _standardised(x, dims, ctx.eps), x.var(dims, correction=0)
-        weight_grad = grad_mul_sum(g, y, tuple(_by_channel(var, x).shape)).view(var.shape)
-        bias_grad, x_grad = g.sum(dims), None
-        if for_x:
-            scale = _scale(var, ctx.eps, weight)
-            share = scale / -(x.numel() // x.size(1))
-            x_grad = _affine(g, scale, bias_grad * share).addcmul_(y, _by_channel(weight_grad * share, y))
-        return x_grad, weight_grad if for_weight else None, bias_grad if for_bias else None, None, None
-
-
-def _track(running: tuple[Tensor, Tensor], x: Tensor, var: Tensor, mean: Tensor, momentum: float | Tensor) -> None:
-    """Move the running variance and mean towards the batch's. One that is inf stays so, and does not become NaN."""
-    count = x.numel() // x.size(1)
-    batch = var * (count / (count - 1)), mean
-    moved = [old.to(x.dtype).lerp(new, momentum) for old, new in zip(running, batch, strict=True)]
-    if may_have_overflowed(moved[0] + moved[1]):
+def _track(running: Tensor, batch: Tensor, momentum: float | Tensor) -> None:
+    """Move a running statistic towards the batch's. One that is inf stays so, and does not become NaN."""
+    old, new = running.detach().double(), batch.detach().double()
+    moved = old.lerp(new, momentum)
+    if may_have_overflowed(moved):
         share = _core.as_tensor(momentum, _core.float64)
-        for i, new in enumerate(_core.var_mean(x.double(), _batch_dims(x))):
-            precise = weighted(1 - share, running[i].double()) + weighted(share, new)
-            moved[i] = where(moved[i].isfinite(), moved[i], precise)
-    for old, new in zip(running, moved, strict=True):
-        old.copy_(new)
+        moved = where(moved.isfinite(), moved, weighted(1 - share, old) + weighted(share, new))
+    running.detach().copy_(moved)
 
 
 @op(module="nn.functional")
@@ -120,23 +84,78 @@ def batch_norm(
     x = widened(input, op)
     if x.shape == (0,):  # as in PyTorch, this is no samples of no channels
         return batch_norm(input.view(0, 0), running_mean, running_var, weight, bias, training, momentum, eps).view(0)
-    _check_channels(input, running_mean=running_mean, running_var=running_var, weight=weight, bias=bias)
-    if (running_mean is None) != (running_var is None):
-        raise ValueError(f"{op}: give both running_mean and running_var, or neither")
-    if eps < 0 or (training and eps == 0):
-        raise ValueError(f"{op}: eps must be positive, not {eps}")
-    if not training:
-        if running_mean is None or running_var is None:
-            raise RuntimeError(f"{op}: running_mean and running_var are needed outside training")
-        y = x - _by_channel(running_mean, x)
-        return _affine(y, _scale(running_var.to(x.dtype), eps, weight), bias).to(input.dtype)
-
-    if x.size(0) * prod(x.shape[2:]) == 1:
+    _check_statistics(input, running_mean, running_var, training, eps, op, weight=weight, bias=bias)
+    if not training and running_mean is not None and running_var is not None:
+        return _by_running(x, running_mean, running_var, weight, bias, eps).to(input.dtype)
+    if (count := x.size(0) * prod(x.shape[2:])) == 1:
         raise ValueError(f"{op}: training needs more than 1 value per channel, not the shape {tuple(x.shape)}")
     if x.numel() == 0:
-        return _affine(x.clone(), weight, bias).to(input.dtype)
-    var, mean = _core.var_mean(x.detach(), _batch_dims(x), correction=0)
-    out: Tensor = _BatchNorm.apply(x, weight, bias, var, eps)
+        return affine(x.clone(), weight, bias).to(input.dtype)
+    out, mean, var = standardise(x, weight, bias, 0, parse_number(eps, op), running_mean is not None, op)
     if running_mean is not None and running_var is not None:
-        _track((running_var.detach(), running_mean.detach()), x.detach(), var, mean, momentum)
+        _track(running_var, var.view(-1) * (count / (count - 1)), momentum)
+        _track(running_mean, mean.view(-1), momentum)
     return out.to(input.dtype)
+
+
+@op(module="nn.functional")
+def instance_norm(
+    input: Tensor,
+    running_mean: Tensor | None = None,
+    running_var: Tensor | None = None,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    use_input_stats: bool = True,
+    momentum: float = 0.1,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Give each channel of each sample mean 0 and variance 1; then apply its weight and bias.
+
+    If `use_input_stats`, the running statistics move towards the mean of the samples'. Otherwise they are used.
+    """
+    op = "instance_norm"
+    x = widened(input, op)
+    _check_statistics(input, running_mean, running_var, use_input_stats, eps, op, weight=weight, bias=bias)
+    if not use_input_stats and running_mean is not None and running_var is not None:
+        return _by_running(x, running_mean, running_var, weight, bias, eps).to(input.dtype)
+    if (count := prod(x.shape[2:])) == 1:
+        raise ValueError(f"{op}: expected more than 1 value per channel of a sample, not the shape {tuple(x.shape)}")
+    if x.numel() == 0:
+        return affine(x.clone(), weight, bias).to(input.dtype)
+    out, mean, var = standardise(x, weight, bias, x.size(1), parse_number(eps, op), running_mean is not None, op)
+    if running_mean is not None and running_var is not None:
+        _track(running_var, var.mean(0).view(-1) * (count / (count - 1)), momentum)
+        _track(running_mean, mean.mean(0).view(-1), momentum)
+    return out.to(input.dtype)
+
+
+@op(module="nn.functional")
+def group_norm(
+    input: Tensor, num_groups: int, weight: Tensor | None = None, bias: Tensor | None = None, eps: float = 1e-5
+) -> Tensor:
+    """Give each group of channels of each sample mean 0 and variance 1; then apply each channel's weight and bias."""
+    op = "group_norm"
+    x, groups = widened(input, op), parse_int(num_groups, op)
+    _check_channels(input, op, weight=weight, bias=bias)
+    if groups < 1 or x.size(1) % groups:
+        raise RuntimeError(f"{op}: {groups} groups do not divide the channels of shape {tuple(x.shape)}")
+    if x.numel() == groups:
+        raise ValueError(f"{op}: expected more than 1 value per group, not {groups} groups of shape {tuple(x.shape)}")
+    if x.numel() == 0:
+        return affine(x.clone(), weight, bias).to(input.dtype)
+    return standardise(x, weight, bias, groups, parse_number(eps, op), False, op)[0].to(input.dtype)
+
+
+@op(module="nn.functional")
+def local_response_norm(input: Tensor, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0) -> Tensor:
+    """Divide by `(k + alpha * m) ** beta`, where m is the mean square over `size` neighbouring channels."""
+    op = "local_response_norm"
+    x, count = widened(input, op).double(), parse_int(size, op)  # float32's squares would overflow
+    if x.ndim < 3:
+        raise ValueError(f"{op}: expected an input of (N, C, L, ...), not {tuple(x.shape)}")
+    if not 0 < count < 2**31:
+        raise RuntimeError(f"{op}: size must be positive and below 2**31, not {count}")
+    channels, positions = x.size(1), prod(x.shape[2:])
+    across = Axis(Filter.SLIDING, channels, channels, size=count, padding=count // 2, scale=count)
+    means = weighted_sums((x * x).flatten(2), (across, Axis(Filter.SLIDING, positions, positions)), op).view(x.shape)
+    return (x * (k + alpha * means) ** -beta).to(widened(input, op).dtype).to(input.dtype)
