@@ -141,6 +141,24 @@ SOFTMAX_FWD_BWD = Kernel("rows", "softmax_fwd_bwd", grad=("x",), **_SOFTMAX)
 LAYER_NORM = Kernel("rows", "layer_norm", _normalised, dtypes=FLOATS)
 LAYER_NORM_FWD_BWD = Kernel("rows", "layer_norm_fwd_bwd", _normalised, grad=("x", "gain"), dtypes=FLOATS)
 
+
+def _on_images(name: str, formula: Formula, **options: Any) -> Kernel:
+    return Kernel("layers", name, formula, dtypes=FLOATS, ndims=range(4, 5), **options)
+
+
+def _lstm(lib: Any, x: Any, square: Any) -> Callable[[], Any]:
+    layer = lib.nn.LSTM(len(square), len(square), bias=False, dtype=x.dtype).requires_grad_(False)
+    for weight in layer.parameters():
+        weight.copy_(square.repeat(4, 1) / len(square))
+    return lambda: layer(x)[0]
+
+
+MAX_POOL = _on_images("max_pool_fwd_bwd", lambda lib, x: lib.nn.functional.max_pool2d(x, 3, 2, 1), grad=("x",))
+AVG_POOL = _on_images("avg_pool", lambda lib, x: lib.nn.functional.avg_pool2d(x, 3, 2, 1))
+RESIZE = _on_images("resize", lambda lib, x: lib.nn.functional.interpolate(x, 24, mode="bilinear", antialias=True))
+GROUP_NORM = _on_images("group_norm_fwd_bwd", lambda lib, x: lib.nn.functional.group_norm(x, 1), grad=("x",))
+LSTM = Kernel("layers", "lstm", _lstm, dtypes=FLOATS, ndims=range(3, 4), stateful=True)
+
 TAKE_ROWS = _portable("index", "take_rows", lambda x, rows: x[rows], dtypes=DTYPES)
 TAKE_ROWS_GRAD = Kernel("index", "take_rows_grad", TAKE_ROWS.formula, grad=("x",), dtypes=FLOATS, backward_only=True)
 INDEX_SELECT = Kernel("index", "index_select", lambda x, rows: x.index_select(0, rows), lambda x, rows: x.take(rows, 0))
@@ -354,6 +372,8 @@ WORKLOADS = (
     Workload(SOFTMAX_FWD_BWD, "long rows", (1024, 1024), 1),
     Workload(LAYER_NORM, "in cache", SMALL),
     Workload(LAYER_NORM_FWD_BWD, "long rows", (1024, 768)),
+    *(Workload(kernel, "images", (4, 32, 56, 56)) for kernel in (MAX_POOL, AVG_POOL, RESIZE, GROUP_NORM)),
+    Workload(LSTM, "batch", (32, 16, 64)),
     Workload(TAKE_ROWS, "in cache", (256, 64)),
     Workload(TAKE_ROWS, "embedding", (32768, 128)),
     Workload(TAKE_ROWS, "short rows", (1 << 18, 4)),

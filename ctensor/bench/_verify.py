@@ -86,6 +86,22 @@ def _attention(dtype: ct.dtype) -> Iterator[Tensor]:
             yield from (out, *ct.autograd.grad(out, (q, k, v), out.detach()))
 
 
+def _images_and_sequences(dtype: ct.dtype) -> Iterator[Tensor]:
+    """Each result, and the gradient that it gives to the input."""
+    x, gain = _reals((3, 6, 19, 21), 7, dtype).requires_grad_(), _reals((6,), 8, dtype)
+    results = [functional.max_pool2d(x, 3, 2, 1), functional.avg_pool2d(x, (2, 11), 2)]
+    results += [functional.interpolate(x, (8, 30), mode=mode, antialias=True) for mode in ("bicubic", "lanczos")]
+    results += [functional.interpolate(x, (25, 9), mode="bilinear"), functional.group_norm(x, 2, gain, gain)]
+    results.append(functional.batch_norm(x, None, None, gain, training=True))
+    for kind in (ct.nn.RNN, ct.nn.GRU, ct.nn.LSTM):
+        layer = kind(21, 19, bidirectional=True, device="meta")  # so that nothing is drawn
+        weights = {name: _reals(p.shape, 9 + i, dtype) / 16 for i, (name, p) in enumerate(layer.named_parameters())}
+        layer.load_state_dict(weights, assign=True)
+        results.append(layer(x[0])[0])
+    for y in results:
+        yield from (y, *ct.autograd.grad(y, x, _reals(y.shape, 9, dtype)))
+
+
 def _results() -> Iterator[Tensor]:
     source = ct.Generator().manual_seed(1)
     fused = ct.compile(lambda x, y: ((x - y).tanh() * x).sum(1), fullgraph=True)
@@ -100,6 +116,7 @@ def _results() -> Iterator[Tensor]:
             yield from _training(x, y)
             yield from (draw(shape, generator=source, dtype=dtype) for draw in (ct.rand, ct.randn))
         yield from _attention(dtype)
+        yield from _images_and_sequences(dtype)
         x = _reals(_SHARED_SHAPE, 6, dtype)
         yield from (x.sum(), x.sum(0), x.var(1), x[:5] @ x.t())
     yield from _narrow_weights()

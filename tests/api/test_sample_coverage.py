@@ -20,6 +20,7 @@ TESTED_ELSEWHERE = {
     "interchange": "from_numpy numpy from_dlpack __dlpack__ __dlpack_device__ __getstate__ __reduce_ex__ __copy__ "
     "__deepcopy__",
     "names": "rename rename_ refine_names align_to align_as",
+    "layers with tests of their own": "grid_sample affine_grid ctc_loss upsample upsample_nearest upsample_bilinear",
     "views that depend on the layout": "as_strided",
     "layers and losses": "scaled_dot_product_attention mse_loss l1_loss huber_loss smooth_l1_loss kl_div nll_loss "
     "binary_cross_entropy binary_cross_entropy_with_logits cross_entropy embedding one_hot normalize batch_norm",

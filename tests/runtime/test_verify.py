@@ -7,7 +7,7 @@ import ctensor as ct
 from ctensor.bench import cli
 
 # A change to the last bit of any result changes this. If that is intended, paste in what the command now prints.
-DIGEST = "a0f92ea49b5a6e200c6695522195db84"
+DIGEST = "d28166340e243eac68d465e994e51f13"
 
 
 @pytest.mark.parametrize("count", [1, 3])

@@ -23,6 +23,7 @@ from ctensor.nn.functional._activations import (
 )
 from ctensor.nn.functional._attention import scaled_dot_product_attention as scaled_dot_product_attention
 from ctensor.nn.functional._classification import cross_entropy as cross_entropy, nll_loss as nll_loss
+from ctensor.nn.functional._ctc import ctc_loss as ctc_loss
 from ctensor.nn.functional._dropout import dropout as dropout
 from ctensor.nn.functional._embedding import embedding as embedding, one_hot as one_hot
 from ctensor.nn.functional._gelu import gelu as gelu
@@ -35,7 +36,44 @@ from ctensor.nn.functional._losses import (
     mse_loss as mse_loss,
     smooth_l1_loss as smooth_l1_loss,
 )
-from ctensor.nn.functional._normalisation import batch_norm as batch_norm, normalize as normalize
+from ctensor.nn.functional._normalisation import (
+    batch_norm as batch_norm,
+    group_norm as group_norm,
+    instance_norm as instance_norm,
+    local_response_norm as local_response_norm,
+    normalize as normalize,
+)
 from ctensor.nn.functional._padding import pad as pad
 from ctensor.nn.functional._patches import fold as fold, unfold as unfold
+from ctensor.nn.functional._pooling import (
+    adaptive_avg_pool1d as adaptive_avg_pool1d,
+    adaptive_avg_pool2d as adaptive_avg_pool2d,
+    adaptive_avg_pool3d as adaptive_avg_pool3d,
+    adaptive_max_pool1d as adaptive_max_pool1d,
+    adaptive_max_pool2d as adaptive_max_pool2d,
+    adaptive_max_pool3d as adaptive_max_pool3d,
+    avg_pool1d as avg_pool1d,
+    avg_pool2d as avg_pool2d,
+    avg_pool3d as avg_pool3d,
+    lp_pool1d as lp_pool1d,
+    lp_pool2d as lp_pool2d,
+    lp_pool3d as lp_pool3d,
+    max_pool1d as max_pool1d,
+    max_pool2d as max_pool2d,
+    max_pool3d as max_pool3d,
+    max_unpool1d as max_unpool1d,
+    max_unpool2d as max_unpool2d,
+    max_unpool3d as max_unpool3d,
+)
+from ctensor.nn.functional._resampling import (
+    affine_grid as affine_grid,
+    channel_shuffle as channel_shuffle,
+    grid_sample as grid_sample,
+    interpolate as interpolate,
+    pixel_shuffle as pixel_shuffle,
+    pixel_unshuffle as pixel_unshuffle,
+    upsample as upsample,
+    upsample_bilinear as upsample_bilinear,
+    upsample_nearest as upsample_nearest,
+)
 from ctensor.nn.functional._softmax import log_softmax as log_softmax, softmax as softmax, softmin as softmin

@@ -1,4 +1,4 @@
-"""The layer that normalises each channel over the batch."""
+"""The layers that normalise each channel over the batch."""
 
 from __future__ import annotations
 
@@ -7,15 +7,13 @@ from ctensor._typing import Device
 from ctensor.nn import functional as F
 from ctensor.nn.modules.normalization import _Affine
 
-__all__ = ["BatchNorm1d"]
+__all__ = ["BatchNorm1d", "BatchNorm2d", "BatchNorm3d"]
 
 
-class BatchNorm1d(_Affine):
-    """Normalises each channel of (N, C) or (N, C, L): by the batch's statistics in training, else by running ones.
+class _NormBase(_Affine):
+    """Has running statistics, unless it does not track them."""
 
-    With `momentum=None` the running statistics are the plain average over all batches.
-    """
-
+    _ranks: tuple[int, ...]  # the counts of dims that an input may have
     running_mean: Tensor
     running_var: Tensor
     num_batches_tracked: Tensor
@@ -53,9 +51,22 @@ class BatchNorm1d(_Affine):
         self.reset_running_stats()
         super().reset_parameters()
 
+    def _check_input_dim(self, input: Tensor) -> None:
+        name = type(self).__name__
+        if parse_tensor(input, name).ndim not in self._ranks:
+            ranks = " or ".join(map(str, self._ranks))
+            raise ValueError(f"{name}: expected an input of {ranks} dims, not the shape {tuple(input.shape)}")
+
+    def extra_repr(self) -> str:
+        return (
+            f"{self.num_features}, {self._settings('eps', 'momentum', 'affine')}, bias={self.bias is not None}, "
+            f"{self._settings('track_running_stats')}"
+        )
+
+
+class _BatchNorm(_NormBase):
     def forward(self, input: Tensor) -> Tensor:
-        if parse_tensor(input, "BatchNorm1d").ndim not in (2, 3):
-            raise ValueError(f"BatchNorm1d: expected an input of (N, C) or (N, C, L), not {tuple(input.shape)}")
+        self._check_input_dim(input)
         frozen = self.training and not self.track_running_stats
         mean, var = (None, None) if frozen else (self.running_mean, self.running_var)
         updates = self.training and mean is not None
@@ -67,8 +78,23 @@ class BatchNorm1d(_Affine):
             self.num_batches_tracked.add_(1)
         return out
 
-    def extra_repr(self) -> str:
-        return (
-            f"{self.num_features}, {self._settings('eps', 'momentum', 'affine')}, bias={self.bias is not None}, "
-            f"{self._settings('track_running_stats')}"
-        )
+
+class BatchNorm1d(_BatchNorm):
+    """Normalises each channel of (N, C) or (N, C, L): by the batch's statistics in training, else by running ones.
+
+    With `momentum=None` the running statistics are the plain average over all batches.
+    """
+
+    _ranks = (2, 3)
+
+
+class BatchNorm2d(_BatchNorm):
+    """`BatchNorm1d` for (N, C, H, W)."""
+
+    _ranks = (4,)
+
+
+class BatchNorm3d(_BatchNorm):
+    """`BatchNorm1d` for (N, C, D, H, W)."""
+
+    _ranks = (5,)

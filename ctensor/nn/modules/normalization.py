@@ -1,4 +1,4 @@
-"""Layers that normalise each sample over its last dims."""
+"""Layers that normalise each sample: over its last dims, or over some of its channels."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from ctensor.nn import functional as F, init
 from ctensor.nn.modules.module import Module, _Registered
 from ctensor.nn.parameter import Parameter
 
-__all__ = ["LayerNorm", "RMSNorm"]
+__all__ = ["GroupNorm", "LayerNorm", "LocalResponseNorm", "RMSNorm"]
 
 
 class _Affine(Module):
@@ -80,3 +80,46 @@ class RMSNorm(_Affine):
 
     def extra_repr(self) -> str:
         return f"{self.normalized_shape}, {self._settings('eps', 'elementwise_affine')}"
+
+
+class GroupNorm(_Affine):
+    """Gives each of `num_groups` groups of channels mean 0 and variance 1; then applies a weight and a bias."""
+
+    def __init__(
+        self,
+        num_groups: int,
+        num_channels: int,
+        eps: float = 1e-5,
+        affine: bool = True,
+        device: Device | None = None,
+        dtype: DType | None = None,
+        *,
+        bias: bool = True,
+    ) -> None:
+        super().__init__()
+        if num_groups < 1 or num_channels % num_groups:
+            raise ValueError(f"GroupNorm: {num_groups} groups do not divide {num_channels} channels")
+        self.num_groups, self.num_channels, self.eps, self.affine = num_groups, num_channels, eps, affine
+        self._add_parameters(ones(num_channels, device=device, dtype=dtype), weight=affine, bias=affine and bias)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.group_norm(input, self.num_groups, self.weight, self.bias, self.eps)
+
+    def extra_repr(self) -> str:
+        return (
+            f"{self.num_groups}, {self.num_channels}, {self._settings('eps', 'affine')}, bias={self.bias is not None}"
+        )
+
+
+class LocalResponseNorm(Module):
+    """Divides by `(k + alpha * m) ** beta`, where m is the mean square over `size` neighbouring channels."""
+
+    def __init__(self, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0) -> None:
+        super().__init__()
+        self.size, self.alpha, self.beta, self.k = size, alpha, beta, k
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.local_response_norm(input, self.size, self.alpha, self.beta, self.k)
+
+    def extra_repr(self) -> str:
+        return f"{self.size}, {self._settings('alpha', 'beta', 'k')}"

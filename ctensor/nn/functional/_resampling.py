@@ -1,0 +1,246 @@
+"""Resizing images, sampling them at given places, and shuffling their pixels and channels."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Sequence
+from itertools import product
+from math import floor, isfinite, prod
+
+from ctensor import _core
+from ctensor._core import Tensor, op, parse_flag, parse_floats, parse_int, parse_number, where
+from ctensor._types import contiguous_format
+from ctensor._typing import Sizes
+from ctensor.nn.functional._launch import is_channels_last
+from ctensor.nn.functional._precision import widened
+from ctensor.nn.functional._windows import Axis, Filter, weighted_sums
+
+# For each mode: the count of dims that it resizes, if only one will do; its filter; and its filter with antialiasing.
+_MODES: dict[str, tuple[int | None, Filter | None, Filter | None]] = {
+    "nearest": (None, Filter.NEAREST, None),
+    "nearest-exact": (None, Filter.NEAREST_EXACT, None),
+    "area": (None, Filter.ADAPTIVE, None),
+    "linear": (1, Filter.LINEAR, None),
+    "bilinear": (2, Filter.LINEAR, Filter.SMOOTH_LINEAR),
+    "trilinear": (3, Filter.LINEAR, None),
+    "bicubic": (2, Filter.CUBIC, Filter.SMOOTH_CUBIC),
+    "lanczos": (2, None, Filter.SMOOTH_LANCZOS),
+}
+
+
+def _parse_filter(x: Tensor, mode: str, align_corners: bool | None, antialias: bool) -> Filter:
+    count, *filters = _MODES.get(mode, (0, None, None))
+    if x.ndim not in (3, 4, 5) or count not in (None, x.ndim - 2):
+        raise NotImplementedError(f"interpolate: there is no mode {mode!r} for an input of shape {tuple(x.shape)}")
+    if (chosen := filters[antialias]) is None:
+        raise ValueError(f"interpolate: mode {mode!r} cannot have antialias={antialias}")
+    if (count is None and align_corners is not None) or (mode == "lanczos" and align_corners):
+        raise ValueError(f"interpolate: mode {mode!r} cannot have align_corners={align_corners}")
+    return Filter(chosen)
+
+
+def _for_each_dim(value: object, x: Tensor, role: str) -> Sequence[object]:
+    values = value if isinstance(value, tuple | list) else [value] * (x.ndim - 2)
+    if len(values) != x.ndim - 2:
+        raise ValueError(f"interpolate: {role} {value} does not fit the last dims of the shape {tuple(x.shape)}")
+    return values
+
+
+@op(module="nn.functional")
+def interpolate(
+    input: Tensor,
+    size: Sizes | None = None,
+    scale_factor: float | Sequence[float] | None = None,
+    mode: str = "nearest",
+    align_corners: bool | None = None,
+    recompute_scale_factor: bool | None = None,
+    antialias: bool = False,
+) -> Tensor:
+    """Resize the dims after the batch and the channels, to `size` or by `scale_factor`.
+
+    The modes are "nearest", "nearest-exact", "area", "linear", "bilinear", "trilinear", "bicubic" and "lanczos". With
+    `align_corners` the first and last pixels keep their centres. `antialias` averages over what shrinking would skip.
+    """
+    name, lengths = "interpolate", input.shape[2:]
+    kind = _parse_filter(input, mode, align_corners, parse_flag(antialias, name))
+    aligns = align_corners is not None and parse_flag(align_corners, name)
+    if (size is None) == (scale_factor is None) or (size is not None and recompute_scale_factor):
+        raise ValueError(f"{name}: give either size or scale_factor, and recompute_scale_factor only with the latter")
+    if size is None:
+        factors = [parse_number(factor, name) for factor in _for_each_dim(scale_factor, input, "scale_factor")]
+        sizes = [floor(n * f) if isfinite(n * f) else 0 for n, f in zip(lengths, factors, strict=True)]
+    else:
+        factors, sizes = [], [parse_int(n, name) for n in _for_each_dim(size, input, "size")]
+    if min(*sizes, *input.shape[1:]) < 1 or max(sizes) >= 2**63:
+        raise RuntimeError(f"{name}: cannot resize the shape {tuple(input.shape)} to {sizes}")
+    axes = []
+    for d, (old, new) in enumerate(zip(lengths, sizes, strict=True)):
+        scale = 1 / factors[d] if factors and not recompute_scale_factor else old / new
+        axes.append(Axis(kind, old, new, aligns, scale=(old - 1) / max(new - 1, 1) * (new > 1) if aligns else scale))
+    if input.dtype == _core.uint8 and mode != "area":  # an image, whose values float32 holds exactly
+        return weighted_sums(input.float(), tuple(axes), name).round().clamp(0, 255).to(input.dtype)
+    return weighted_sums(parse_floats(input, name), tuple(axes), name)
+
+
+@op(module="nn.functional")
+def upsample(
+    input: Tensor,
+    size: Sizes | None = None,
+    scale_factor: float | Sequence[float] | None = None,
+    mode: str = "nearest",
+    align_corners: bool | None = None,
+) -> Tensor:
+    """The older name of `interpolate`."""
+    return interpolate(input, size, scale_factor, mode, align_corners)
+
+
+@op(module="nn.functional")
+def upsample_nearest(
+    input: Tensor, size: Sizes | None = None, scale_factor: float | Sequence[float] | None = None
+) -> Tensor:
+    """`interpolate` in the mode "nearest"."""
+    return interpolate(input, size, scale_factor)
+
+
+@op(module="nn.functional")
+def upsample_bilinear(
+    input: Tensor, size: Sizes | None = None, scale_factor: float | Sequence[float] | None = None
+) -> Tensor:
+    """`interpolate` in the mode "bilinear", with `align_corners`."""
+    return interpolate(input, size, scale_factor, "bilinear", True)
+
+
+def _parse_alignment(align_corners: bool | None, name: str) -> bool:
+    if align_corners is None:
+        warnings.warn(f"{name}: align_corners was not given, and is taken as False", stacklevel=3)
+    return align_corners is not None and parse_flag(align_corners, name)
+
+
+def _folded_in(place: Tensor, length: int, padding_mode: str, aligns: bool) -> Tensor:
+    """Move coordinates from beyond the border to the pixels that stand for them. One that is clipped has no slope."""
+    if padding_mode == "zeros":
+        return place
+    if padding_mode == "reflection" and (span := length - aligns):
+        edge = 0 if aligns else -0.5
+        offset = (place - edge).remainder(2 * span)
+        place = where(offset < span, offset, 2 * span - offset) + edge
+    return where(place > 0, where(place < length - 1, place, length - 1), 0)
+
+
+def _cubic_weights(t: Tensor) -> list[Tensor]:
+    near = [(1.25 * x - 2.25) * x * x + 1 for x in (t, 1 - t)]
+    return [-0.75 * t * (1 - t) * (1 - t), *near, -0.75 * (1 - t) * t * t]
+
+
+def _taps(
+    coordinate: Tensor, length: int, mode: str, padding_mode: str, aligns: bool
+) -> list[tuple[Tensor, Tensor, Tensor | None]]:
+    """Along one dim: the index of each tap, whether it lies inside, and its weight."""
+    place = (coordinate + 1) / 2 * (length - 1) if aligns else ((coordinate + 1) * length - 1) / 2
+    if mode != "bicubic":
+        place = _folded_in(place, length, padding_mode, aligns)
+    if padding_mode != "reflection":  # nothing changes further out, and infinity has no fraction
+        place = place.clamp(-4, length + 3)
+    if mode == "nearest":
+        pixels: list[tuple[Tensor, Tensor | None]] = [(place.detach().round(), None)]
+    elif mode == "bilinear":
+        left = place.detach().floor()
+        pixels = [(left, left + 1 - place), (left + 1, place - left)]
+    else:
+        left = place.detach().floor()
+        weights = _cubic_weights(place - left)
+        pixels = [(_folded_in(left + (i - 1), length, padding_mode, aligns), weights[i]) for i in range(4)]
+    inside = [(pixel >= 0) & (pixel < length) for pixel, _ in pixels]
+    return [(where(ok, pixel, 0).long(), ok, weight) for (pixel, weight), ok in zip(pixels, inside, strict=True)]
+
+
+@op(module="nn.functional")
+def grid_sample(
+    input: Tensor, grid: Tensor, mode: str = "bilinear", padding_mode: str = "zeros", align_corners: bool | None = None
+) -> Tensor:
+    """Sample images or volumes at the places in `grid`, whose last dim is (x, y) or (x, y, z), each from -1 to 1.
+
+    `mode` is "bilinear", "nearest" or "bicubic". Beyond the image lie "zeros", its "border", or its "reflection".
+    """
+    name, count = "grid_sample", input.ndim - 2
+    if mode not in ("bilinear", "nearest", "bicubic") or padding_mode not in ("zeros", "border", "reflection"):
+        raise ValueError(f"{name}: there is no mode {mode!r} with padding_mode {padding_mode!r}")
+    aligns, x, places = _parse_alignment(align_corners, name), widened(input, name), widened(grid, name)
+    fits = count in (2, 3) and grid.ndim == input.ndim and (grid.size(0), grid.size(-1)) == (input.size(0), count)
+    if not fits or grid.dtype != input.dtype or 0 in input.shape[2:] or (mode == "bicubic" and count == 3):
+        raise RuntimeError(
+            f"{name}: cannot sample {input.dtype} of shape {tuple(input.shape)} at a grid of {grid.dtype} of shape "
+            f"{tuple(grid.shape)} in mode {mode!r}"
+        )
+    lengths, flat = x.shape[2:], x.flatten(2)
+    coordinates = places.flatten(1, -2).unsqueeze(1).unbind(-1)[::-1]
+    taps = [_taps(own, length, mode, padding_mode, aligns) for own, length in zip(coordinates, lengths, strict=True)]
+    terms = []
+    for corner in product(*taps):
+        index, inside, weight = corner[0]
+        for (own_index, own_inside, own_weight), length in zip(corner[1:], lengths[1:], strict=True):
+            index, inside = index * length + own_index, inside & own_inside
+            weight = None if weight is None or own_weight is None else weight * own_weight
+        values = where(inside, flat.gather(2, index.expand(-1, x.size(1), -1)), 0)
+        terms.append(values if weight is None else values * weight)
+    total = sum(terms[1:], terms[0])
+    if mode == "nearest" and grid.requires_grad:  # its gradient is zero, not absent
+        total = where(inside | ~inside, total, coordinates[0])
+    return total.view(*x.shape[:2], *grid.shape[1:-1]).to(input.dtype)
+
+
+@op(module="nn.functional")
+def affine_grid(theta: Tensor, size: Sequence[int], align_corners: bool | None = None) -> Tensor:
+    """Return the grid for `grid_sample` that maps a result of shape `size` by matrices of (2, 3) or (3, 4)."""
+    name = "affine_grid"
+    aligns, sizes = _parse_alignment(align_corners, name), [parse_int(n, name) for n in size]
+    count = len(sizes) - 2
+    if count not in (2, 3):
+        raise NotImplementedError(f"{name}: size must have 4 or 5 dims, not {sizes}")
+    if not theta.dtype.is_floating_point or theta.shape[1:] != (count, count + 1) or min(sizes) < 1:
+        raise ValueError(f"{name}: theta of {theta.dtype} of shape {tuple(theta.shape)} does not fit the size {sizes}")
+    if theta.size(0) != sizes[0]:
+        raise RuntimeError(f"{name}: theta has a batch of {theta.size(0)}, but size is {sizes}")
+    columns = widened(theta, name).view(sizes[0], *[1] * count, count, count + 1).unbind(-1)
+    grid = columns[-1]
+    for d, length in enumerate(sizes[2:]):
+        steps = _core.arange(1 - length, length, 2, device=theta.device).to(grid.dtype) / max(length - aligns, 1)
+        grid = grid + steps.view(length, *[1] * (count - d)) * columns[count - 1 - d]
+    return grid.contiguous().to(theta.dtype)
+
+
+def _rearranged(x: Tensor, split: Sequence[int], order: Sequence[int], merged: Sequence[int]) -> Tensor:
+    """Split the last dims, permute them, and merge them again, into a new tensor of the same memory format."""
+    batch = x.shape[: x.ndim - len(merged)]
+    moved = x.reshape(*batch, *split).permute(*range(len(batch)), *(len(batch) + d for d in order))
+    out = moved.clone(memory_format=contiguous_format).view(*batch, *merged)
+    return out.movedim(1, -1).contiguous().movedim(-1, 1) if x.ndim == 4 and is_channels_last(x) else out
+
+
+@op(module="nn.functional")
+def pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor:
+    """Turn (..., C r r, H, W) into (..., C, H r, W r)."""
+    r = parse_int(upscale_factor, "pixel_shuffle")
+    if input.ndim < 3 or r < 1 or input.size(-3) % (r * r):
+        raise RuntimeError(f"pixel_shuffle: a factor of {r} does not fit the channels of shape {tuple(input.shape)}")
+    c, h, w = input.size(-3) // (r * r), *input.shape[-2:]
+    return _rearranged(input, (c, r, r, h, w), (0, 3, 1, 4, 2), (c, h * r, w * r))
+
+
+@op(module="nn.functional")
+def pixel_unshuffle(input: Tensor, downscale_factor: int) -> Tensor:
+    """Turn (..., C, H r, W r) into (..., C r r, H, W)."""
+    r = parse_int(downscale_factor, "pixel_unshuffle")
+    if input.ndim < 3 or r < 1 or input.size(-2) % r or input.size(-1) % r:
+        raise RuntimeError(f"pixel_unshuffle: a factor of {r} does not fit the images of shape {tuple(input.shape)}")
+    c, h, w = input.size(-3), input.size(-2) // r, input.size(-1) // r
+    return _rearranged(input, (c, h, r, w, r), (0, 2, 4, 1, 3), (c * r * r, h, w))
+
+
+@op(module="nn.functional")
+def channel_shuffle(input: Tensor, groups: int) -> Tensor:
+    """Cut the channels of (N, C, ...) into `groups`, and interleave those."""
+    count = parse_int(groups, "channel_shuffle")
+    if input.ndim < 3 or count < 1 or input.size(1) % count:
+        raise RuntimeError(f"channel_shuffle: {count} groups do not fit the channels of shape {tuple(input.shape)}")
+    return _rearranged(input, (count, input.size(1) // count, prod(input.shape[2:])), (1, 0, 2), input.shape[1:])
