@@ -91,6 +91,7 @@ if TYPE_CHECKING:
         amp as amp,
         backends as backends,
         distributed as distributed,
+        func as func,
         library as library,
         nn as nn,
         optim as optim,
@@ -104,6 +105,7 @@ if TYPE_CHECKING:
         get_autocast_dtype as get_autocast_dtype,
         is_autocast_enabled as is_autocast_enabled,
     )
+    from ctensor.func import vmap as vmap
     from ctensor.serialization import load as load, save as save
 
 _import_lazily(
@@ -114,6 +116,7 @@ _import_lazily(
     "library",
     "testing",
     "distributed",
+    "func",
     "nn",
     "optim",
     "serialization",
@@ -124,6 +127,7 @@ _import_lazily(
     GradScaler="amp",
     is_autocast_enabled="amp",
     get_autocast_dtype="amp",
+    vmap="func",
 )
 del TYPE_CHECKING
 

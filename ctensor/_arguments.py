@@ -115,7 +115,8 @@ def size_from_data(size: Tensor, op: str) -> int:
 
 def holds_everywhere(condition: Tensor) -> bool:
     """Check the values of an argument. Those of a meta tensor pass."""
-    return condition.is_meta or bool(condition.all())
+    mode = _core.current_mode()
+    return condition.is_meta or (bool(condition.all()) if mode is None else mode.holds_everywhere(condition))
 
 
 def check_factory_options(layout: object, pin_memory: object, op: str) -> None:

@@ -1,6 +1,7 @@
 """The families of primitives. A family says how the dims of a result come from those of the operands.
 
-That gives each primitive the names of its results, with no code of its own. Dims are passed as a mask of bits.
+That gives each primitive the names of its results and a rule for `vmap`, with no code of its own.
+Dims are passed as a mask of bits.
 """
 
 from __future__ import annotations
@@ -68,7 +69,17 @@ def _broadcast(operands: Sequence[Any], ndim: int, op: str) -> Names:
 
 
 class Family:
-    """A primitive of which nothing is known. Its results have no names."""
+    """A primitive of which nothing is known. Its results have no names.
+
+    `batched_params(size, *params)` gives the params for operands that have a batch of `size` as a further first dim.
+    """
+
+    batched_params: Callable[..., tuple[Any, ...]] | None = None
+
+    def batched_by(self, batched_params: Callable[..., tuple[Any, ...]]) -> Family:
+        """Set `batched_params`, and return the family."""
+        self.batched_params = batched_params
+        return self
 
     def names(self, operands: tuple[Any, ...], params: tuple[Any, ...], result: Tensor, op: str) -> Names | None:
         """Return the names of each result, of which `result` is the first."""
@@ -171,6 +182,7 @@ class Gather(Family):
 
 OPAQUE = Family()
 ALIAS = Family()  # its params give the class and the names
+FILL, SLICE_ADD, STRIDED = Family(), Family(), Family()  # each has one member
 POINTWISE = Pointwise()
 ALONG = FromFirst(_same_dims)  # works along the dims in params[0], and treats the others as a batch
 NORMALISATION = FromFirst(_same_dims)  # likewise, and its other operands have those dims alone

@@ -17,6 +17,8 @@ MODULES = (
     "ctensor.testing",
     "ctensor.autograd",
     "ctensor.autograd.functional",
+    "ctensor.autograd.forward_ad",
+    "ctensor.func",
     "ctensor.linalg",
     "ctensor.nn",
     "ctensor.nn.functional",
@@ -28,6 +30,7 @@ MODULES = (
     "ctensor.optim",
     "ctensor.optim.lr_scheduler",
     "ctensor.optim.swa_utils",
+    "ctensor.utils.checkpoint",
     "ctensor.utils.data",
     "ctensor.distributed",
 )

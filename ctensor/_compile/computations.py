@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from ctensor import _core
@@ -84,22 +84,6 @@ class Fill(Typed):
         return _core.full((), self.number, dtype=self.result, device="cpu")
 
 
-class Positions(Op):
-    """The vector of the numbers below `count`."""
-
-    def __init__(self, count: int) -> None:
-        self.count = count
-
-    def shape(self, inputs: Sequence[Value]) -> Shape:
-        return (self.count,)
-
-    def dtype(self, inputs: Sequence[Value]) -> DType:
-        return _core.int64
-
-    def run(self) -> Tensor:
-        return _core.arange(self.count, device="cpu")
-
-
 class AlongDims(Typed):
     """An op that works along `dims`. The other dims are a batch, whose members do not affect each other."""
 
@@ -139,7 +123,7 @@ class Along(AlongDims):
         primitive: Primitive,
         params: tuple[Any, ...],
         present: tuple[bool, ...],
-        part: int | None,
+        part: int,
         result: DType,
         line: tuple[int, float] | None,
     ) -> None:
@@ -149,10 +133,8 @@ class Along(AlongDims):
 
     def run(self, *tensors: Tensor) -> Any:
         given = iter(tensors)
-        result = self.primitive.run(
-            tuple([next(given) if is_there else None for is_there in self.present]), self.params
-        )
-        return result if self.part is None else result[self.part]
+        operands = tuple([next(given) if is_there else None for is_there in self.present])
+        return self.primitive.run_all(operands, self.params)[self.part]
 
 
 class Locate(AlongDims):
@@ -261,17 +243,16 @@ class Input(Declared):
         return f"input {self.position}"
 
 
-class ShapeChanged(Exception):
-    """A result's shape has turned out to depend on the data."""
-
-
 class Call(Op):
-    """Any op, run whole. It gives a list of tensors, from which Pick takes one. Its inputs may have any shapes."""
+    """Any primitive, run whole. It gives a tuple of tensors, from which Pick takes one.
+
+    Its first input is no tensor, but the numbers among the operands, and the params. The others may have any shapes.
+    """
 
     has_effect = True
 
-    def __init__(self, name: str, function: Callable[..., list[Tensor]], shapes: list[Shape]) -> None:
-        self.name, self.function, self.shapes = name, function, shapes
+    def __init__(self, primitive: Primitive, is_tensor: tuple[bool, ...]) -> None:
+        self.primitive, self.is_tensor = primitive, is_tensor
 
     def shape(self, inputs: Sequence[Value]) -> Shape:
         return (0,)
@@ -279,18 +260,17 @@ class Call(Op):
     def dtype(self, inputs: Sequence[Value]) -> DType:
         return _core.bool
 
-    def run(self, *tensors: Tensor) -> list[Tensor]:
-        results = self.function(*tensors)
-        if [y.shape for y in results] != self.shapes:
-            raise ShapeChanged(f"the shape of the result of `{self.name}` depends on the data")
-        return results
+    def run(self, arguments: Any, *tensors: Tensor) -> tuple[Tensor, ...]:
+        (numbers, params), given = arguments, iter(tensors)
+        operands = [next(given) if is_tensor else x for x, is_tensor in zip(numbers, self.is_tensor, strict=True)]
+        return self.primitive.run_all(tuple(operands), params)
 
     def describe(self, names: Sequence[str]) -> str:
-        return f"{self.name}({', '.join(names)})"
+        return f"{self.primitive.name}({', '.join(names[1:])})"
 
 
 class Pick(Declared):
-    def run(self, results: list[Tensor]) -> Tensor:
+    def run(self, results: tuple[Tensor, ...]) -> Tensor:
         return results[self.position]
 
     def describe(self, names: Sequence[str]) -> str:
@@ -313,17 +293,4 @@ class Layout(Op):
         return id(self) if self.copies else self.strides
 
     def run(self, x: Tensor) -> Tensor:
-        return _core._laid_out(x, self.strides, self.copies)
-
-
-class Dress(Op):
-    """Sets the names and the class. In between, values are plain unnamed tensors."""
-
-    def __init__(self, names: tuple[str | None, ...] | None, cls: type[Tensor]) -> None:
-        self.names, self.cls = names, cls
-
-    def work(self, value: Value) -> int:
-        return 0
-
-    def run(self, x: Tensor) -> Tensor:
-        return _core.aliased(x, self.cls, self.names, "rename")
+        return _core.laid_out(x, self.strides, self.copies)

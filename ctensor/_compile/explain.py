@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ctensor._compile.computations import Call, Dress, Input, Layout
+from ctensor._compile.computations import Call, Input, Layout
 from ctensor._compile.graph import Graph, Value, in_order
 from ctensor._compile.program import Fused, Program
 from ctensor._compile.views import Expand
@@ -18,7 +18,7 @@ def allocated(value: Value) -> int:
             x = x.inputs[0]
         copies = value.op.copies or isinstance(x.op, Expand)
     else:
-        copies = not value.op.is_view and not isinstance(value.op, Input | Dress | Call)
+        copies = not value.op.is_view and not isinstance(value.op, Input | Call)
     return value.numel * value.dtype.itemsize if copies else 0
 
 

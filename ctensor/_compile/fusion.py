@@ -7,7 +7,7 @@ the longest path to it. The steps of one level that open edges connect are one k
 from __future__ import annotations
 
 from collections import defaultdict
-from math import prod
+from math import inf, prod
 from typing import NamedTuple
 
 from ctensor._compile.computations import Along, AlongDims, Copy, Locate, Map, Reduce
@@ -17,6 +17,8 @@ from ctensor._compile.views import Axes, Detach, Expand
 SMALL = 4096  # elements; a domain of up to this is one tile
 WORTH_KEEPING_OUT = 1 << 14  # a smaller value stays in cache anyway, and storing it frees the tiling
 LONGEST_WHOLE = 4096  # the most elements that a tile must span for one edge's sake
+MOST_REPEATS = 3  # kernels that may each compute a wide step; with more, an iteration would redo all its past
+TOO_LARGE_TO_STORE = 1 << 28  # elements
 
 
 class Kernel(NamedTuple):
@@ -85,6 +87,11 @@ class Partition:
         """Whether it is so much larger than what it is made from, that it is computed again rather than stored."""
         return step.numel >= 4 * max(WORTH_KEEPING_OUT, self._largest_read[step])
 
+    def _most_repeats(self, step: Value) -> float:
+        if not self._is_wide(step):
+            return 1
+        return MOST_REPEATS if step.numel < TOO_LARGE_TO_STORE else inf
+
     def _is_open(self, source: Value, step: Value) -> bool:
         if source not in self._steps:
             return False
@@ -122,7 +129,7 @@ class Partition:
         for step in reversed([value for value in graph.values if value in self._steps]):
             if step in self._stored:
                 wanted[step] = {self._level[step]}
-            elif len(wanted[step]) > 1 and not self._is_wide(step):
+            elif len(wanted[step]) > self._most_repeats(step):
                 wanted[step] = {min(wanted[step])}
                 self._stored.add(step)
             for source in self._open[step]:

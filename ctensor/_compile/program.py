@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from ctensor import _core
 from ctensor._compile.compounds import with_compounds
-from ctensor._compile.computations import Input, Layout, Locate, Map, Positions
+from ctensor._compile.computations import Input, Layout, Locate, Map
 from ctensor._compile.fusion import Kernel, Partition, source_of
 from ctensor._compile.graph import Graph, Shape, Value, in_order
-from ctensor._compile.notes import Notes, Stage, swap_stage
+from ctensor._compile.lowering import Lowering
 from ctensor._compile.rewrites import optimised
 from ctensor._compile.tiling import Tiling
-from ctensor._compile.views import Axes, with_axes
-from ctensor._core import Task, Tensor
+from ctensor._compile.views import Axes
+from ctensor._core import Tape, Task, Tensor
 from ctensor._ops.gradients import grad
 
 COSTLY = 3  # in additions; computing an element again takes longer than writing and reading it
@@ -34,14 +34,12 @@ def wanted_strides(graph: Graph) -> dict[Value, Shape]:
     return wanted
 
 
-def retraced(value: Value, operands: list[Tensor], notes: Notes) -> Tensor:
-    """Run a step of a kernel in a way whose gradient `notes` can follow."""
+def retraced(value: Value, operands: list[Tensor]) -> Tensor:
+    """Run a step of a kernel in a way whose gradient a tape can follow."""
     if not isinstance(op := value.op, Locate) or not value.tracked:
         return value.op.run(*operands)  # type: ignore[no-any-return]
     (x,), (dim,) = operands, op.dims
-    along = with_axes(Positions(x.shape[dim])(), [0 if d == dim else None for d in range(x.ndim)])
-    positions = _core._stand_in(along.shape, along.dtype)
-    notes.enter(positions, along)
+    positions = _core.arange(x.shape[dim], device="cpu").view(-1, *[1] * (x.ndim - 1 - dim))
     return x.where(positions == op.found(x)[1], 0).sum(dim, keepdim=True)
 
 
@@ -63,6 +61,14 @@ def replaced(graph: Graph, old: Value, by: Value) -> Graph:
     return graph.mapped(new)
 
 
+class Backward(NamedTuple):
+    """The gradients of the inputs in `reached`. The program takes what is saved, the seeds, and the `constants`."""
+
+    program: Program
+    reached: list[int]
+    constants: list[Any]
+
+
 class Fused(_core._FusedKernel):
     """Runs a kernel of several steps. It saves its inputs and at most one costly step; backward computes the rest."""
 
@@ -73,10 +79,10 @@ class Fused(_core._FusedKernel):
         sources = dict.fromkeys(source_of(x) for step in kernel.steps for x in step.inputs)
         members = set(kernel.steps)
         self.inputs = [x for x in sources if x not in members]
-        self._backwards: dict[object, tuple[Program, list[int]]] = {}
+        self._backwards: dict[object, Backward] = {}
         self._kept = costliest(kernel) if keeps_bits else None  # a backward program is seldom differentiated
         if self._kept is not None:
-            program, _ = self._backward_program(differentiable, tuple(x.tracked for x in self.inputs), True)
+            program = self._backward_program(differentiable, tuple(x.tracked for x in self.inputs), True).program
             self.keeps_last = len(self.inputs) in program.used_inputs
 
     def _plan(self, tensors: tuple[Tensor, ...]) -> Tiling:
@@ -90,54 +96,57 @@ class Fused(_core._FusedKernel):
     def _backward(self, task: Task, arrived: dict[int, Tensor]) -> list[Tensor | None]:
         wanted = tuple([task.wants(i) for i in range(len(self.inputs))])
         reads_kept = self.keeps_last and not _core.is_grad_enabled()  # it has no history
-        program, reached = self._backward_program(tuple(arrived), wanted, reads_kept)
+        program, reached, constants = self._backward_program(tuple(arrived), wanted, reads_kept)
         count = len(wanted) + reads_kept
         saved = [_core.load_saved(task.node, i) if i in program.used_inputs else None for i in range(count)]
-        gradients = dict(zip(reached, program.run([*saved, *arrived.values()]), strict=True))
+        gradients = dict(zip(reached, program.run([*saved, *arrived.values(), *constants]), strict=True))
         return [gradients.get(i) for i in range(len(wanted))]
 
-    def _backward_program(
-        self, arrived: tuple[int, ...], wanted: tuple[bool, ...], reads_kept: bool
-    ) -> tuple[Program, list[int]]:
+    def _backward_program(self, arrived: tuple[int, ...], wanted: tuple[bool, ...], reads_kept: bool) -> Backward:
         if (key := (arrived, wanted, reads_kept)) not in self._backwards:
             self._backwards[key] = self._differentiate(arrived, wanted, self._kept if reads_kept else None)
         return self._backwards[key]
 
-    def _differentiate(
-        self, arrived: tuple[int, ...], wanted: tuple[bool, ...], kept: Value | None
-    ) -> tuple[Program, list[int]]:
-        """Trace the ordinary gradient rules. Return their program, and the inputs that it gives a gradient for."""
+    def _differentiate(self, arrived: tuple[int, ...], wanted: tuple[bool, ...], kept: Value | None) -> Backward:
+        """Run the ordinary gradient rules on a tape."""
         results = [self.kernel.stored[i] for i in arrived]
-        tensors = {x: _core._stand_in(x.shape, x.dtype).requires_grad_(x.tracked) for x in self.inputs}
-        seeds = [_core._stand_in(y.shape, y.dtype).requires_grad_() for y in results]
         positions = [i for i, x in enumerate(self.inputs) if wanted[i] and x.tracked]
-        saved = [] if kept is None else [_core._stand_in(kept.shape, kept.dtype)]
-        notes = Notes([*tensors.values(), *saved, *seeds])
         modes = _core._swap_grad_enabled(True), _core._swap_inference(False), _core._swap_anomaly_mode(None, False)
-        previous = swap_stage(notes, Stage.INSIDE)
+        previous = _core.swap_mode(tape := Tape())
         try:
+            tensors = {x: _core.stand_in(x.shape, x.dtype).requires_grad_(x.tracked) for x in self.inputs}
+            seeds = [_core.stand_in(y.shape, y.dtype).requires_grad_() for y in results]
+            saved = [] if kept is None else [_core.stand_in(kept.shape, kept.dtype)]
+            given = [tape.slot_of(x) for x in (*tensors.values(), *saved, *seeds)]
             for value in in_order(results, lambda x: () if x in tensors else x.inputs):
                 if value not in tensors:
-                    tensors[value] = retraced(value, [tensors[x] for x in value.inputs], notes)
+                    tensors[value] = retraced(value, [tensors[x] for x in value.inputs])
             goals = [tensors[self.inputs[i]] for i in positions]
             found = grad([tensors[y] for y in results], goals, seeds, create_graph=True, allow_unused=True)
-            outputs = {i: notes.operand(g) for i, g in zip(positions, found, strict=True) if g is not None}
-            graph = Graph(list(outputs.values()))
+            slots = {i: tape.slot_of(g) for i, g in zip(positions, found, strict=True) if g is not None}
+            lowering = Lowering(tape, builds_in_numbers=True)
+            graph, inputs = Graph([lowering.value(slot) for slot in slots.values()]), list(map(lowering.value, given))
             if kept is not None and kept in tensors:
-                graph = replaced(graph, notes.value_of(tensors[kept]), notes.value_of(saved[0]))
+                graph = replaced(graph, lowering.value(tape.slot_of(tensors[kept])), inputs[len(self.inputs)])
+            constants: dict[Value, object] = {
+                x: tape.slots[i].real for i, x in lowering.tensors.items() if x not in inputs
+            }
+            constants |= {x: tape.arguments_of(tape.steps[i]) for i, x in lowering.arguments.items()}
         finally:
-            swap_stage(*previous)
+            tape.clear()
+            _core.swap_mode(previous)
             _core._swap_grad_enabled(modes[0])
             _core._swap_inference(modes[1])
             _core._swap_anomaly_mode(*modes[2])
-        return Program(optimised(graph), keeps_bits=False), list(outputs)
+        program = Program(optimised(graph), [*inputs, *constants], keeps_bits=False)
+        return Backward(program, list(slots), list(constants.values()))
 
 
 class Program:
     """The calls that compute a graph's outputs. They read and write slots, each cleared after its last use."""
 
-    def __init__(self, graph: Graph, keeps_bits: bool = True) -> None:
-        self.graph = graph
+    def __init__(self, graph: Graph, inputs: Sequence[Value], keeps_bits: bool = True) -> None:
+        self.graph, self._inputs = graph, inputs
         self.schedule: list[tuple[Callable[..., Any], Sequence[Value], Value | list[Value]]] = []
         self._made: set[Value] = set()
         wanted = wanted_strides(graph)
@@ -162,8 +171,8 @@ class Program:
             self._made.add(x)
 
     def _assign_slots(self) -> None:
-        inputs = {x: x.op.position for x in self.graph.values if isinstance(x.op, Input)}
-        self.used_inputs = set(inputs.values())
+        inputs = {x: i for i, x in enumerate(self._inputs)}
+        self.used_inputs = {inputs[x] for x in self.graph.values if x in inputs}
         written = [x for _, _, writes in self.schedule for x in (writes if isinstance(writes, list) else [writes])]
         slot = inputs | {x: -1 - i for i, x in enumerate(written)}  # from the end, so the inputs need no copying
         self._blanks = [None] * len(written)
@@ -177,5 +186,11 @@ class Program:
             needed.update(read)
         self._calls.reverse()
 
-    def run(self, inputs: Sequence[Tensor | None]) -> list[Tensor]:
-        return _core._run_calls(self._calls, [*inputs, *self._blanks], self._outputs)
+    def run(self, inputs: Sequence[Any]) -> list[Tensor]:
+        if _core.current_mode() is None:
+            return _core.run_calls(self._calls, [*inputs, *self._blanks], self._outputs)
+        tensors = dict(zip(self._inputs, inputs, strict=True))  # a mode must see each primitive
+        for value in self.graph.values:
+            if value not in tensors:
+                tensors[value] = value.op.run(*[tensors[x] for x in value.inputs])
+        return [tensors[x] for x in self.graph.outputs]

@@ -239,8 +239,39 @@ def lift_through_take(index: Value) -> Value | None:
 LIFTS: list[Rewrite] = [lift_through_pointwise, lift_through_batch_dims, lift_through_matmul, lift_through_take]
 
 
+MOST_COPIES = 4  # of one computation, for slices that lie close together
+
+
+def _hull(ranges: Collection[range]) -> range:
+    return range(min(min(r[0], r[-1]) for r in ranges), max(max(r[0], r[-1]) for r in ranges) + 1)
+
+
+def _lifted_together(source: Value, slices: dict[Value, tuple[range, ...]]) -> dict[Value, Value] | None:
+    """Lift one slice around all, or a stencil would have one more copy at each step. Return None if they lie apart."""
+    hull = [_hull(ranges) for ranges in zip(*slices.values(), strict=True)]
+    around = Slice(hull)(source)
+    if around.numel > 2 * sum(prod(map(len, ranges)) for ranges in set(slices.values())):
+        return None
+    if around.numel == source.numel or (lifted := _first_lift(around)) is None:
+        return {}
+    return {
+        user: sliced(
+            lifted, [range(r.start - h.start, r.stop - h.start, r.step) for r, h in zip(ranges, hull, strict=True)]
+        )
+        for user, ranges in slices.items()
+    }
+
+
+def _first_lift(index: Value) -> Value | None:
+    return next((new for lift in LIFTS if (new := lift(index)) is not None), None)
+
+
 def _lifted(source: Value, users: list[Value | None], old: Collection[Value]) -> dict[Value, Value]:
     """Return a replacement for each user, if all are indices, and together they take no more work than before."""
+    slices = {x: x.op.ranges for x in users if x is not None and isinstance(x.op, Slice) and x.numel}
+    is_crowded = len(set(slices.values())) > MOST_COPIES and all(user in slices for user in users)
+    if is_crowded and (together := _lifted_together(source, slices)) is not None:
+        return together
     replacements: dict[Value, Value] = {}
     distinct: dict[object, Value] = {}
     budget = source.work
@@ -248,8 +279,7 @@ def _lifted(source: Value, users: list[Value | None], old: Collection[Value]) ->
         if user is None or not is_index(user) or source in user.inputs[1:]:
             return {}
         if user.key() not in distinct:
-            lifted = next((new for lift in LIFTS if (new := lift(user)) is not None), None)
-            if lifted is None:
+            if (lifted := _first_lift(user)) is None:
                 return {}
             distinct[user.key()] = lifted
             budget += user.work

@@ -69,9 +69,11 @@ def from_dlpack(ext_tensor: Any, *, device: Device | None = None, copy: Flag | N
 
     Unless `copy` is False, what cannot be shared is copied.
     """
-    _core.interrupt("it takes memory through DLPack")
-    mode = _core.current_mode()
-    if _core.names_meta(device) or (mode is not None and mode.skips_kernels):
+    return _core.eagerly(_from_dlpack, (ext_tensor, device, copy))
+
+
+def _from_dlpack(ext_tensor: Any, device: Device | None, copy: Flag | None) -> Tensor:
+    if _core.names_meta(device) or _core.empty(0).is_meta:
         raise BufferError("from_dlpack: the meta device has no memory to share")
     copies = copy is not None and parse_flag(copy, "from_dlpack")
     must_share = copy is not None and not copies

@@ -28,7 +28,8 @@ def full_like(
 @op(factory=True, function=False, method=True)
 def new_full(self: Tensor, size: Ints, fill_value: Number, *, dtype: DTypeLike | None = None) -> Tensor:
     """Return a tensor full of `fill_value`, with this tensor's dtype."""
-    return constant(parse_size(size, "new_full"), parse_number(fill_value, "new_full"), dtype, self.dtype, "new_full")
+    value = parse_number(fill_value, "new_full")
+    return constant(parse_size(size, "new_full"), value, dtype, self.dtype, "new_full", self)
 
 
 @op(factory=True, function=False, method=True)

@@ -8,7 +8,7 @@ import struct
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
 from ctensor import _core, _types
-from ctensor._core import Tensor, export, interrupt
+from ctensor._core import Tensor, export
 from ctensor._typing import Device
 
 if TYPE_CHECKING:
@@ -26,7 +26,6 @@ class Generator(_core.RandomStream):
     def __init__(self, device: Device | None = None) -> None:
         if _core.names_meta(device):
             raise RuntimeError("Generator: the meta device draws no numbers; use the CPU")
-        interrupt("it makes a generator")
         self._state = _DEFAULT_SEED, 0
 
     @property
@@ -40,7 +39,6 @@ class Generator(_core.RandomStream):
         number = operator.index(seed)
         if not -(2**63) <= number < 2**64:
             raise ValueError("manual_seed: the seed overflows 64 bits")
-        interrupt("it seeds a generator")
         self._state = number % 2**64, 0
         return self
 
@@ -54,12 +52,10 @@ class Generator(_core.RandomStream):
 
     def get_state(self) -> Tensor:
         """Return the seed and the position, as 16 uint8."""
-        interrupt("it reads the state of a generator")
         return _core.tensor(list(_STATE.pack(*self._state)), dtype=_core.uint8, device="cpu")
 
     def set_state(self, new_state: Tensor) -> Self:
         """Go on from what `get_state` returned, and return the generator."""
-        interrupt("it sets the state of a generator")
         state = _core.parse_tensor(new_state, "set_state")
         if state.dtype is not _core.uint8:
             raise TypeError(f"set_state: a generator's state is uint8, not {str(state.dtype).partition('.')[2]}")

@@ -19,7 +19,7 @@ def grad(
     create_graph: Flag | None = ...,
     only_inputs: Flag | None = ...,
     allow_unused: Literal[False] | None = ...,
-    *,
+    is_grads_batched: Flag = ...,
     materialize_grads: Flag | None = ...,
 ) -> tuple[Tensor, ...]: ...
 @overload
@@ -31,7 +31,7 @@ def grad(
     create_graph: Flag | None = ...,
     only_inputs: Flag | None = ...,
     allow_unused: Flag = ...,
-    *,
+    is_grads_batched: Flag = ...,
     materialize_grads: Flag | None = ...,
 ) -> tuple[Tensor | None, ...]: ...
 @op(module="autograd")
@@ -43,20 +43,23 @@ def grad(
     create_graph: Flag | None = False,
     only_inputs: Flag | None = True,
     allow_unused: Flag | None = None,
-    *,
+    is_grads_batched: Flag = False,
     materialize_grads: Flag | None = False,
 ) -> Any:
     """Return the gradients of `outputs` with respect to each of `inputs`, leaving every `.grad` alone.
 
     An input that the outputs do not depend on is an error, or gets None with `allow_unused`, or zeros with
-    `materialize_grads`. The other arguments are as for `backward`.
+    `materialize_grads`. With `is_grads_batched`, `grad_outputs` and the results have a further first dim, along which
+    the passes run together. The other arguments are as for `backward`.
     """
     if not only_inputs:
         raise NotImplementedError("grad: only_inputs must be True; `backward` fills the `.grad` of the other leaves")
     if materialize_grads and allow_unused is False:
         raise ValueError("grad: materialize_grads=True contradicts allow_unused=False")
     tensors = (inputs,) if isinstance(inputs, Tensor) else tuple(inputs)
-    found = _core.gradients_of(outputs, tensors, grad_outputs, retain_graph, create_graph)
+    if is_grads_batched:
+        return _batched(outputs, tensors, grad_outputs, retain_graph, create_graph, allow_unused, materialize_grads)
+    found = _core.eagerly(_core.gradients_of, (outputs, tensors, grad_outputs, retain_graph, create_graph))
     gradients: list[Tensor | None] = []
     for x, (is_reached, total) in zip(tensors, found, strict=True):
         if not is_reached and not (allow_unused or materialize_grads):
@@ -90,6 +93,18 @@ def backward_from(
         callback()
 
 
+def _batched(outputs: Tensors, inputs: tuple[Tensor, ...], seeds: Any, retain: Any, create: Any, *unused: Any) -> Any:
+    from ctensor.func import vmap
+
+    def reached(seeds: Any) -> dict[int, Tensor]:
+        found = grad(outputs, inputs, seeds, retain, create, allow_unused=unused[0], materialize_grads=unused[1])
+        return {i: g for i, g in enumerate(found) if g is not None}
+
+    if seeds is None:
+        raise RuntimeError("grad: is_grads_batched needs grad_outputs")
+    return tuple(map(vmap(reached)(seeds).get, range(len(inputs))))
+
+
 @op(function=False, method=True)
 def backward(
     self: Tensor,
@@ -105,7 +120,6 @@ def backward(
 @op(function=False, method=True)
 def requires_grad_(self: Tensor, requires_grad: Flag = True) -> Tensor:
     """Set whether ops on this leaf are recorded for autograd, and return it."""
-    _core.interrupt("it calls `requires_grad_`")
     self.requires_grad = _core.parse_flag(requires_grad, "requires_grad_")
     return self
 

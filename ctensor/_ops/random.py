@@ -50,7 +50,7 @@ def bernoulli(input: Tensor, p: float | None = None, *, generator: Generator | N
     if p is not None:
         return _with_zero_gradient(_core.empty_like(input).bernoulli_(p, generator=generator), input)
     chances = parse_floats(input, "bernoulli").detach()
-    if chances.numel() and not chances.is_meta and not 0 <= chances.amin().item() <= chances.amax().item() <= 1:
+    if chances.numel() and not holds_everywhere((chances.amin() >= 0) & (chances.amax() <= 1)):
         raise RuntimeError("bernoulli: every probability must be between 0 and 1")
     uniform = _core.rand(chances.shape, dtype=_core.promote_types(chances.dtype, float32), generator=generator)
     return _with_zero_gradient((uniform < chances).to(chances.dtype), input)

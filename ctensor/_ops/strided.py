@@ -44,12 +44,17 @@ def _on_diagonal(x: Tensor, shape: Shape, offset: int, rows: int, columns: int) 
 
 DIAGONAL: Primitive = Primitive(
     "diagonal",
-    _families.FromFirst(_diagonal_dims),
+    _families.FromFirst(_diagonal_dims).batched_by(lambda size, offset, i, j: (offset, i + 1, j + 1)),
     view_diagonal,
     lambda task, g: DIAG_EMBED.run((g,), (task.shape_of(0), *task.params)),
 )
 DIAG_EMBED: Primitive = Primitive(
-    "diag_embed", _families.FromFirst(_embedded_dims), _on_diagonal, lambda task, g: DIAGONAL.run((g,), task.params[1:])
+    "diag_embed",
+    _families.FromFirst(_embedded_dims).batched_by(
+        lambda size, shape, offset, i, j: ((size, *shape), offset, i + 1, j + 1)
+    ),
+    _on_diagonal,
+    lambda task, g: DIAGONAL.run((g,), task.params[1:]),
 )
 
 

@@ -1,7 +1,7 @@
 """Reverse-mode automatic differentiation."""
 
 from ctensor._ops.gradients import backward_from as backward, grad
-from ctensor.autograd import functional
+from ctensor.autograd import forward_ad, functional
 from ctensor.autograd.anomaly_mode import detect_anomaly, set_detect_anomaly
 from ctensor.autograd.function import Function
 from ctensor.autograd.grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled
@@ -15,6 +15,7 @@ __all__ = [
     "backward",
     "detect_anomaly",
     "enable_grad",
+    "forward_ad",
     "functional",
     "grad",
     "gradcheck",

@@ -162,13 +162,16 @@ class Function:
     @classmethod
     def apply(cls, *args: Any, **kwargs: Any) -> Any:
         """Run the op, and record it if an input requires a gradient."""
-        if (tracer := _core._active_tracer()) is not None:
-            return tracer.call_function(cls.apply, args, kwargs, cls.__name__)
-        has_setup = cls.setup_context is not Function.setup_context
-        if has_setup:
+        if cls.setup_context is not Function.setup_context:
             args = _by_position(cls.forward, args, kwargs)
         elif kwargs:
             raise TypeError(f"{cls.__name__}.apply takes keyword arguments only if there is a setup_context")
+        mode = _core.current_mode()
+        return cls._apply(args) if mode is None else mode.apply_function(cls, args)
+
+    @classmethod
+    def _apply(cls, args: tuple[Any, ...]) -> Any:
+        has_setup = cls.setup_context is not Function.setup_context
         ctx = FunctionCtx(cls, tuple(isinstance(x, Tensor) and x.requires_grad for x in args))
         was_enabled = _core._swap_grad_enabled(False)
         try:

@@ -2,7 +2,7 @@
 
 `func` takes the tensors in `inputs`, which is one tensor or a tuple. Results are nested as the inputs and outputs are.
 With `create_graph` they can be differentiated further. A derivative that is zero because nothing connects an output to
-an input is an error with `strict`.
+an input is an error with `strict`. With `vectorize`, the passes for a Jacobian's rows or columns run as one batch.
 """
 
 from __future__ import annotations
@@ -13,7 +13,8 @@ from typing import Any
 from ctensor import _core
 from ctensor._core import Tensor, zeros_like
 from ctensor._ops.gradients import grad as autograd_grad
-from ctensor.autograd.grad_mode import enable_grad
+from ctensor.autograd.forward_ad import with_own_node
+from ctensor.autograd.grad_mode import enable_grad, set_grad_enabled
 
 __all__ = ["hessian", "hvp", "jacobian", "jvp", "vhp", "vjp"]
 
@@ -35,9 +36,7 @@ class _Evaluation:
 
     def __init__(self, func: _Function, inputs: _Nested, create_graph: bool, strict: bool, op: str) -> None:
         self.create_graph, self.strict, self.op = create_graph, strict, op
-        self.inputs = tuple(
-            x.view_as(x) if create_graph and x.requires_grad else x.detach().requires_grad_() for x in _flat(inputs, op)
-        )
+        self.inputs = tuple(with_own_node(x, create_graph) for x in _flat(inputs, op))
         self.result = func(*self.inputs)
         self.outputs = _flat(self.result, op)
 
@@ -128,9 +127,25 @@ def hvp(
     return at.with_value(inputs, at.push_forward(at.gradient(), at.vectors(v, at.inputs)))
 
 
-def _check_strategy(vectorize: bool, strategy: str, op: str) -> None:
-    if vectorize or strategy != "reverse-mode":
-        raise NotImplementedError(f"{op}: only vectorize=False and the strategy 'reverse-mode' are supported")
+def _transform(vectorize: bool, strategy: str, strict: bool, op: str) -> _Function | None:
+    """Return the transform that gives a Jacobian in one batched pass, or None for a loop."""
+    if strategy not in ("reverse-mode", "forward-mode"):
+        raise ValueError(f"{op}: the strategy must be 'reverse-mode' or 'forward-mode', not {strategy!r}")
+    if strategy == "forward-mode" and not vectorize:
+        raise NotImplementedError(f"{op}: the strategy 'forward-mode' needs vectorize=True")
+    if vectorize and strict:
+        raise RuntimeError(f"{op}: strict=True needs vectorize=False")
+    if not vectorize:
+        return None
+    from ctensor.func import jacfwd, jacrev
+
+    return jacfwd if strategy == "forward-mode" else jacrev
+
+
+def _vectorized(transform: _Function, func: _Function, inputs: _Nested, create_graph: bool, op: str) -> Any:
+    flat = [with_own_node(x, True) if create_graph else x for x in _flat(inputs, op)]
+    with set_grad_enabled(create_graph):
+        return transform(func, tuple(range(len(flat))) if isinstance(inputs, tuple) else 0)(*flat)
 
 
 @enable_grad
@@ -143,7 +158,8 @@ def jacobian(
     strategy: str = "reverse-mode",
 ) -> Any:
     """Return the Jacobian. Block [i][j] has the dims of output i, and then those of input j."""
-    _check_strategy(vectorize, strategy, "jacobian")
+    if transform := _transform(vectorize, strategy, strict, "jacobian"):
+        return _vectorized(transform, func, inputs, create_graph, "jacobian")
     at = _Evaluation(func, inputs, create_graph, strict, "jacobian")
     return _nested_as(at.result, [at.finish(inputs, at.jacobian(y)) for y in at.outputs])
 
@@ -158,6 +174,11 @@ def hessian(
     outer_jacobian_strategy: str = "reverse-mode",
 ) -> Any:
     """Return a scalar function's Hessian. Block [i][j] has the dims of input i, and then those of input j."""
-    _check_strategy(vectorize, outer_jacobian_strategy, "hessian")
+    if transform := _transform(vectorize, outer_jacobian_strategy, strict, "hessian"):
+
+        def gradient(*args: Tensor) -> Any:
+            return _nested_as(inputs, _Evaluation(func, args, True, False, "hessian").gradient())
+
+        return _vectorized(transform, gradient, inputs, create_graph, "hessian")
     at = _Evaluation(func, inputs, create_graph, strict, "hessian")
     return _nested_as(inputs, [at.finish(inputs, at.jacobian(g)) for g in at.gradient()])

@@ -6,6 +6,6 @@ from ctensor._lazy import import_lazily as _import_lazily
 from ctensor.utils import hooks as hooks
 
 if TYPE_CHECKING:
-    from ctensor.utils import data as data, dlpack as dlpack
+    from ctensor.utils import checkpoint as checkpoint, data as data, dlpack as dlpack
 
-_import_lazily(__name__, "data", "dlpack")
+_import_lazily(__name__, "checkpoint", "data", "dlpack")

@@ -112,8 +112,9 @@ def test_second_derivatives_match_finite_differences_of_the_first(op):
 
 
 @each_op(lambda op: op.differentiable and "float32" in op.dtypes)
-def test_a_compiled_op_has_the_same_gradients(op):
+def test_a_compiled_op_has_the_same_gradients(op, monkeypatch):
     """The product gives the op a neighbour to be fused with."""
+    monkeypatch.setattr("ctensor._compile.cache.SMALL", 0)
     call = op.calls[0]
 
     def doubled(*tensors):

@@ -1,7 +1,6 @@
-"""What a compiled function's cache follows, what it freezes, and when it runs eagerly."""
+"""A compiled function: its plans, its results, and what it does where it needs a value."""
 
 import threading
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,37 +9,44 @@ from helpers.compare import assert_close, assert_same_bits
 from helpers.gradients import leaf, uneven
 
 import ctensor as ct
-from ctensor import _compile, nn
+from ctensor import nn
+from ctensor._compile import cache
 
 whole = ct.compile(fullgraph=True)
 SCALE = 2
 
 
-def test_a_trace_is_reused_until_something_in_its_key_changes():
-    traces = 0
-
-    @whole
-    def f(x, power=1):
-        nonlocal traces
-        traces += 1
-        return (x + 1) ** power
-
-    x = ct.ones(2, 3)
-    variants = [x, x[:1], x.double(), x.T.contiguous().T, x.rename("A", "B"), x.clone().requires_grad_()]
-    for _ in range(2):
-        for y in variants:
-            result = f(y)
-            assert (result.names, result.dtype, result.requires_grad) == (y.names, y.dtype, y.requires_grad)
-        assert [f(x, power=p)[0, 0].item() for p in (2, 3, 2.0)] == [4, 8, 4]
-        with ct.no_grad():
-            assert not f(variants[-1]).requires_grad
-    assert traces == len(variants) + 4
+@pytest.fixture(params=["planned", "step by step"])
+def compile(request, monkeypatch):
+    """`ct.compile`, with either way of running a tape forced on it."""
+    monkeypatch.setattr(cache, "SMALL", 0 if request.param == "planned" else 1 << 62)
+    monkeypatch.setattr("ctensor._compile.LONGEST_PAUSE", 0)
+    return ct.compile
 
 
-def test_the_cache_is_bounded():
-    f = whole(lambda x, n: x + n)
-    assert [f(ct.zeros(()), n).item() for n in range(100)] == list(range(100))
-    assert sum(map(len, f._traces.values())) == _compile.MOST_TRACES
+def test_a_plan_is_reused_whatever_the_numbers_are():
+    f, x = whole(lambda x, power=1: (x + 1) * power), ct.ones(2, 3)
+    variants = [x, x[:1], x.double(), x.T.contiguous().T, x.clone().requires_grad_()]
+    for y in [*variants, *variants, x.rename("A", "B")]:
+        result = f(y, 3)
+        assert (result.names, result.dtype, result.requires_grad) == (y.names, y.dtype, y.requires_grad)
+    assert [f(x, power=p)[0, 0].item() for p in (2, 3, 2.5)] == [4, 6, 5]
+    with ct.no_grad():
+        assert not f(variants[-1], 3).requires_grad
+    assert len(f._plans._plans) <= len(variants) + 1
+
+
+def test_shapes_that_always_change_get_few_plans():
+    f = ct.compile(lambda x: (x + 1).sum())
+    sizes = range(cache.SMALL, cache.SMALL + 100)
+    assert [f(ct.zeros(n)).item() for n in sizes] == list(sizes)
+    assert len(f._plans._plans) == cache.FIRST_PLANS
+
+
+def test_the_hints_of_pytorch_are_accepted():
+    assert ct.compile(ct.neg, mode="max-autotune", dynamic=True, backend="inductor")(ct.ones(())) == -1
+    with pytest.raises(NotImplementedError, match="backend"):
+        ct.compile(ct.neg, backend=print)
 
 
 def test_variables_that_the_function_names_are_followed(monkeypatch):
@@ -87,8 +93,8 @@ def test_containers_go_in_and_come_out():
         assert (result["a"][0].item(), result["b"].first.values.item(), result["b"].second) == (3 * value, value, 1.5)
 
 
-def test_results_share_memory_as_in_eager_mode():
-    f = whole(lambda x: (x + 1, x + 1, x[[0]], x[0], (y := x * 2), y.T, ct.zeros(1, 2)))
+def test_results_share_memory_as_in_eager_mode(compile):
+    f = compile(lambda x: (x + 1, x + 1, x[[0]], x[0], (y := x * 2), y.T, ct.zeros(1, 2)))
     x = ct.zeros(1, 2)
     for _ in range(2):
         a, b, picked, view, y, y_transposed, zeros = f(x)
@@ -110,8 +116,8 @@ def writes(x, index):
     return out * row + y, x[index[0]].sin()
 
 
-def test_writes_to_what_the_function_has_made():
-    x, f = leaf(uneven((3, 4), "float32")), whole(writes)
+def test_writes_to_what_the_function_has_made(compile):
+    x, f = leaf(uneven((3, 4), "float32")), compile(writes)
     for index in (ct.tensor([2]), ct.tensor([1])):
         for ours, theirs in zip(f(x, index), writes(x, index), strict=True):
             assert_same_bits(ours, theirs)
@@ -176,30 +182,29 @@ REFUSED = {
     "`item` reads": lambda x: (y := x.exp()) * y[1:].sum().item() + y,
     "`tolist` reads": lambda x: ct.tensor((x * 2).tolist()),
     "depends on which elements": lambda x: (x * 2)[x > 0],
-    "`unique` depends": lambda x: (x * 2).unique(),
+    "`nonzero` depends": lambda x: (x * 2).unique(),
     "size or a position": lambda x: x[: (x > 0).sum()],
-    "writes to an argument": lambda x: x[1:].mul_(2) + 1,
     "prints a tensor": lambda x: x * len(repr(x * 1000)),
 }
 
 
 @pytest.mark.parametrize("cause", REFUSED)
-def test_what_a_trace_cannot_hold_runs_eagerly_with_one_warning(cause):
+def test_a_value_may_be_read_midway_unless_fullgraph(cause, compile):
     calls, function = [], REFUSED[cause]
-    f = ct.compile(lambda x: (calls.append(1), function(x))[1])
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        for values in ([1.0, -2.0, 3.0], [-5.0, -2.0, 1.0], [1.0, 2.0]):
-            ours, theirs = ct.tensor(values), ct.tensor(values)
-            assert_same_bits(f(ours), function(theirs))
-            assert_same_bits(ours, theirs)
-    assert [cause in str(warning.message) for warning in caught] == [True]
+    f = compile(lambda x: (calls.append(1), function(x))[1])
+    for values in ([1.0, -2.0, 3.0], [-5.0, -2.0, 1.0], [1.0, 2.0]):
+        assert_same_bits(f(ct.tensor(values)), function(ct.tensor(values)))
     assert len(calls) == 3
     with pytest.raises(RuntimeError, match=cause):
         whole(function)(ct.ones(3))
 
 
-def test_history_and_views_survive_the_way_back_to_eager_mode():
+def test_fusion_resumes_after_a_read():
+    f = ct.compile(lambda x: ((x + 1).exp() * (x * 2).sum().item()).sum())
+    assert [len(plan.program.schedule) for plan in f._plans_of(ct.ones(9))][-1] <= 3
+
+
+def test_history_and_views_survive_a_read(compile):
     def f(x):
         y = x.sin()
         tail = y[1:]
@@ -207,16 +212,15 @@ def test_history_and_views_survive_the_way_back_to_eager_mode():
         (y * y).sum().backward()
         return x.grad.clone()
 
-    with pytest.warns(UserWarning, match="eagerly"):
-        assert_close(ct.compile(f)(leaf([0.5, 1.0])), f(leaf([0.5, 1.0])).numpy(), 1e-6)
+    assert_close(compile(f)(leaf([0.5, 1.0])), f(leaf([0.5, 1.0])).numpy(), 1e-6)
 
 
-def test_a_tensor_that_is_put_away_is_real_and_side_effects_happen_once():
+def test_a_tensor_that_is_put_away_is_real(compile):
     kept = []
-    f = whole(lambda x: (kept.append((x + 1).exp()[1:]), x * 2)[1])
+    f = compile(lambda x: (kept.append((x + 1).exp()[1:]), x * 2)[1])
     x = leaf([0.0, -1.0])
     assert [f(x).tolist(), f(x + 0).tolist()] == [[0, -2]] * 2
-    assert [y.tolist() for y in kept] == [[1]]
+    assert [y.tolist() for y in kept] == [[1]] * 2
     kept[0].sum().backward()
     assert x.grad.tolist() == [0, 1]
 

@@ -64,7 +64,7 @@ PLANS = [
 def test_plan_and_values(expression, shapes, plan, target):
     function = eval(f"lambda x, y=None: {expression}")
     compiled, inputs = ct.compile(function, fullgraph=True), tensors(*shapes)
-    assert computations(compiled._plan(*inputs).program.graph) == plan
+    assert computations(compiled._plans_of(*inputs)[-1].program.graph) == plan
     actual, expected = compiled(*inputs), function(*inputs)
     assert_same_bits(actual, expected)
     assert actual.clone().zero_().shape == actual.zero_().shape  # a broadcast has become real elements
@@ -111,8 +111,21 @@ def test_explain_shows_the_work_and_the_memory(capsys):
     text = capsys.readouterr().out
     assert "before: 1,600 elements computed, 6,400 bytes allocated" in text
     assert "after: 200 elements computed, 400 bytes allocated" in text
-    ct.compile(lambda x: x.item()).explain(ct.ones(()))
-    assert "runs eagerly: `item`" in capsys.readouterr().out
+    ct.compile(lambda x: x * x.sum().item()).explain(ct.ones(3))
+    assert capsys.readouterr().out.count("before: ") == 2
+
+
+def test_the_plan_of_a_stencil_grows_in_step_with_it_and_computes_only_what_is_read():
+    def smoothed(x, rounds):
+        for _ in range(rounds):
+            x = 0.5 * x[1:] + 0.5 * x[:-1]
+        return x[0]
+
+    compiled, (x,) = ct.compile(smoothed, fullgraph=True), tensors((100_000,))
+    short, long = (compiled._plans_of(x, rounds)[-1].program.graph for rounds in (30, 90))
+    assert len(long.values) < 3.5 * len(short.values)
+    assert long.work < 100_000
+    assert_same_bits(compiled(x, 30), smoothed(x, 30))
 
 
 def given(*shape, dtype=ct.float32):

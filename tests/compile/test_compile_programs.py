@@ -153,7 +153,7 @@ def test_random_programs(tiles):
             assert_same_bits(actual, expected, seed)
             assert actual.is_contiguous() or not expected.is_contiguous(), seed
         assert_same_gradients(ours, theirs, inputs, 2e-5, seed)
-        plan = compiled._plan(*inputs)
+        plan = compiled._plans_of(*inputs)[-1]
         assert plan.program.graph.work <= plan.traced.work, seed
 
 
@@ -203,6 +203,21 @@ def test_a_kernel_sum_holds_no_pairs_in_memory():
     assert _core.memory_stats()["peak"] - before < 3000 * 3000  # a quarter of one value for each pair
 
 
+def test_an_iteration_does_not_compute_its_past_again():
+    def sinkhorn(x, y):
+        plan = (-(x[:, None] - y).square()).exp()
+        for _ in range(30):
+            plan = plan / plan.sum(1, keepdim=True)
+            plan = plan / plan.sum(0, keepdim=True)
+        return plan
+
+    inputs, compiled = [ct.from_numpy(uneven((300,), "float32", i)) for i in range(2)], ct.compile(sinkhorn)
+    plan = compiled._plans_of(*inputs)[-1]
+    kernels = [call.kernel for call, _, _ in plan.program.schedule if hasattr(call, "kernel")]
+    assert sum(step.work for kernel in kernels for step in kernel.steps) < 1.5 * plan.traced.work
+    assert_same_bits(compiled(*inputs), sinkhorn(*inputs))
+
+
 def test_a_deep_graph():
     def deep(x):
         for i in range(1200):
@@ -227,7 +242,7 @@ def test_nearest_neighbours_hold_no_pairs_in_memory(name, dim, target):
     for actual, expected in zip(ours, theirs, strict=True):
         assert_same_bits(actual, expected)
     assert_same_gradients(ours, theirs, inputs, 1e-5, name, 2)
-    for _, _, stored in compiled._plan(*inputs).program.schedule:
+    for _, _, stored in compiled._plans_of(*inputs)[-1].program.schedule:
         assert all(x.numel <= 1500 for x in (stored if isinstance(stored, list) else [stored]))
 
 

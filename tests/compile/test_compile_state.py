@@ -2,15 +2,20 @@
 
 import collections
 import copy
+import dataclasses
+import gc
 import pickle
+import random
 import threading
 import types
+import weakref
 
 import numpy as np
 import pytest
 
 import ctensor as ct
 from ctensor import nn
+from ctensor._compile import cache
 
 whole = ct.compile(fullgraph=True)
 GAIN = 2
@@ -110,23 +115,6 @@ def a_module_is_stood_in_for(compile):
     return seen, [(m.training, thrice(m)) for m in (module, *copies)]
 
 
-@pytest.mark.parametrize(
-    "scenario",
-    [
-        a_written_buffer_is_returned,
-        overlapping_results_share_memory,
-        state_is_replaced,
-        replaced_state_is_reset,
-        an_argument_is_also_captured,
-        a_method_names_a_global,
-        equal_constants_differ,
-        a_module_is_stood_in_for,
-    ],
-)
-def test_held_in_one_graph(scenario):
-    assert scenario(whole) == scenario(lambda f: f)
-
-
 def a_list_argument_is_changed(compile):
     def accumulate(x, cache):
         cache[0] = cache[0] + x
@@ -167,30 +155,128 @@ def grad_mode_is_left_changed(compile):
     return seen
 
 
-@pytest.mark.parametrize(
-    ("scenario", "cause"),
-    [
-        (a_list_argument_is_changed, "changes a list"),
-        (a_written_buffer_comes_as_an_argument, "shares its memory"),
-        (a_captured_argument_gets_its_gradient, "backward"),
-        (numpy_reads_a_tensor, "reads a tensor's value"),
-        (a_new_array_is_written, "NumPy array"),
-        (a_generator_is_made, "generator"),
-        (grad_mode_is_left_changed, "grad mode"),
-    ],
-)
-def test_run_eagerly(scenario, cause):
-    with pytest.warns(UserWarning, match=cause):
-        assert scenario(ct.compile) == scenario(lambda f: f)
-    with pytest.raises(RuntimeError, match=cause):
-        scenario(whole)
+def a_number_is_annealed(compile):
+    state, drop, seen = types.SimpleNamespace(), nn.Dropout(), []
+    f = compile(lambda x: (x.sum() * state.beta, drop(x).sum()))
+    for state.beta, drop.p in [(0, 0), (0.5, 1), (1, 0)]:
+        seen.append([y.item() for y in f(vector(1))])
+    assert seen == [[0, 1], [0.5, 0], [1, 1]]
 
 
-def test_arguments_that_could_be_captured_are_not_each_traced():
-    batches, traces = [ct.full((2,), float(i)) for i in range(6)], []
-    f = whole(lambda x: (traces.append(1), x * len(batches))[1])
-    assert [f(x)[0].item() for x in batches] == [0, 6, 12, 18, 24, 30]
-    assert len(traces) == 2
+def a_loss_and_a_feature_are_stored(compile):
+    class Auxiliary(nn.Module):
+        def forward(self, x):
+            self.aux = (x * x).sum()
+            return x + 1
+
+    module, features = Auxiliary(), []
+    module.register_forward_hook(lambda module, args, y: features.append(y * 2))
+    f = compile(module)
+    assert [(f(vector(x)), module.aux.item())[1] for x in range(4)] == [0, 1, 4, 9]
+    assert [y.item() for y in features] == [2, 4, 6, 8]
+
+
+def a_network_is_swapped(compile):
+    agent = types.SimpleNamespace(online=nn.Linear(1, 1, bias=False))
+    f = compile(lambda x: agent.target(x))
+    for weight in (1.0, 2.0, 3.0):
+        nn.init.constant_(agent.online.weight, weight)
+        agent.target = copy.deepcopy(agent.online)
+        assert f(vector(1)).item() == weight
+
+
+def a_list_grows(compile):
+    keys = []
+    f = compile(lambda k: (keys.append(k * 2), ct.cat(keys))[1])
+    assert [f(vector(k)).tolist() for k in (1, 2, 3)] == [[2], [2, 4], [2, 4, 6]]
+
+
+def a_dataclass_makes_a_mask(compile):
+    @dataclasses.dataclass
+    class Batch:
+        tokens: ct.Tensor
+
+        def __post_init__(self):
+            self.mask = self.tokens != 0
+
+    f = compile(lambda batch: batch.mask * 1)
+    assert [f(Batch(vector(*tokens))).tolist() for tokens in [(1, 0), (0, 1)]] == [[1, 0], [0, 1]]
+
+
+def an_instance_is_freed(compile):
+    class Model:
+        @compile
+        def double(self, x):
+            return x * 2
+
+    model = Model()
+    reference = weakref.ref(model)
+    assert model.double(vector(1)).item() == 2
+    del model
+    gc.collect()
+    assert reference() is None
+
+
+def an_optimizer_steps_inside(compile):
+    w = nn.Parameter(vector(1, 2, 3))
+    optimizer = ct.optim.Adam([w], 0.1)
+
+    def step(x):
+        optimizer.zero_grad()
+        (loss := (w * x).square().sum()).backward()
+        optimizer.step()
+        return loss + w.sum()
+
+    return thrice(compile(step))
+
+
+def mutated_at_random(compile):
+    """Each call follows a change to some kind of Python state."""
+
+    def history(seed):
+        draw, log = random.Random(seed), []
+        state = types.SimpleNamespace(gain=1.0, table={"shift": 0}, chain=[ct.sin], flag=False, array=np.ones(3, "f"))
+        state.buffer, state.last, state.layer = ct.zeros(3), ct.zeros(3), nn.Identity()
+
+        @compile
+        def f(x):
+            y = state.layer(x * state.gain + state.table["shift"]) + state.last * ct.from_numpy(state.array)
+            for function in state.chain:
+                y = function(y)
+            state.buffer += y
+            state.last = -y if state.flag else y[[2, 0, 1]]
+            log.append(y.amax() * len(log))
+            return y + state.buffer * GAIN + ct.rand(3)
+
+        changes = [
+            lambda: setattr(state, "gain", draw.choice([0, -0.0, 2, draw.random()])),
+            lambda: state.table.update(shift=draw.choice([1, 0.5, vector(1, 2, 3)])),
+            lambda: state.chain.insert(0, draw.choice([ct.cos, ct.neg, ct.relu_, lambda y: y.flip(0)])),
+            lambda: setattr(state, "flag", not state.flag),
+            lambda: state.array.fill(draw.random()),
+            lambda: state.buffer.mul_(0.5),
+            lambda: setattr(state, "buffer", ct.ones(3)),
+            lambda: setattr(state, "layer", draw.choice([nn.Tanh(), nn.Dropout(draw.random()), nn.Softmax(0)])),
+            lambda: state.layer.eval(),
+        ]
+        ct.manual_seed(seed)
+        results = [(draw.choice(changes)(), f(vector(1, -i, 0.5)).tolist(), state.last.tolist())[1:] for i in range(25)]
+        return results, [y.item() for y in log]
+
+    return [history(seed) for seed in range(6)]
+
+
+SCENARIOS = [
+    f for f in list(globals().values()) if getattr(f, "__code__", None) and f.__code__.co_varnames[:1] == ("compile",)
+]
+
+
+@pytest.mark.parametrize("planned", [True, False])
+@pytest.mark.parametrize("scenario", SCENARIOS)
+def test_a_scenario_goes_as_in_eager_mode(scenario, planned, monkeypatch):
+    monkeypatch.setattr(cache, "SMALL", 0 if planned else 1 << 62)
+    monkeypatch.setattr("ctensor._compile.LONGEST_PAUSE", 0)
+    assert scenario(ct.compile) == scenario(lambda f: f)
 
 
 def test_results_that_do_not_overlap_are_computed_apart():
@@ -204,7 +290,7 @@ def test_a_view_of_a_parameter_is_a_plain_tensor():
     assert [type(y) for y in f()] == [nn.Parameter, *[ct.Tensor] * 6]
 
 
-def test_a_tensor_that_changes_its_shape_behind_the_trace_is_an_error():
+def test_a_tensor_that_another_thread_rebinds_keeps_the_elements_that_were_read():
     x = ct.ones(3, 1)
 
     def shrink():
@@ -217,8 +303,7 @@ def test_a_tensor_that_changes_its_shape_behind_the_trace_is_an_error():
         worker.join()
         return doubled
 
-    with pytest.raises(RuntimeError, match="changed its shape"):
-        ct.compile(f, fullgraph=True)(x)
+    assert whole(f)(x).tolist() == [[[2], [2], [2]]]
 
 
 def test_a_module_compiles_in_place():
@@ -233,7 +318,7 @@ def test_a_module_compiles_in_place():
     expected = module(x)
     assert module.compile(fullgraph=True) is None
     assert [module(x).tolist() for _ in range(3)] == [expected.tolist()] * 3
-    assert len(calls) == 2
+    assert len(calls) == 4
     assert list(module.state_dict()) == ["weight", "bias"]
     assert ct.equal(*(ct.autograd.grad(y.sum(), module.weight)[0] for y in (module(x), expected)))
 

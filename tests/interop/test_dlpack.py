@@ -214,5 +214,4 @@ def test_a_long_chain_of_owners_is_freed_and_a_holder_may_outlive_the_script():
 @pytest.mark.parametrize("read", [np.from_dlpack, memoryview, np.asarray, np.abs, ct.from_dlpack])
 def test_a_compiled_function_hands_out_real_values(read):
     compiled = ct.compile(lambda x: x + read(x * 2).tolist()[0])
-    with pytest.warns(UserWarning, match="eager"):
-        assert [compiled(ct.full((1,), value)).item() for value in (1.0, 2.0)] == [3, 6]
+    assert [compiled(ct.full((1,), value)).item() for value in (1.0, 2.0)] == [3, 6]

@@ -58,7 +58,15 @@ def autograd_backward(
 
     It fills every `.grad` only at its end, so a pass that fails changes none.
     """
-    interrupt("it calls `backward`")
+    if is_observed():
+        eagerly(add_gradients, (tensors, grad_tensors, retain_graph, create_graph, inputs), "it calls `backward`")
+    else:
+        add_gradients(tensors, grad_tensors, retain_graph, create_graph, inputs)
+
+
+cpdef add_gradients(tensors, grad_tensors, retain_graph, create_graph, inputs):
+    if is_observed():
+        raise RuntimeError("backward: `.grad` cannot be filled inside vmap; use ct.func.grad or autograd.grad")
     cdef tuple receivers = None if inputs is None else tensor_tuple(inputs)
     cdef list goals = None if inputs is None else nodes_of(receivers, "input", "backward")
     cdef dict table = run_backward(tensor_tuple(tensors), grad_tensors, goals, retain_graph, create_graph, "backward")

@@ -39,8 +39,12 @@ cdef inline Node link_output(Tensor out, Node step, position):
 
 
 cpdef Node record_call(str name, tuple arguments, backward):
-    """Return the node of a call. `backward(task, gradients)` is to return a gradient or None for each argument."""
-    return link(Tensor.__new__(Tensor), CALL, tuple([input_node(x) for x in arguments]), (backward,), name)
+    """Return the node of a call. `backward(task, gradients)` is to return a gradient or None for each argument.
+
+    An argument may be given as its node.
+    """
+    cdef tuple inputs = tuple([x if type(x) is Node else input_node(x) for x in arguments])
+    return link(Tensor.__new__(Tensor), CALL, inputs, (backward,), name)
 
 
 def as_output(Tensor value not None, Node call not None, position, tuple arguments not None=()):

@@ -17,7 +17,7 @@ cdef Task task_for(Node node, dict table, list found):
 
 @cython.boundscheck(False)
 @cython.wraparound(False)
-cdef list plan(list roots, list goals, dict table):
+cdef list plan(list roots, list goals, dict table, uint64_t mark):
     """Return a task for each node behind `roots`, oldest first, each knowing which of its inputs lead to a goal.
 
     Without `goals`, every node whose tensor keeps its gradient is one.
@@ -26,6 +26,7 @@ cdef list plan(list roots, list goals, dict table):
     cdef Task task, source
     cdef Py_ssize_t visited = 0, i
     cdef uint64_t oldest = min([(<Node>goal)._sequence for goal in goals]) if goals else 0
+    oldest = max(oldest, mark)
     for root in roots:
         task_for(root, table, order)
     while visited < len(order):
@@ -106,7 +107,7 @@ cdef int run_in_anomaly_mode(Task task, bint retain) except -1:
         raise
     for i in range(len(wanted) if process.checks_nan else 0):
         total = None if wanted[i] is None else (<Task>wanted[i]).total
-        if isinstance(total, Tensor) and not is_meta(total) and total.isnan().any():
+        if isinstance(total, Tensor) and has_memory(total) and total.isnan().any():
             raise RuntimeError(f"backward: Function '{node.name()}' returned nan values for its input {i}. {origin}")
     return 0
 
@@ -134,8 +135,13 @@ cdef tuple tensor_tuple(tensors):
     return (tensors,) if isinstance(tensors, Tensor) else tuple(tensors)
 
 
-cdef dict run_backward(tuple outputs, seeds, list goals, retain_graph, bint create_graph, str op):
-    """Return a map from nodes to their tasks, in which each goal's total is its gradient."""
+cdef dict run_backward(
+    tuple outputs, seeds, list goals, retain_graph, bint create_graph, str op, uint64_t mark=0
+):
+    """Return a map from nodes to their tasks, in which each goal's total is its gradient.
+
+    The nodes before `mark` are left to another pass, which runs their rules and hooks.
+    """
     cdef list roots = nodes_of(outputs, "output", op)
     if process.watchers and len({is_meta(output) for output in outputs}) > 1:
         raise NotImplementedError(f"{op}: one pass cannot start from both a meta tensor and a tensor on the CPU")
@@ -145,7 +151,7 @@ cdef dict run_backward(tuple outputs, seeds, list goals, retain_graph, bint crea
     seeds = [seed_for(output, seed, op) for output, seed in zip(outputs, seeds)]
     cdef bint retain = create_graph if retain_graph is None else retain_graph
     cdef dict table = {}
-    cdef list order = plan(roots, goals, table)
+    cdef list order = plan(roots, goals, table, mark)
     cdef Task task
     cdef bint previous = _swap_grad_enabled(create_graph)
     try:
@@ -153,7 +159,7 @@ cdef dict run_backward(tuple outputs, seeds, list goals, retain_graph, bint crea
             add_tensor(table[root], seed)
         for task in reversed(order):
             if task.node.extras is not None and task.total is not None and (task.is_goal or task.has_work):
-                run_hooks(task)
+                run_hooks(task) if task.sequence > mark else 0
             if task.has_work:
                 run_task(task, retain) if find_origin is None else run_in_anomaly_mode(task, retain)
                 PyErr_CheckSignals()

@@ -74,7 +74,7 @@ cdef inline bint is_grad_on() noexcept:
     return not thread.grad_disabled and not thread.in_inference
 
 
-cdef inline bint is_recording() noexcept:
+cpdef inline bint is_recording() noexcept:
     return is_grad_on() and not thread.in_primitive
 
 
@@ -236,10 +236,12 @@ cdef inline Tensor detached(Tensor x):
 
 
 cdef inline Tensor without_history(Tensor x):
-    """Return the same elements as a plain, unnamed tensor."""
+    """Return the same elements as a plain, unnamed tensor. A graph that a mode keeps is not cut."""
     cdef Tensor out = alias(x)
     if is_observed():
-        current_mode().observe(DETACH, (out,), (x,), ())
+        replacement = current_mode().observe(ALIAS, out, (x,), (Tensor, None), "alias")
+        out = out if replacement is None else replacement
+        out.node, out.base, out.rewrites = None, None, 0
     return out
 
 

@@ -4,6 +4,7 @@
 cdef int set_requires_grad(Tensor x, bint wanted) except -1:
     if wanted == (node_of(x) is not None):
         return 0
+    settle(x)
     if has_history(x):
         raise RuntimeError("requires_grad: only a leaf's flag can be changed; use detach() to leave the graph")
     if wanted and not ct_is_differentiable(x.v.dtype):
@@ -23,7 +24,6 @@ cdef int set_requires_grad(Tensor x, bint wanted) except -1:
 
 
 cdef Tensor get_gradient(Tensor x):
-    interrupt("it reads `.grad`")
     if x.gradient is None and has_history(x) and x.node.owner is None:
         warn(
             "The .grad attribute of a Tensor that is not a leaf is never filled by backward(). Call retain_grad() "
@@ -33,7 +33,6 @@ cdef Tensor get_gradient(Tensor x):
 
 
 cdef int set_gradient(Tensor x, value) except -1:
-    interrupt("it sets `.grad`")
     cdef Tensor gradient = None if value is None else parse_tensor(value, "grad")
     if gradient is x:
         raise RuntimeError("grad: a tensor cannot be its own gradient")
@@ -47,6 +46,7 @@ cdef int set_gradient(Tensor x, value) except -1:
 
 
 cdef Node required_node(Tensor x, str op):
+    settle(x)
     if node_of(x) is None:
         raise RuntimeError(f"{op}: the tensor does not require grad, so it has no gradient")
     return x.node
@@ -59,7 +59,6 @@ def hooks_of(Tensor x not None):
 @op(function=False, method=True)
 def retain_grad(self: Tensor) -> None:
     """Have `backward` fill this tensor's `.grad`, although it is no leaf."""
-    interrupt("it calls `retain_grad`")
     required_node(self, "retain_grad").owner = weak_reference(self)
 
 
@@ -72,9 +71,9 @@ def detach(input: Tensor) -> Tensor:
 @op(function=False, method=True)
 def detach_(self: Tensor) -> Tensor:
     """Cut the tensor off from its history, and return it. A view cannot be."""
-    interrupt("it calls `detach_`")
     if self.base is not None:
         raise RuntimeError("detach_: a view cannot be detached in place; use detach()")
+    require_object(self, "detach_")
     if self.node is not None:
         self.node.owner = None
         self.node = None

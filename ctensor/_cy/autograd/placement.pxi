@@ -103,7 +103,7 @@ cdef Tensor strided(Tensor x, Tensor base, Placement whole, Placement part, Plac
 cdef Primitive WRITE = built_in("write", families.POINTWISE, lambda x, value: assign(x, value, "copy_"), write_rule)
 cdef Primitive WRITE_TO_VIEW = built_in("copy_slices", None, None, write_to_view_rule)
 cdef Primitive STRIDED = built_in(
-    "as_strided", families.OPAQUE, lambda x, base, a, b, c: strided(x, base, a, b, c), strided_rule
+    "as_strided", families.STRIDED, lambda x, base, a, b, c: strided(x, base, a, b, c), strided_rule
 )
 
 

@@ -9,8 +9,6 @@ cdef Tensor untracked_twin(Tensor x):
         raise MemoryError
     ct_storage_release(twin.storage)
     twin.storage, twin.dim_names = storage, x.dim_names
-    if is_observed():
-        current_mode().observe(DETACH, (twin,), (x,), ())
     return twin
 
 
@@ -21,7 +19,9 @@ cdef inline void take_view(Tensor x, const ct_view *view) noexcept:
 
 cdef int rebind(Tensor x, Tensor source, str op) except -1:
     """Make `x` stand for the elements of `source`. Autograd notices only a change of shape or dtype."""
-    interrupt(f"`{op}` gives a tensor other memory")
+    interrupt(None)
+    require_object(x, op)
+    require_object(source, op)
     # A kernel can bear a new address alone. But threads that never pause together would keep every old one alive.
     cdef bint moves_only = x.v.dtype == source.v.dtype and ct_same_strides(&x.v, &source.v) and not is_meta(source)
     if not moves_only or process.kept_bytes >= KEPT_LIMIT:
@@ -57,7 +57,7 @@ cdef int renew_leaf(Tensor x) except -1:
 cdef Tensor become_view(Tensor x, Op op, tuple args, dict kwargs):
     """Serve the in-place form of a view."""
     cdef str name = op.in_place.name
-    interrupt(f"it calls `{name}`")
+    interrupt(None)
     cdef Node previous = node_of(x)
     if previous is not None and has_history(x) != is_recording():
         raise RuntimeError(f"{name}: a leaf that requires grad needs no_grad() for this, and a result grad mode")
@@ -65,7 +65,7 @@ cdef Tensor become_view(Tensor x, Op op, tuple args, dict kwargs):
     if wait_for_other_threads():
         return become_view(x, op, args, kwargs)  # since one of them may have changed the tensor
     take_view(x, &view.v)
-    x.dim_names = view.dim_names
+    x.dim_names, x.stands_for = view.dim_names, view.stands_for
     mark_written(x)
     if view.node is not None:
         x.node = view.node

@@ -77,22 +77,31 @@ cdef tuple names_after_write(Tensor x, source, str op):
     return families.POINTWISE.names((x, source), (), x, op)
 
 
-cdef int write_elements(Tensor x, source, str op) except -1:
-    """Write a number or a tensor. This is the only write of which a mode hears."""
+cdef uint64_t UNRELATED = ~<uint64_t>0  # as `newer_than`: the value was not computed from the tensor
+
+
+cpdef Tensor write_to(Tensor x, source, uint64_t newer_than, str op):
+    """Write to `x` a number, or a tensor that the nodes after `newer_than` have computed from it. Return `x`.
+
+    The caller has checked that it fits. This is the only write of which a mode hears.
+    """
+    cdef bint recording = needs_recording(x, source)
     cdef tuple names = names_after_write(x, source, op)
-    if is_observed():
-        value = source if isinstance(source, Tensor) else scalar_tensor(source, x.v.dtype, op)
-        current_mode().observe(WRITE, (x,), (x, value), ())
-        if skips_kernels():
-            x.dim_names = names
-            return 0
+    cdef Node value = input_node(source)
+    if recording and newer_than != UNRELATED:
+        rescue_saved(x, saved_behind([value], newer_than))
+    if is_observed() and current_mode().write(x, source, newer_than, op):
+        x.dim_names = names
+        return x
     if not isinstance(source, Tensor):
         fill_elements(x, source, OVERWRITES, op)
-    elif not ct_same_elements(&x.v, &(<Tensor>source).v):
+    elif not has_memory(x) or not ct_same_elements(&x.v, &(<Tensor>source).v):
         copy_elements(x, apart_from(x, source), OVERWRITES, op)
     x.dim_names = names
     mark_written(x)
-    return 0
+    if recording:
+        rewrite_history(x, value, newer_than == UNRELATED, op)
+    return x
 
 
 cpdef Tensor assign(Tensor x, source, str op):
@@ -100,43 +109,14 @@ cpdef Tensor assign(Tensor x, source, str op):
     check_writable(x, op)
     if isinstance(source, Tensor) and not ct_broadcasts_to(&(<Tensor>source).v.shape, &x.v.shape):
         raise RuntimeError(f"{op}: the shape {shape_of(source)} does not broadcast to {shape_of(x)}")
-    cdef bint recording = needs_recording(x, source)
-    cdef Node value = input_node(source)
-    write_elements(x, source, op)
-    if recording:
-        rewrite_history(x, value, True, op)
-    return x
-
-
-cdef int rescue_saved(Tensor x, Node node, uint64_t newer_than) except -1:
-    """Give the nodes behind a value for `x` their own copies of what they saved from its memory."""
-    cdef Saved saved
-    cdef Tensor copy
-    if node is None or node._sequence <= newer_than:
-        return 0
-    for item in node.saved or ():
-        if type(item) is Saved and (<Saved>item).tensor.storage == x.storage and not is_stale(item):
-            saved = item
-            copy = copied(without_history(saved.tensor), saved.tensor.v.dtype, True)
-            copy.node = node_of(saved.tensor)
-            saved.tensor, saved.version = copy, copy.storage.version
-    for source in node.inputs or ():
-        rescue_saved(x, source, newer_than)
-    return 0
+    return write_to(x, source, UNRELATED, op)
 
 
 cdef Tensor overwrite(Tensor x, Tensor result, uint64_t newer_than, str op):
     """Write to `x` a result that the nodes after `newer_than` have computed from it. Return `x`."""
     check_writable(x, op)
     check_fits(x, &result.v.shape, result.v.dtype, op)
-    cdef bint recording = needs_recording(x, result)
-    cdef Node value = node_of(result)
-    if recording:
-        rescue_saved(x, value, newer_than)
-    write_elements(x, result, op)
-    if recording:
-        rewrite_history(x, value, False, op)
-    return x
+    return write_to(x, result, newer_than, op)
 
 
 cdef Tensor update(Tensor x, Op op, tuple args, dict kwargs):
@@ -171,8 +151,8 @@ cdef object deliver(out, result, str op):
             warn(f"{op}: out was resized from shape {shape_of(x)} to {shape_of(value)}; pass an empty tensor instead")
     for x, value in zip(outs, results):
         if ct_same_shape(&x.v.shape, &value.v.shape):
-            write_elements(x, value, op)
+            write_to(x, value, UNRELATED, op)
         else:
-            rebind(x, raw_copy(value, x.v.dtype, NULL, op), op)
+            rebind(x, copied(value, x.v.dtype, False), op)
             x.dim_names = value.dim_names
     return tuple_new(type(result), outs) if isinstance(result, tuple) else out

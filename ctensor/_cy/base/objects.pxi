@@ -1,11 +1,21 @@
 # Tensor objects over shared memory, and what can be asked of any tensor.
 
-# Where the elements of every meta storage would start. No memory can lie here, so a stray access faults.
+# Where the elements of every meta tensor and of every stand-in would start. No memory can lie here, so a stray access
+# faults.
 cdef char *META_ADDRESS = <char *>(<uintptr_t>1 << 60)
+cdef char *STAND_IN_ADDRESS = <char *>(<uintptr_t>1 << 61)
 
 
 cdef inline bint is_meta(Tensor x) noexcept:
     return x.storage.data == META_ADDRESS
+
+
+cdef inline bint is_stand_in(Tensor x) noexcept:
+    return x.storage.data == STAND_IN_ADDRESS
+
+
+cpdef inline bint has_memory(Tensor x) noexcept:
+    return not is_meta(x) and not is_stand_in(x)
 
 
 cdef inline int64_t numel_of(Tensor x) noexcept:

@@ -7,25 +7,26 @@ cdef extern from *:
     """
     #include <stdbool.h>
     typedef struct {
-        bool grad_disabled, in_inference, in_op, in_primitive, overrides_disabled, defaults_to_meta;
+        bool grad_disabled, in_inference, in_primitive, overrides_disabled, defaults_to_meta;
         int running_kernels;
-        PyObject *mode;
+        PyObject *op, *mode;
     } ThreadState;
     static _Thread_local ThreadState thread_state;
     """
     ctypedef struct ThreadState:
         bint grad_disabled, in_inference
-        bint in_op               # what an op calls on its way is no call of the user's; kept only if anyone watches
         bint in_primitive        # the ops in a primitive's `forward` are neither recorded nor observed
         bint overrides_disabled  # `__torch_function__` is passed over
         bint defaults_to_meta
         int running_kernels      # only a signal handler sees this above 0
+        PyObject *op             # the Op that the user has called, or NULL; kept only if anyone watches
         PyObject *mode           # a Mode that its setter keeps alive, or NULL
     ThreadState thread "thread_state"
 
 ctypedef struct ProcessState:
-    # Modes that are set, meta storages, and tensors that override ops. While there are none, no op looks for any.
+    # Modes that are set, storages without memory, and tensors that override ops. While there are none, no op looks.
     int64_t watchers
+    int64_t quiet_watchers  # those of them that the door can ignore: the modes that observe, and their stand-ins
     uint64_t nodes_made
     uint64_t rebindings    # how often a tensor object has been given another shape or other memory
     ct_dtype default_dtype

@@ -22,6 +22,7 @@ cdef class Tensor:
     cdef int64_t rewrites   # see Note [Writes through views]
     cdef tuple dim_names    # None if no dim has a name; see Note [Names]
     cdef Tensor gradient
+    cdef object stands_for  # of a stand-in: what its mode has noted
     cdef int traits         # of a subclass
     cdef object __weakref__
 
@@ -56,7 +57,7 @@ cdef class Tensor:
 
     @staticmethod
     def _make_subclass(cls, Tensor data not None, require_grad=False):
-        interrupt("it makes a parameter or a copy of a tensor object")
+        require_object(data, "Parameter")
         cdef Tensor out = share(instance_of(cls), data)
         out.dim_names = data.dim_names
         set_requires_grad(out, require_grad)
@@ -94,7 +95,7 @@ cdef class Tensor:
     @property
     def is_meta(self):
         """Whether the tensor has a shape but no elements."""
-        return is_meta(self)
+        return is_meta(self) or (thread.in_primitive and current_mode() is not None)  # a mode wants only its shapes
 
     @property
     def itemsize(self):
@@ -122,7 +123,6 @@ cdef class Tensor:
     def requires_grad(self, value):
         if not isinstance(value, type(True)):
             raise RuntimeError("requires_grad must be True or False")
-        interrupt("it sets `requires_grad`")
         set_requires_grad(self, value)
 
     @property
@@ -133,6 +133,7 @@ cdef class Tensor:
     @property
     def grad_fn(self):
         """The record of the op that made this tensor, or None."""
+        settle(self)
         return self.node if has_history(self) else None
 
     @property
@@ -156,7 +157,8 @@ cdef class Tensor:
     @property
     def data(self):
         """The same elements, unseen by autograd. Assigning makes this tensor stand for other elements."""
-        return self.detach() if current_mode() is not None and current_mode().takes_calls else untracked_twin(self)
+        settle(self)
+        return detached(self) if is_stand_in(self) else untracked_twin(self)
 
     @data.setter
     def data(self, value):
@@ -214,8 +216,10 @@ cdef class Tensor:
 
     def __repr__(self):
         interrupt("it prints a tensor")
+        if is_stand_in(self):
+            return f"tensor(<one sample of a batch>, size={shape_of(self)}, dtype={DTYPES[self.v.dtype]})"
         from ctensor._interop.printing import format_tensor
-        return without_overrides(format_tensor, (self,), {})
+        return eagerly(without_overrides, (format_tensor, (self,), {}))
 
     def __getbuffer__(self, Py_buffer *buffer, int flags):
         lend_buffer(self, buffer, flags)
@@ -300,6 +304,7 @@ cdef bint drop_plain_tensor(PyObject *x) noexcept:
     Py_XDECREF(<PyObject *>(<Tensor>x).base)
     Py_XDECREF(<PyObject *>(<Tensor>x).dim_names)
     Py_XDECREF(<PyObject *>(<Tensor>x).gradient)
+    Py_XDECREF(<PyObject *>(<Tensor>x).stands_for)
     return True
 
 

@@ -1,19 +1,33 @@
-# New tensors. Under a mode that skips kernels they get no memory.
+# New tensors. Under a mode they get no memory.
 
 
 cdef void forget_meta_storage(void *owner) noexcept:
     process.watchers -= 1
 
 
-cdef inline int allocate_bytes(Tensor out, int64_t size, str op) except -1:
+cdef void forget_stand_in_storage(void *owner) noexcept:
+    process.watchers -= 1
+    process.quiet_watchers -= 1
+
+
+cdef ct_storage *storage_without_memory(bint meta, int64_t size) noexcept:
     cdef ct_storage *storage
-    if not skips_kernels():
-        storage = ct_storage_new(size)
-    elif current_mode().reserves:
-        storage = ct_storage_reserve(size)
-    else:
+    if meta:
         storage = ct_storage_wrap(META_ADDRESS, size, False, NULL, forget_meta_storage)
-        process.watchers += storage != NULL
+    else:
+        storage = ct_storage_wrap(STAND_IN_ADDRESS, size, False, NULL, forget_stand_in_storage)
+    process.watchers += storage != NULL
+    process.quiet_watchers += storage != NULL and not meta
+    return storage
+
+
+cdef inline int allocate_bytes(Tensor out, int64_t size, str op) except -1:
+    if process.watchers and thread.mode:
+        return give_storage(out, storage_without_memory(thread.mode == <PyObject *>META_MODE, size), size, op)
+    return give_storage(out, ct_storage_new(size), size, op)
+
+
+cdef inline int give_storage(Tensor out, ct_storage *storage, int64_t size, str op) except -1:
     if not storage:
         raise MemoryError(f"{op}: cannot allocate {size} bytes for a tensor of shape {shape_of(out)}")
     out.storage, out.v.data = storage, storage.data

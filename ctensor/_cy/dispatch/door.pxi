@@ -1,7 +1,7 @@
 # The door that every call of an op passes, operators included.
 #
 # It serves `out=`, `axis=`, `keepdims=`, the factories' options and the in-place forms. While anyone watches, it is
-# also where a subclass overrides a call, where a mode takes one, and where the device of the results is chosen.
+# also where a subclass overrides a call, and where the device of the results is chosen.
 
 cdef object IN_PLACE_MARK = object()  # as `out`: write to the first argument, and record the write
 IN_PLACE = IN_PLACE_MARK
@@ -9,13 +9,22 @@ cdef frozenset DOOR_KEYWORDS = frozenset("out axis keepdims device names require
 cdef tuple ONLY_OUT = ("out",)
 
 
+cdef inline bint needs_door() noexcept:
+    return process.watchers != process.quiet_watchers
+
+
 cdef PyObject *call_op(PyObject *op, PyObject **args, size_t flagged_count, PyObject *keywords) except NULL:
     """Pass the commonest calls straight to the function, and the others to `call_in_full`."""
     cdef Py_ssize_t count = PyVectorcall_NARGS(flagged_count), i
     cdef PyObject *returned
-    cdef bint is_plain = not process.watchers and has_plain_arguments(<Op>op, args, count, keywords)
+    cdef bint is_plain = not needs_door() and has_plain_arguments(<Op>op, args, count, keywords)
     if is_plain:
-        returned = pass_on(<Op>op, args, count, keywords)
+        if process.watchers and not thread.op:
+            thread.op = op
+            returned = pass_on(<Op>op, args, count, keywords)
+            thread.op = NULL
+        else:
+            returned = pass_on(<Op>op, args, count, keywords)
         if returned:
             return returned
     error = pending_type_error() if is_plain else None
@@ -59,7 +68,7 @@ cdef object pending_type_error():
 cdef object recover(Op op, tuple args, dict kwargs, error):
     """An argument of the wrong type may override the op. Or else the error is raised, with the op's name in it."""
     cdef list overriders = []
-    if not thread.in_op and not thread.overrides_disabled:
+    if not thread.op and not thread.overrides_disabled:
         find_overriders(kwargs.values(), True, find_overriders(args, True, overriders))
     if overriders:
         return _arguments.call_overriders(op, overriders, args, kwargs)
@@ -69,16 +78,14 @@ cdef object recover(Op op, tuple args, dict kwargs, error):
 
 cdef object call_in_full(Op op, tuple args, dict kwargs):
     cdef list overriders
-    cdef bint was_in_op = thread.in_op
-    if process.watchers and not thread.in_primitive:
-        if not was_in_op and not thread.overrides_disabled and not op.bypasses_overrides:
+    cdef PyObject *outer = thread.op
+    if needs_door() and not thread.in_primitive:
+        if not outer and not thread.overrides_disabled and not op.bypasses_overrides:
             overriders = find_overriders(kwargs.values(), False, find_overriders(args, False, []))
             if overriders:
                 return _arguments.call_overriders(op, overriders, args, kwargs)
-        if current_mode() is not None and current_mode().takes_calls:
-            return current_mode().call(op, args, kwargs)
     cdef object meta = chosen_device(op, args, kwargs)
-    thread.in_op = True
+    thread.op = outer if outer else <PyObject *>op
     try:
         if meta is None:
             return call_with_keywords(op, args, dict(kwargs))
@@ -86,22 +93,32 @@ cdef object call_in_full(Op op, tuple args, dict kwargs):
     except TypeError as error:
         failure = error
     finally:
-        thread.in_op = was_in_op
+        thread.op = outer
     try:
         return recover(op, args, kwargs, failure)
     finally:
         failure = None  # its traceback holds the arguments
 
 
+def within_op(function, tuple args not None):
+    """Call `function` as an op would: neither an override nor the default device applies."""
+    cdef PyObject *outer = thread.op
+    thread.op = <PyObject *>any_op
+    try:
+        return function(*args)
+    finally:
+        thread.op = outer
+
+
 cdef object chosen_device(Op op, tuple args, dict kwargs):
     """Tell whether the results are to be meta tensors, or return None if that is as the caller has it."""
     if op.factory and kwargs.get("device") is not None:
         return names_meta(kwargs["device"])
-    if not process.watchers:
+    if not needs_door():
         return None
     if holds_meta(args) or holds_meta(tuple(kwargs.values())):
         return True
-    if op.factory and thread.defaults_to_meta and not thread.in_op and not (args and isinstance(args[0], Tensor)):
+    if op.factory and thread.defaults_to_meta and not thread.op and not (args and isinstance(args[0], Tensor)):
         return True
     return None
 
@@ -153,6 +170,6 @@ cdef object operate(str name, a, b):
     left, right = try_operand(a), try_operand(b)
     if left is not None and right is not None:
         return (<dict>ops_by_name)[name](left, right)
-    if thread.in_op or thread.overrides_disabled or not overrides_ops(type(a if left is None else b)):
+    if thread.op or thread.overrides_disabled or not overrides_ops(type(a if left is None else b)):
         return NotImplemented
     return _arguments.call_overriders((<dict>ops_by_name)[name], find_overriders((a, b), True, []), (a, b), {})

@@ -36,21 +36,33 @@ cdef ct_status run_unlocked(Driver driver, const void *call, Target target) noex
     return status
 
 
-cdef bint holds_meta(value, int depth=2) except -1:
-    """Tell whether `value` is a meta tensor, or a sequence that holds one within `depth` levels."""
+cdef bint holds_tensor_at(char *address, value, int depth=2) except -1:
+    """Tell whether `value` is a tensor whose storage starts there, or a sequence with one within `depth` levels."""
     if isinstance(value, Tensor):
-        return is_meta(<Tensor>value)
+        return (<Tensor>value).storage.data == address
     for item in value if depth and is_sequence(value) else ():
-        if holds_meta(item, depth - 1):
+        if holds_tensor_at(address, item, depth - 1):
             return True
     return False
 
 
-cdef bint is_skipped(str op, Tensor out, tuple operands) except -1:
-    if is_meta(out) or (skips_kernels() and current_mode().reserves):
+cdef inline bint holds_meta(value) except -1:
+    return holds_tensor_at(META_ADDRESS, value)
+
+
+cdef inline bint holds_stand_in(value) except -1:
+    return holds_tensor_at(STAND_IN_ADDRESS, value)
+
+
+cdef bint is_skipped(str op, Tensor out, a, b, c) except -1:
+    if is_stand_in(out) and not thread.mode:
+        raise RuntimeError(f"{op}: {NO_VALUES}")
+    if not has_memory(out):
         return True
-    if holds_meta(operands):
+    if holds_meta((a, b, c)):
         raise NotImplementedError(f"{op}: a meta tensor has no values to put into a tensor on the CPU")
+    if holds_stand_in((a, b, c)):
+        raise RuntimeError(f"{op}: {NO_VALUES}")
     return False
 
 
@@ -61,7 +73,7 @@ cdef inline int launch(
 
     A call of many `elements` runs without the GIL. One whose result has no memory does not run at all.
     """
-    if process.watchers and is_skipped(op, out, (a, b, c)):
+    if process.watchers and is_skipped(op, out, a, b, c):
         return 0
     cdef ct_status status
     if elements < UNLOCK_FROM:

@@ -37,7 +37,7 @@ cdef class Op:
         return signature_of(self)
 
     def run(self, tuple args not None, dict kwargs not None):
-        """Make a call that a mode has taken."""
+        """Make a call that has passed the door."""
         return call_with_keywords(self, args, dict(kwargs))
 
     def run_in_place(self, /, *args, **kwargs):

@@ -31,6 +31,7 @@ cdef class Primitive:
     cdef uint32_t read_masks[MAX_READERS]  # see `slot_bit`
     cdef readonly int outputs
     cdef public object vjp
+    cdef public object batch  # a rule for `vmap`, where its family's will not do
     cdef object forward
     cdef Rule rule         # in place of `vjp`
     cdef bint is_built_in  # `forward` calls `finish` itself, as the extension's own ops call it without `run`
@@ -109,7 +110,9 @@ cdef object finish(result, Primitive primitive, tuple operands, tuple params=(),
             names = primitive.family.names(operands, params, as_tuple(result)[0], op or primitive.name)
         result = inherited(result, cls, names)
     if is_observed():
-        current_mode().observe(primitive, as_tuple(result), operands, params)
+        replacement = current_mode().observe(primitive, result, operands, params, op or primitive.name)
+        if replacement is not None:
+            return replacement
     if tracked and primitive.outputs and is_recording():
         record(result, primitive, operands, params, primitive.name if op is None else op)
     return result

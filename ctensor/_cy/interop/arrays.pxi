@@ -18,10 +18,6 @@ cdef Tensor wrap_foreign(const ct_view *view, bint read_only, owner):
     return finish(out, CONSTANT, ())
 
 
-# Values that come from outside. Only modes hear of it, and it cannot be run again.
-cdef Primitive CONSTANT = built_in("constant", families.OPAQUE, None, NULL, (), 0)
-
-
 cpdef Tensor share_array(array, str op):
     """Return a tensor over the memory of a NumPy array, or raise ValueError with the reason that there can be none."""
     cdef Py_buffer buffer

@@ -20,7 +20,12 @@ DLPACK_CPU, DLPACK_MAJOR = DL_CPU, DL_MAJOR
 def make_capsule(Tensor source not None, bint versioned, bint copies):
     """Describe the memory of `source`, or of a contiguous copy of it."""
     require_values(source, "__dlpack__")
-    cdef Tensor x = raw_copy(source, source.v.dtype, NULL, "__dlpack__") if copies else alias(source)
+    mode = swap_mode(None)
+    cdef Tensor x
+    try:
+        x = raw_copy(source, source.v.dtype, NULL, "__dlpack__") if copies else alias(source)
+    finally:
+        swap_mode(mode)
     for d in range(x.v.shape.ndim):
         if x.v.stride[d] < 0 and (x.v.shape.size[d] <= 1 or not numel_of(x)):
             x.v.stride[d] = 1  # no step is ever taken along it

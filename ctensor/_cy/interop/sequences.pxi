@@ -16,6 +16,7 @@ cdef object unwrapped(data, str op, ct_dtype wanted=NO_DTYPE):
 cdef inline object unwrapped_item(item, str op, ct_dtype wanted):
     """As in PyTorch, a tensor of one element inside a sequence counts as a number, whatever its shape."""
     if isinstance(item, Tensor) and numel_of(item) == 1:
+        settle(item)
         return drop_reduced(alias(item), ct_all_dims((<Tensor>item).v.shape.ndim), False)
     return unwrapped(item, op, wanted)
 
@@ -93,7 +94,8 @@ cdef Tensor tensor_from_data(data, ct_dtype dtype, str op):
     cdef Tensor x = constant_from_data(data, dtype, op)
     if x is not data and current_mode() is None:
         return x
-    return with_names(copied(without_history(x), x.v.dtype if dtype == NO_DTYPE else dtype, True), x.dim_names)
+    cdef Tensor plain = without_history(detached(x))
+    return with_names(copied(plain, x.v.dtype if dtype == NO_DTYPE else dtype, True), x.dim_names)
 
 
 @op(factory=True, out=True)
@@ -114,8 +116,8 @@ def as_tensor(data: Any | None, dtype: DTypeLike | None = None, device: Device |
 
 
 cdef int construct(Tensor x, tuple args) except -1:
-    interrupt("it calls the constructor of Tensor; `ct.tensor` and the factories can be traced")
-    cdef Tensor source = _arguments.legacy_tensor(args, DTYPES[process.default_dtype], None)
+    cdef Tensor source = eagerly(_arguments.legacy_tensor, (args, DTYPES[process.default_dtype], None))
+    require_object(source, "Tensor")
     share(x, source)
     if source is args[0]:
         finish(with_names(with_base(x, source), source.dim_names), ALIAS, (source,), (type(x), source.dim_names))

@@ -32,8 +32,8 @@ cdef dict DIVISIONS = {
 
 
 cdef inline object operate_quickly(Pointwise primitive, a, b):
-    """Serve an operator whose op has nothing to add to its primitive. The door is needed only if anyone watches."""
-    if not process.watchers:
+    """Serve an operator whose op has nothing to add to its primitive. The door is seldom needed."""
+    if not needs_door():
         left, right = try_operand(a), try_operand(b)
         if left is not None and right is not None:
             return apply(primitive, left, right)

@@ -1,14 +1,18 @@
 # Tensors that are made from nothing: constants, and the launcher of the ranges in _ops/ranges.py.
 
 
-cdef Tensor filled(const ct_shape *shape, ct_dtype dtype, value, str op, const ct_view *model=NULL):
-    """Return a tensor full of `value`, or uninitialised if that is None."""
+cdef Tensor filled(const ct_shape *shape, ct_dtype dtype, value, str op, const ct_view *model=NULL, Tensor like=None):
+    """Return a tensor full of `value`, or uninitialised if that is None. Under `vmap` it has a batch if `like` has."""
     cdef Tensor out = uninitialised(shape, dtype, op, model)
     if value is not None and shape.ndim == 0 and not process.watchers:
         store_exactly(out.v.data, dtype, value, op)
     elif value is not None:
         fill_elements(out, value, NEW_RESULT, op)
-    return finish(out, FILL, (), (shape_of(out), DTYPES[dtype], value)) if process.watchers else out
+    if not is_observed():
+        return out
+    params = shape_of(out), DTYPES[dtype], value
+    replacement = current_mode().observe(FILL, out, () if like is None else (like,), params, op)
+    return out if replacement is None else replacement
 
 
 cdef Tensor scalar_tensor(number, ct_dtype dtype, str op):
@@ -26,10 +30,10 @@ def result_like(Tensor x not None, DType dtype not None, bint keeps_layout):
     return uninitialised(&x.v.shape, dtype.code, "empty", &x.v if keeps_layout else NULL)
 
 
-cpdef Tensor constant(tuple sizes, value, dtype, DType default, str op):
+cpdef Tensor constant(tuple sizes, value, dtype, DType default, str op, Tensor like=None):
     cdef ct_shape shape
     parse_shape(&shape, sizes, op)
-    return filled(&shape, parse_dtype_code(dtype, default.code, op), value, op)
+    return filled(&shape, parse_dtype_code(dtype, default.code, op), value, op, NULL, like)
 
 
 cpdef Tensor constant_like(Tensor x, value, dtype, memory_format, str op):
@@ -37,12 +41,14 @@ cpdef Tensor constant_like(Tensor x, value, dtype, memory_format, str op):
     cdef ct_view order
     if parse_channels_last(memory_format, x.v.shape.ndim, op):
         model = channels_last_model(&order, &x.v.shape)
-    return with_names(filled(&x.v.shape, parse_dtype_code(dtype, x.v.dtype, op), value, op, model), x.dim_names)
+    return with_names(filled(&x.v.shape, parse_dtype_code(dtype, x.v.dtype, op), value, op, model, x), x.dim_names)
 
 
 cdef Primitive FILL = built_in(
-    "fill", families.OPAQUE, lambda shape, dtype, value: constant(shape, value, dtype, dtype, "fill"), NULL, (), 0
+    "fill", families.FILL, lambda *args: constant(args[-3], args[-1], args[-2], args[-2], "fill"), NULL, (), 0
 )
+# Values that come from outside. Only modes hear of it, and it cannot be run again.
+cdef Primitive CONSTANT = built_in("constant", families.OPAQUE, None, NULL, (), 0)
 
 
 cdef define_constant(str name, value, str what):
@@ -55,7 +61,7 @@ cdef define_constant(str name, value, str what):
         return constant_like(input, value, dtype, memory_format, like_name)
 
     def new(self: Tensor, *sizes: Sizes, size: Ints | None = None, dtype: DTypeLike | None = None) -> Tensor:
-        return constant(spread(sizes, size, new_name), value, dtype, DTYPES[self.v.dtype], new_name)
+        return constant(spread(sizes, size, new_name), value, dtype, DTYPES[self.v.dtype], new_name, self)
 
     plain.__doc__ = f"Return {what} of the given shape."
     like.__doc__ = f"Return {what} with the shape, dtype and layout of `input`."

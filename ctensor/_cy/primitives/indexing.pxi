@@ -153,6 +153,10 @@ cpdef Tensor put_at_key(out, str how, Tensor x, tuple key, Tensor values, str op
     return scattered(out, how, x, selection, fitted(values, &selection.picked.shape, op), op, True)
 
 
+cdef bint masks_first_dims(item, Tensor x) except -1:
+    return isinstance(item, Tensor) and (<Tensor>item).v.dtype == CT_BOOL and item.shape == x.shape[:item.ndim]
+
+
 cdef object set_item(Tensor x, key, value):
     cdef tuple items = key_items(key)
     cdef int consumed = basic_dims(items)
@@ -166,6 +170,9 @@ cdef object set_item(Tensor x, key, value):
         value = scalar_tensor(value, x.v.dtype, "index_put_")
     elif numel_of(value) == 1:
         value = converted(value, x.v.dtype)
+    if is_observed() and len(items) == 1 and not value.ndim and masks_first_dims(items[0], x):  # so no value is read
+        x.masked_fill_(items[0][(..., *[None] * (x.ndim - items[0].ndim))], value)
+        return
     put_at_key(IN_PLACE_MARK, "assign", x, items, value, "index_put_")
 
 

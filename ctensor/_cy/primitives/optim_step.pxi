@@ -17,6 +17,8 @@ cdef int check_row(tuple row, bint is_adam, str op) except -1:
             check_writable(x, op)
     if process.watchers and not is_meta(parameter) and holds_meta(row):
         raise NotImplementedError(f"{op}: a parameter on the CPU has its gradient or state on the meta device")
+    if process.watchers and holds_stand_in(row):
+        raise RuntimeError(f"{op}: {NO_VALUES}")
     if is_adam and not is_meta(parameter):
         x = parse_tensor(row[0], op)
         check_writable(x, op)
@@ -49,7 +51,7 @@ cdef int step_row(tuple row, ct_optim_options options, str op) except -1:
 
 def _check_step(rows, bint is_adam):
     """Raise what a step of these rows would, and change nothing."""
-    interrupt("it steps an optimizer")
+    interrupt(None)
     for row in tuple(rows):
         check_row(row, is_adam, "Adam" if is_adam else "SGD")
 
@@ -57,11 +59,15 @@ def _check_step(rows, bint is_adam):
 cdef int optim_step(tuple rows, ct_optim_options options, str op) except -1:
     cdef uint64_t checked_at = process.rebindings
     _check_step(rows, options.rule == CT_ADAM)
-    for row in rows:
-        if process.rebindings != checked_at:  # by another thread, while a kernel ran
-            check_row(row, options.rule == CT_ADAM, op)
-        if not is_meta(row[1]):
-            step_row(row, options, op)
+    mode = swap_mode(None)
+    try:
+        for row in rows:
+            if process.rebindings != checked_at:  # by another thread, while a kernel ran
+                check_row(row, options.rule == CT_ADAM, op)
+            if not is_meta(row[1]):
+                step_row(row, options, op)
+    finally:
+        swap_mode(mode)
     return 0
 
 

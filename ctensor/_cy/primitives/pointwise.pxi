@@ -209,16 +209,19 @@ cdef inline tuple operand_tuple(Pointwise op, PyObject **operands):
 
 
 cdef inline int launch_map(Pointwise op, MapPlan *plan, PyObject **operands, Tensor out, Target target) except -1:
+    cdef bint is_safe
     cdef int64_t count = ct_numel(&plan.shape)
-    if op.domain == DIVISION and not ct_is_float(plan.dtype) and count and not skips_kernels():
+    if op.domain == DIVISION and not ct_is_float(plan.dtype) and count:
         divisor = <object>operands[1]
-        if not (raw_copy(divisor, plan.dtype, NULL, op.name).all() if isinstance(divisor, Tensor) else (
-            ct_load_int(&plan.numbers[1], plan.scalars[1].dtype)
-        )):
+        if not isinstance(divisor, Tensor):
+            is_safe = ct_load_int(&plan.numbers[1], plan.scalars[1].dtype) != 0
+        else:  # a mode runs the primitive again when it has the values
+            is_safe = current_mode() is not None or raw_copy(divisor, plan.dtype, NULL, op.name).all()
+        if not is_safe:
             raise RuntimeError(f"{op.name}: ZeroDivisionError: integer division by zero")
     cdef int kernel = op.bool_code if plan.dtype == CT_BOOL else op.code
     cdef ct_map_call call = ct_map_call(kernel, plan.dtype, &out.v, &plan.views[0])
-    read = operand_tuple(op, operands) if process.watchers else None
+    read = operand_tuple(op, operands) if process.watchers and has_memory(out) else None
     return launch(<void *>ct_run_map, &call, count, target, op.name, out, read)
 
 

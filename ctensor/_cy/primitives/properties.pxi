@@ -29,6 +29,7 @@ def numel(input: Tensor) -> int:
 def data_ptr(self: Tensor) -> int:
     """Return the address of the first element, or 0 for a meta tensor."""
     interrupt("it calls `data_ptr`")
+    require_object(self, "data_ptr")
     return 0 if is_meta(self) else <uintptr_t>self.v.data
 
 
@@ -64,6 +65,7 @@ def is_read_only(Tensor x not None):
 
 def whole_storage(Tensor x not None):
     """Return the storage that `x` looks into, as bytes."""
+    require_object(x, "untyped_storage")
     cdef Tensor out = alias(x)
     out.v.data, out.v.dtype = x.storage.data, CT_U8
     out.v.shape.ndim, out.v.shape.size[0], out.v.stride[0] = 1, x.storage.bytes, 1

@@ -40,7 +40,11 @@ cdef ct_stream take_blocks(generator, uint64_t count, str op) except *:
 def reserve_draws(generator, uint64_t count, str op):
     """Skip `count` draws of 64 bits, and return a new generator that makes them."""
     cdef RandomStream reserved = type(default_generator)()
-    reserved.stream = take_blocks(generator, (count // 32 + (count % 32 != 0)) * 16, op)
+    mode = swap_mode(None)
+    try:
+        reserved.stream = take_blocks(generator, (count // 32 + (count % 32 != 0)) * 16, op)
+    finally:
+        swap_mode(mode)
     return reserved
 
 

@@ -33,6 +33,25 @@ cdef class Selection:
     def as_ranges(self):
         return as_ranges(&self.window)
 
+    def key(self):
+        """Return all but the positions."""
+        sizes = shape_tuple(&self.table_shape), ranges_key(&self.window), self.shape, tuple(self.follows)
+        return sizes, self.indexed, self.dims_after, self.place, self.spans, self.picks_slices, self.may_repeat
+
+    def with_batch(self, int64_t size):
+        """Return the selection, still without positions, for each of `size` tables along a new first dim."""
+        cdef Selection other = Selection.__new__(Selection)
+        parse_shape(&other.table_shape, (size, *shape_tuple(&self.table_shape)), "vmap")
+        select_all(&other.window, &other.table_shape)
+        for d in range(self.table_shape.ndim):
+            other.window.lengths.size[d + 1] = self.window.lengths.size[d]
+            other.window.start[d + 1], other.window.step[d + 1] = self.window.start[d], self.window.step[d]
+        add_picked_dim(other, size, 0, "vmap")
+        for length, dim in zip(self.shape, self.follows):
+            add_picked_dim(other, length, CT_NO_DIM if dim is None else dim + 1, "vmap")
+        other.place, other.spans, other.may_repeat = self.place + 1, self.spans, self.may_repeat
+        return adopt_positions(other, None, self.picked.indexed << 1, self.dims_after)
+
     cdef Selection at(self, Tensor positions):
         """Return the same selection at other positions, which `locate` has given for indices of the same shapes."""
         if positions is self.positions:
@@ -71,9 +90,6 @@ cdef Selection set_positions(Selection selection, tuple indices, tuple dims, int
 
 cdef Selection adopt_positions(Selection selection, Tensor positions, ct_dims indexed, int dims_after):
     selection.positions, selection.picked.indexed, selection.dims_after = positions, indexed, dims_after
-    ct_view_copy(&selection.picked.positions, &positions.v)
-    for _ in range(dims_after):
-        ct_view_unsqueeze(&selection.picked.positions, selection.picked.positions.shape.ndim)
     return selection
 
 
@@ -127,6 +143,14 @@ cpdef Tensor true_positions(Tensor x, str op, bint decides_shape=True):
     if decides_shape:
         interrupt(f"the shape of the result of `{op}` depends on which elements are non-zero")
     require_values(x, op)
+    mode = swap_mode(None)
+    try:
+        return find_true(x, op)
+    finally:
+        swap_mode(mode)
+
+
+cdef Tensor find_true(Tensor x, str op):
     cdef Tensor mask = alias(x) if x.v.dtype == CT_BOOL and ct_is_contiguous(&x.v) else raw_copy(x, CT_BOOL, NULL, op)
     cdef ct_census census
     cdef ct_count_call count = ct_count_call(&census, &mask.v)
@@ -165,7 +189,11 @@ cdef int transfer(ct_transfer how, Tensor table, Selection selection, Tensor pic
     ct_view_copy(&part, &table.v)
     ct_view_copy(&elements, &picked.v)
     restrict(&part, &selection.window)
-    cdef ct_transfer_call call = ct_transfer_call(how, &part, &selection.picked, &elements)
+    cdef ct_selection picks = selection.picked
+    ct_view_copy(&picks.positions, &selection.positions.v)  # only now, since a stand-in gets memory late
+    for _ in range(selection.dims_after):
+        ct_view_unsqueeze(&picks.positions, picks.positions.shape.ndim)
+    cdef ct_transfer_call call = ct_transfer_call(how, &part, &picks, &elements)
     out, source = (picked, table) if how == CT_GATHER else (table, picked)
     work = ct_numel(&selection.picked.shape)
     return launch(<void *>ct_transfer_elements, &call, work, target, op, out, source, selection.positions)

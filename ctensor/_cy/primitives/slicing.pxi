@@ -17,6 +17,14 @@ cdef class Window:
     def as_ranges(self):
         return as_ranges(&self.ranges)
 
+    def key(self):
+        return ranges_key(&self.ranges), self.dropped, self.inserted
+
+
+cdef tuple ranges_key(const Ranges *ranges):
+    cdef int ndim = ranges.lengths.ndim
+    return shape_tuple(&ranges.lengths), int_tuple(ranges.start, ndim), int_tuple(ranges.step, ndim)
+
 
 cdef inline void select_all(Ranges *ranges, const ct_shape *shape) noexcept:
     ranges.lengths.ndim = shape.ndim
@@ -92,7 +100,7 @@ cdef object slice_rule(Task task, g):
 cdef Primitive SLICE = built_in("slice", families.SLICE, _sliced, slice_rule)
 cdef Primitive SLICE_ADD = Primitive(
     "slice_backward",
-    families.OPAQUE,
+    families.SLICE_ADD,
     lambda total, g, window: _add_in_window(clone(total), g, window),
     lambda task, g: (g, sliced(g, &(<Window>task.params[0]).ranges) if task.wants(1) else None),
 )
@@ -126,6 +134,8 @@ cdef inline bint is_int_index(item) except -1:
     if type(item) is int:
         return True
     if isinstance(item, Tensor):
+        if type((<Tensor>item).stands_for) is tuple:  # under `vmap`, each sample has its own
+            return False
         dtype = (<Tensor>item).v.dtype  # uint8 is a mask
         return (<Tensor>item).v.shape.ndim == 0 and ct_kind_of(dtype) == CT_KIND_INT and dtype != CT_U8
     if isinstance(item, ndarray):

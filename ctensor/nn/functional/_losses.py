@@ -9,6 +9,7 @@ from typing import Any
 from warnings import warn
 
 from ctensor import _core
+from ctensor._arguments import holds_everywhere
 from ctensor._core import Tensor, op, parse_tensor, where
 from ctensor._ops.activations import HUBER, activate
 from ctensor.autograd import Function
@@ -166,7 +167,7 @@ def binary_cross_entropy(
     op = "binary_cross_entropy"
     p, t = _binary_pair(input, target, op)
     for role, values in (("input", p.detach()), ("target", t.detach())):
-        if values.numel() and not values.is_meta and not 0 <= values.amin().item() <= values.amax().item() <= 1:
+        if values.numel() and not holds_everywhere((values.amin() >= 0) & (values.amax() <= 1)):
             raise RuntimeError(f"{op}: all elements of {role} should be between 0 and 1")
     return _rounded(reduced(_scaled(_BinaryCrossEntropy.apply(p, t), weight, op), reduction, op), input, target)
 

@@ -41,7 +41,7 @@ class CompiledModule(Module):
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         return self._compiled(*args, **kwargs)
 
-    def compile(self, *, fullgraph: bool = False, disable: bool = False) -> None:
+    def compile(self, *, fullgraph: bool = False, disable: bool = False, **hints: Any) -> None:
         raise RuntimeError("compile: this module is compiled already")
 
     def explain(self, *args: Any, **kwargs: Any) -> None:

@@ -106,18 +106,16 @@ class Module:
             object.__setattr__(self, name, value)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if (tracer := _core._active_tracer()) is not None:
-            tracer.on_call(self)
         if self._forward_hooks or self._forward_pre_hooks or self._backward_hooks or self._backward_pre_hooks:
             return call_with_hooks(self, args, kwargs)
         return self.forward(*args, **kwargs)
 
-    def compile(self, *, fullgraph: bool = False, disable: bool = False) -> None:
+    def compile(self, *, fullgraph: bool = False, disable: bool = False, **hints: Any) -> None:
         """Apply `ct.compile` to this module's `forward`, in place. The keys of its `state_dict` stay as they are."""
         from ctensor._compile import CompiledFunction, compile
 
         eager = self.forward._function if isinstance(self.forward, CompiledFunction) else self.forward
-        self.forward = compile(eager, fullgraph=fullgraph, disable=disable)
+        self.forward = compile(eager, fullgraph=fullgraph, disable=disable, **hints)
 
     def _wrap_compiled(self, compiled: Any) -> Module:
         """What `ct.compile(self)` returns. The compiler asks for it here, since it must not import `nn`."""
