@@ -204,6 +204,17 @@ void ct_pack_tile(ct_attention_cursor *at, int operand, int64_t width, double fa
         plan->kernels->scale(ct_query_lanes(plan, to), from, width, at->queries, factor, true);
 }
 
+ct_upcoming_rows ct_upcoming(const ct_attention_cursor *at, int operand, int64_t row, int64_t rows) {
+    const ct_view *view = at->plan->call->operands[operand];
+    const ct_matrix m = at->matrix[operand];
+    const int64_t length = size_from_end(view, 2);
+    if (m.stride != ct_itemsize(view->dtype))
+        return (ct_upcoming_rows){0};
+    const intptr_t address = (intptr_t)m.data + (row < length ? row * m.step : bytes_from_end(view, 3));
+    return (ct_upcoming_rows){address, m.step, ct_min(rows, row < length ? length - row : length),
+                              size_from_end(view, 1) * m.stride};
+}
+
 static int64_t keys_in_sight(const ct_attention_cursor *at) {
     return at->plan->call->is_causal ? ct_min(at->plan->keys, at->first_query + at->queries) : at->plan->keys;
 }

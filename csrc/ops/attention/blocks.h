@@ -52,6 +52,8 @@ ct_tile ct_read_part(ct_part_reader *reader, ct_matrix from, int64_t row, int64_
                      int64_t columns);
 // Copies the tile's rows of an operand to `to`, times `factor`. They lie as ct_weighted_sums do.
 void ct_pack_tile(ct_attention_cursor *at, int operand, int64_t width, double factor, char *to);
+// Some rows of an operand, to prefetch. If `row` is past its last, a guess at the first ones of the next head.
+ct_upcoming_rows ct_upcoming(const ct_attention_cursor *at, int operand, int64_t row, int64_t rows);
 // The blocks of keys that causality leaves to the tile.
 int64_t ct_blocks_in_sight(const ct_attention_cursor *at);
 // Gives the block its masks, and drops the keys at its end that no query of the tile sees. That may be all.

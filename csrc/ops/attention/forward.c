@@ -79,6 +79,21 @@ static void merge_part_of_few(workspace *w, char *part, bool careful) {
     w->at.plan->kernels->merge_few(&totals, sums_in(w->at.plan, part), w->shares, careful);
 }
 
+// A head's first tile brings its keys and values into the cache, and each tile the queries of the next.
+static void plan_prefetches(const ct_attention_cursor *at, int64_t block, ct_chain_product *scoring,
+                            ct_chain_product *summing) {
+    const int64_t first_key = block * CT_KEY_BLOCK, next_query = at->first_query + CT_QUERY_TILE;
+    const bool is_last_block = block + 1 == ct_blocks_in_sight(at);
+    if (!at->first_query)
+        scoring->upcoming[0] = ct_upcoming(at, CT_VALUES, first_key, CT_KEY_BLOCK);
+    if (is_last_block ? next_query >= at->plan->queries : !at->first_query)
+        summing->upcoming[0] = ct_upcoming(at, CT_KEYS, first_key + CT_KEY_BLOCK, CT_KEY_BLOCK);
+    if (is_last_block) {
+        scoring->upcoming[1] = ct_upcoming(at, CT_QUERIES, next_query, CT_QUERY_TILE);
+        summing->upcoming[1] = ct_upcoming(at, CT_ATTENDED, at->first_query, CT_QUERY_TILE);
+    }
+}
+
 static void add_block_of_many(workspace *w, int64_t block, bool careful, double headroom) {
     const ct_attention_plan *plan = w->at.plan;
     const ct_attention_kernels *kernels = plan->kernels;
@@ -90,12 +105,15 @@ static void add_block_of_many(workspace *w, int64_t block, bool careful, double 
     const ct_tile scores = ct_query_lanes(plan, w->scores);
     const ct_weighted_sums totals = totals_of(w);
     const ct_matrix keys = ct_tile_matrix(plan, read_block(w, CT_KEYS, block, b.keys, e));
-    kernels->multiply(&(ct_chain_product){b.keys, columns, e, keys, ct_query_lanes(plan, w->queries), scores});
+    ct_chain_product scoring = {b.keys, columns, e, keys, ct_query_lanes(plan, w->queries), scores};
+    ct_chain_product summing = {v,       columns,  b.keys, .b = scores, ct_query_lanes(plan, w->sums), CT_MERGE_CHAINS,
+                                careful, w->shares};
+    plan_prefetches(&w->at, block, &scoring, &summing);
+    kernels->multiply(&scoring);
     kernels->weigh(&b, w->part);
     kernels->merge_stats(&totals, w->part, w->shares);
-    const ct_matrix values = ct_matrix_transposed(ct_tile_matrix(plan, read_block(w, CT_VALUES, block, b.keys, v)));
-    kernels->multiply(&(ct_chain_product){v, columns, b.keys, values, scores, ct_query_lanes(plan, w->sums),
-                                          CT_MERGE_CHAINS, careful, w->shares});
+    summing.a = ct_matrix_transposed(ct_tile_matrix(plan, read_block(w, CT_VALUES, block, b.keys, v)));
+    kernels->multiply(&summing);
 }
 
 static ct_status sum_blocks(const forward_job *job, workspace *w, bool careful, double headroom) {

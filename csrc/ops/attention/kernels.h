@@ -17,6 +17,12 @@ enum { CT_QUERY_TILE = 64, CT_KEY_BLOCK = 128, CT_FEW_QUERIES = 8 };
 
 typedef enum { CT_STORE_CHAINS, CT_ADD_CHAINS, CT_MERGE_CHAINS } ct_chain_ending;
 
+// Rows of memory that will soon be needed. They need not exist.
+typedef struct {
+    intptr_t address;
+    int64_t step, rows, bytes;
+} ct_upcoming_rows;
+
 // A matrix product whose elements are each one chain.
 typedef struct {
     int64_t rows, columns, terms;
@@ -24,7 +30,8 @@ typedef struct {
     ct_tile b, out;
     ct_chain_ending ending;
     bool careful;
-    const void *shares; // to merge: [2][CT_QUERY_TILE], the factors of `out` and of the chain, by column
+    const void *shares;           // to merge: [2][CT_QUERY_TILE], the factors of `out` and of the chain, by column
+    ct_upcoming_rows upcoming[2]; // optional; prefetched bit by bit on the way
 } ct_chain_product;
 
 // The scores of a block, and what masks them. They lie as [key][CT_QUERY_TILE], with the queries in the lanes, or, if

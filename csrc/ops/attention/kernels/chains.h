@@ -7,11 +7,28 @@
 // A tile of sums stays in registers. One of up to FLAT_ROWS rows is MOST_VECTORS wide on every target.
 enum { TILE_ROWS = 6, FLAT_ROWS = 3, MOST_VECTORS = 4, TILE_VECTORS = VEC_BYTES == 64 || VEC_BYTES == 16 ? 4 : 2 };
 
+enum { KEYS_AHEAD = 32 };
+
 #define EACH(i, count) \
     UNROLLED \
     for (int i = 0; i < (count); i++)
 
 CT_INLINE elem *row_of(ct_tile tile, int64_t row) { return (elem *)(tile.data + row * tile.step); }
+
+// Into the second-level cache.
+CT_INLINE void prefetch_far(const void *p, int64_t ahead) {
+    __builtin_prefetch((const void *)((intptr_t)p + ahead), 0, 2);
+}
+
+// Prefetches the upcoming rows in step with the tiles of a panel, since bursts would stall.
+CT_INLINE void prefetch_share(const ct_chain_product *p, int64_t done[2], const int64_t share[2]) {
+    EACH(i, 2) {
+        const ct_upcoming_rows next = p->upcoming[i];
+        for (const int64_t end = ct_min(done[i] + share[i], next.rows); done[i] < end; done[i]++)
+            for (int64_t at = 0; at < next.bytes; at += CT_CACHE_LINE)
+                prefetch_far((const void *)next.address, done[i] * next.step + at);
+    }
+}
 
 // See Note [Careful attention].
 CT_INLINE vec careful_fma(vec a, vec b, vec sum) {
@@ -33,6 +50,9 @@ CT_INLINE void multiply_tile(const ct_chain_product *p, int64_t row, int rows, i
     const int64_t a_step = p->a.step, a_stride = p->a.stride, b_step = p->b.step;
     for (int64_t left = p->terms; left > 0; left--, a += a_stride, b += b_step) {
         vec right[MOST_VECTORS];
+        if (LANES > 1 && rows <= FLAT_ROWS) // so few rows wait for memory, not for arithmetic
+            EACH(line, (int)(vectors * sizeof(vec) / CT_CACHE_LINE))
+                prefetch_far(b, KEYS_AHEAD * b_step + line * CT_CACHE_LINE);
         EACH(v, vectors)
             right[v] = v_load_n(b + v * sizeof(vec), n);
         EACH(r, rows) {
@@ -64,9 +84,16 @@ CT_INLINE void multiply_tile(const ct_chain_product *p, int64_t row, int rows, i
 
 // Eight rows go as two fours, since two rows alone would wait for their chains.
 CT_INLINE void multiply_panel(const ct_chain_product *p, int64_t column, int vectors, int64_t n, bool careful) {
-    int64_t row = 0;
-    for (; !careful && p->rows - row >= TILE_ROWS && p->rows - row != 8; row += TILE_ROWS)
+    int64_t row = 0, done[2] = {0}, share[2] = {0};
+    const bool prefetches =
+        LANES > 1 && !column && p->rows >= 2 * TILE_ROWS && p->upcoming[0].rows + p->upcoming[1].rows;
+    for (int i = 0; prefetches && i < 2; i++)
+        share[i] = ct_ceil_div(p->upcoming[i].rows, p->rows / TILE_ROWS - 1);
+    for (; !careful && p->rows - row >= TILE_ROWS && p->rows - row != 8; row += TILE_ROWS) {
+        if (prefetches)
+            prefetch_share(p, done, share);
         multiply_tile(p, row, TILE_ROWS, column, vectors, n, careful);
+    }
     for (; p->rows - row >= 4; row += 4)
         multiply_tile(p, row, 4, column, vectors, n, careful);
     for (; row < p->rows; row++)
@@ -96,7 +123,7 @@ static void multiply(const ct_chain_product *p) {
 
 // Few queries would not fill the lanes, so the keys go there, transposed in registers.
 
-enum { SCORED_TOGETHER = 4, KEYS_AHEAD = 32 };
+enum { SCORED_TOGETHER = 4 };
 
 // Adds the terms [at, at + n) to the scores of `count` keys. The lanes beyond those repeat the last.
 CT_INLINE void score_square(vec sums[], int rows, ct_tile queries, ct_tile keys, int64_t count, int64_t at, int64_t n) {
@@ -105,7 +132,7 @@ CT_INLINE void score_square(vec sums[], int rows, ct_tile queries, ct_tile keys,
         square[j] = v_load_n(row_of(keys, ct_min(j, count - 1)) + at, n);
 #if VEC_BYTES
     EACH(j, (int)(LANES * sizeof(vec) / CT_CACHE_LINE)) // in the order of memory, if the keys are adjacent
-        prefetch(keys.data, KEYS_AHEAD * keys.step + at * LANES * ELEM_SIZE + j * CT_CACHE_LINE);
+        prefetch_far(keys.data, KEYS_AHEAD * keys.step + at * LANES * ELEM_SIZE + j * CT_CACHE_LINE);
     v_transpose(square);
 #endif
     EACH(d, LANES)
