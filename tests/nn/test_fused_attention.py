@@ -204,3 +204,18 @@ def test_memory_is_linear_in_the_length():
     *inputs, g = operands(1024, 1024, 8, 8, heads=1, shared=1)
     with threads(1):
         assert peak_bytes(lambda: with_gradients(attend, g, *inputs, dropout_p=0.1)) < 1024 * 1024 // 2
+
+
+@pytest.mark.parametrize("options", [{}, {"dropout_p": 0.3}, {"dropout_p": 0.3, "is_causal": True}])
+def test_compiled_attention_has_the_eager_bits_on_each_call(options):
+    def function(q, k, v):
+        return attend(q * 2, k, v, **options) + ct.rand(1)
+
+    compiled = ct.compile(function, fullgraph=True)
+    for seed in range(2):
+        *inputs, g = operands(70, 70)
+        results = []
+        for variant in (function, compiled):
+            ct.manual_seed(seed)
+            results.append(with_gradients(variant, g, *inputs))
+        assert_all_same(*results)

@@ -5,9 +5,9 @@ from __future__ import annotations
 from math import inf, sqrt
 
 from ctensor import _core
-from ctensor._core import DType, Tensor, current_mode, op, parse_floats, parse_tensor, where
+from ctensor._core import DType, Tensor, current_mode, op, parse_floats, parse_number, parse_tensor, where
 from ctensor.nn.functional._dropout import check_probability, dropout
-from ctensor.nn.functional._fused_attention import ATTENTION, OP, Settings, draw_kept, reserve_dropout
+from ctensor.nn.functional._fused_attention import OP, Settings, draw_kept, fused_attention, reserve_dropout
 
 
 def _check_mask(mask: Tensor, dtype: DType, op: str) -> None:
@@ -84,13 +84,14 @@ def scaled_dot_product_attention(
     if isinstance(scale, Tensor):
         wide = _core.promote_types(query.dtype, _core.float32)
         query, scale = query.to(wide) * scale, 1.0
-    settings = Settings(1 / sqrt(max(q[-1], 1)) if scale is None else float(scale), bool(is_causal), float(dropout_p))
+    factor = 1 / sqrt(max(q[-1], 1)) if scale is None else parse_number(scale, OP)
+    settings = Settings(factor, bool(is_causal), float(dropout_p))
     kept = None
     if dropout_p and (current_mode() is not None or query.is_meta or scored != batch):  # a mode must see each draw
         kept = draw_kept(scores, settings, query.device)
     elif dropout_p:
         settings = settings._replace(stream=reserve_dropout(scores, settings.is_causal))
-    out: Tensor = ATTENTION.run((query, key, value, attn_mask, kept), (batch, settings), OP)[0]
+    out = fused_attention(query, key, value, attn_mask, kept, batch, settings)
     if out.dtype != value.dtype:
         return out.to(value.dtype)
     return out.clone() if out.requires_grad else out  # backward reads the original, so the caller may write to this
