@@ -11,7 +11,7 @@ from typing import Any
 from ctensor._core import Tensor, int64, zeros
 from ctensor._typing import Device
 from ctensor.autograd import no_grad
-from ctensor.nn.modules.batchnorm import BatchNorm1d
+from ctensor.nn.modules.batchnorm import _BatchNorm
 from ctensor.nn.modules.module import Module
 from ctensor.optim.lr_scheduler._base import LRScheduler, for_each_group, half_cosine
 from ctensor.optim.optimizer import Optimizer
@@ -115,7 +115,7 @@ class AveragedModel(Module):
 @no_grad()
 def update_bn(loader: Iterable[Any], model: Module, device: Device | None = None) -> None:
     """Measure the statistics of every batch normalisation anew. Of a batch that is a list, the first item is used."""
-    momenta = {layer: layer.momentum for layer in model.modules() if isinstance(layer, BatchNorm1d)}
+    momenta = {layer: layer.momentum for layer in model.modules() if isinstance(layer, _BatchNorm)}
     if not momenta:
         return
     modes = {module: module.training for module in model.modules()}

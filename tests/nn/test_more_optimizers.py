@@ -137,3 +137,9 @@ def test_an_averaged_model_matches_pytorch(torch, how, use_buffers):
         return np.hstack([*before, averaged(x)[0].tolist(), averaged.module.momentum])
 
     assert_close(run(ct), run(torch), 1e-5)
+
+
+def test_update_bn_reaches_every_rank_of_batch_norm():
+    layer = ct.nn.BatchNorm2d(1)
+    ct.optim.swa_utils.update_bn([ct.full((2, 1, 2, 2), value) for value in (1.0, 5.0)], layer)
+    assert (layer.running_mean.item(), layer.momentum) == (3, 0.1)
