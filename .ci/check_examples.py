@@ -18,6 +18,7 @@ sys.path.insert(0, str(EXAMPLES))
 
 import cox  # noqa: E402
 import digits  # noqa: E402
+import digits_conv  # noqa: E402
 import gpt2  # noqa: E402
 
 MODEL = "distilbert/distilgpt2"
@@ -30,6 +31,10 @@ def output_of(script, *arguments):
 
 def test_digits():
     assert digits.main() >= 0.96
+
+
+def test_digits_conv():
+    assert digits_conv.main() >= 0.97
 
 
 @pytest.mark.parametrize("days_per_unit", [1, 30], ids=["few ties", "many ties"])

@@ -87,6 +87,36 @@ WEIGHT: Primitive = Primitive(
 )
 
 
+def _batch_as_groups(call: Any) -> tuple[Tensor]:
+    """Under `vmap`, each sample's channels become further groups."""
+    geometry, shape, channels_last = call.params
+    if call.size == 0:
+        return (call.operands[0].new_zeros(0, *shape),)
+    is_weight = call.primitive is WEIGHT
+    channel_dims = (1, 1) if is_weight else (1, 0, 0)
+    operands = [
+        x if x is None else x.movedim(0, d).flatten(d, d + 1)
+        for x, d in zip(call.all_whole(), channel_dims, strict=True)
+    ]
+    d = 0 if is_weight else 1
+    joined = (*shape[:d], call.size * shape[d], *shape[d + 1 :])
+    (out,) = call.run(operands, geometry._replace(groups=geometry.groups * call.size), joined, channels_last)
+    return (out.unflatten(d, (call.size, shape[d])).movedim(d, 0),)
+
+
+def _batch_layer(call: Any) -> tuple[Tensor]:
+    """Samples that share the weight and the bias are only more images."""
+    if any(call.has_batch[1:]):
+        return _batch_as_groups(call)
+    (x, *parameters), (geometry, shape, channels_last) = call.operands, call.params
+    (out,) = call.run([x.flatten(0, 1), *parameters], geometry, (call.size * shape[0], *shape[1:]), channels_last)
+    return (out.unflatten(0, (call.size, shape[0])),)
+
+
+OUTPUT.batch = INPUT.batch = _batch_layer
+WEIGHT.batch = _batch_as_groups
+
+
 def parse_per_dim(value: object, dims: int, least: int, what: str, name: str) -> Shape:
     """Return an int for each of `dims` spatial dims, from one for all or one for each."""
     values = tuple(parse_int(n, name) for n in (value if isinstance(value, tuple | list) else (value,)))

@@ -207,6 +207,28 @@ SGD_STEP = _descent("SGD", lr=1e-3, momentum=0.9)
 ADAM_STEP = _descent("Adam")
 
 
+def _convolution(name: str, formula: Formula, *grad: str) -> Kernel:
+    """A 3x3 layer with as many outputs as inputs. Winograd skips some of its FMAs, so none are counted."""
+    return Kernel(
+        "conv",
+        name,
+        formula,
+        grad=grad,
+        dtypes=FLOATS,
+        ndims=range(4, 5),
+        largest=lambda shape: max(4 * math.prod(shape), 16 * shape[1] ** 2),
+    )
+
+
+CONV = _convolution("conv2d", lambda lib, x, filters: lib.conv2d(x, filters, padding=1))
+CONV_FWD_BWD = _convolution("conv2d_fwd_bwd", CONV.formula, "x", "filters")
+STRIDED_CONV = _convolution("conv2d_stride_2", lambda lib, x, filters: lib.conv2d(x, filters, None, 2, 1))
+TRANSPOSED_CONV = _convolution("conv_transpose2d", lambda lib, x, filters: lib.conv_transpose2d(x, filters, None, 2))
+DEPTHWISE_CONV = _convolution(
+    "conv2d_depthwise", lambda lib, x, filter_each: lib.conv2d(x, filter_each, padding=1, groups=x.shape[1])
+)
+
+
 def _draw(name: str, draw: Formula, dtypes: tuple[str, ...] = FLOATS, **options: Any) -> Kernel:
     """Each call has a new generator, so that it draws the same numbers."""
     return Kernel("random", name, lambda lib, x: draw(lib, x, generator=lib.Generator()), dtypes=dtypes, **options)
@@ -421,6 +443,12 @@ WORKLOADS = (
     Workload(TO_FLOAT16, "in cache", SMALL),
     Workload(TO_INT32, "in cache", SMALL),
     Workload(TO_FLOAT32, "from uint8", LARGE),
+    Workload(CONV, "one image", (1, 64, 28, 28)),
+    Workload(CONV, "channels last", (1, 64, 28, 28), view="channels_last"),
+    Workload(CONV_FWD_BWD, "batch", (4, 32, 28, 28)),
+    Workload(STRIDED_CONV, "one image", (1, 64, 56, 56)),
+    Workload(TRANSPOSED_CONV, "one image", (1, 64, 28, 28)),
+    Workload(DEPTHWISE_CONV, "one image", (1, 144, 56, 56)),
     Workload(CHAIN, "call overhead", (4, 4)),
     Workload(CHAIN, "contiguous", LARGE),
     Workload(SQUARED_ERROR, "long rows", LARGE, 1),

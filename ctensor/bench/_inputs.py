@@ -34,6 +34,7 @@ VIEWS = {
     "contiguous": View(lambda s: s, lambda lib, a, s: a),
     "transposed": View(lambda s: (*s[:-2], s[-1], s[-2]), lambda lib, a, s: a.swapaxes(-1, -2), min_ndim=2),
     "permuted": View(lambda s: (*s[1:], s[0]), lambda lib, a, s: lib.moveaxis(a, -1, 0), min_ndim=2),
+    "channels_last": View(lambda s: (s[0], *s[2:], s[1]), lambda lib, a, s: lib.moveaxis(a, -1, 1), min_ndim=2),
     "stepped": View(lambda s: (*s[:-1], 2 * s[-1]), lambda lib, a, s: a[..., ::2]),
     "reversed": View(lambda s: s, lambda lib, a, s: a[..., ::-1]),
     "broadcast": View(lambda s: (1, *s[1:]), lambda lib, a, s: lib.broadcast_to(a, s), min_ndim=2),
@@ -44,6 +45,10 @@ def _random(rng: np.random.Generator, count: int, dtype: str) -> Array:
     if dtype.startswith("float"):
         return rng.standard_normal(count)
     return rng.integers(0, 2 if dtype == "bool" else 100, count)
+
+
+def _small(rng: np.random.Generator, count: int, dtype: str) -> Array:
+    return _random(rng, count, dtype) / 8
 
 
 def _near_one(rng: np.random.Generator, count: int, dtype: str) -> Array:
@@ -74,6 +79,8 @@ OPERANDS = {
     "half": Operand(shape=lambda workload: workload.shape[-1:] * 2, dtype="float16"),
     "bfloat_bits": Operand(_bfloat16_bits, shape=lambda workload: workload.shape[-1:] * 2, dtype="int16"),
     "quantized": Operand(shape=lambda workload: workload.shape[-1:] * 2, dtype="int8"),
+    "filters": Operand(_small, shape=lambda workload: (workload.shape[1], workload.shape[1], 3, 3)),
+    "filter_each": Operand(_small, shape=lambda workload: (workload.shape[1], 1, 3, 3)),  # one for each channel
     "mask": Operand(dtype="bool"),
     "rows": Operand(shape=lambda workload: workload.shape[:1], dtype="int64", bound=lambda workload: workload.shape[0]),
     "columns": Operand(dtype="int64", bound=lambda workload: workload.shape[-1]),  # one for each element

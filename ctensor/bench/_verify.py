@@ -102,6 +102,15 @@ def _images_and_sequences(dtype: ct.dtype) -> Iterator[Tensor]:
         yield from (y, *ct.autograd.grad(y, x, _reals(y.shape, 9, dtype)))
 
 
+def _convolutions(dtype: ct.dtype) -> Iterator[Tensor]:
+    """Direct, with few outputs, Winograd and depthwise. The input's gradient is a transposed convolution."""
+    x = _reals((2, 18, 23, 25), 7, dtype).requires_grad_()
+    for shape, stride in (((19, 18, 4, 3), 2), ((3, 18, 3, 3), 1), ((17, 18, 3, 3), 1), ((18, 1, 3, 3), 1)):
+        weight, bias = (_reals(sizes, 8, dtype).requires_grad_() for sizes in (shape, shape[:1]))
+        y = functional.conv2d(x, weight, bias, stride, 1, groups=18 // shape[1])
+        yield from (y, *ct.autograd.grad(y, (x, weight, bias), _reals(y.shape, 9, dtype)))
+
+
 def _results() -> Iterator[Tensor]:
     source = ct.Generator().manual_seed(1)
     fused = ct.compile(lambda x, y: ((x - y).tanh() * x).sum(1), fullgraph=True)
@@ -116,6 +125,7 @@ def _results() -> Iterator[Tensor]:
             yield from _training(x, y)
             yield from (draw(shape, generator=source, dtype=dtype) for draw in (ct.rand, ct.randn))
         yield from _attention(dtype)
+        yield from _convolutions(dtype)
         yield from _images_and_sequences(dtype)
         x = _reals(_SHARED_SHAPE, 6, dtype)
         yield from (x.sum(), x.sum(0), x.var(1), x[:5] @ x.t())

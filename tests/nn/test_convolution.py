@@ -5,7 +5,7 @@ import pytest
 from helpers.compare import assert_close, assert_equal, assert_same_bits, assert_within
 from helpers.convolution import convolve, convolve_transposed, weight_gradient
 from helpers.layouts import LAYOUTS, contiguous
-from helpers.running import TARGETS, threads
+from helpers.running import TARGETS, peak_bytes, threads
 
 import ctensor as ct
 from ctensor import nn
@@ -98,6 +98,8 @@ LARGE = {
     "winograd": ((3, 18, 27, 29), (67, 18, 3, 3), 1, 1),
     "winograd, wide": ((2, 16, 5, 141), (16, 16, 3, 3), 1, 1),
     "depthwise": ((3, 70, 30, 33), (70, 1, 3, 3), 1, 1, 1, 70),
+    "few channels": ((2, 21, 30, 37), (14, 3, 3, 3), 1, 1, 1, 7),
+    "few outputs": ((2, 20, 19, 40), (7, 20, 3, 4), 1, 1, (2, 1)),
     "long kernel": ((2, 2, 1500), (3, 2, 300)),
     "small images": ((40, 70, 2, 3), (33, 70, 3, 3), 1, 1),
 }
@@ -115,6 +117,13 @@ def test_the_bits_follow_neither_target_threads_format_nor_batch(name, rng):
                 assert_same_bits(ours, first, (target, count))
     for alone, together in zip(case.run(samples=slice(1, 2))[:2], results, strict=False):
         assert_same_bits(alone, together[1:2])
+
+
+def test_no_temporary_is_near_the_size_of_the_unfolded_input():
+    x, weight = ct.ones(1, 8, 300, 300, requires_grad=True), ct.ones(8, 8, 3, 3, requires_grad=True)
+    with threads(2):
+        peak = peak_bytes(lambda: ct.autograd.grad(F.conv2d(x, weight, padding=1), (x, weight), x.detach()))
+    assert peak < 2.5 * x.numel() * x.itemsize  # the output and the input's gradient
 
 
 def test_winograd_is_exact_on_small_integers(rng):

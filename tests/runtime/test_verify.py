@@ -7,7 +7,7 @@ import ctensor as ct
 from ctensor.bench import cli
 
 # A change to the last bit of any result changes this. If that is intended, paste in what the command now prints.
-DIGEST = "d28166340e243eac68d465e994e51f13"
+DIGEST = "a07f174909e81ceadc01de48c160793f"
 
 
 @pytest.mark.parametrize("count", [1, 3])

@@ -23,7 +23,7 @@ enum {
     STAGE,
     SUMS,     // of one panel of the block
     BIAS,     // of the panel
-    PIXEL_AT, // offsets in the stage
+    PIXEL_AT, // offsets in the stage; or if that is planar, those of the planes in the sums
     TERM_AT,  // likewise, for a slab
     SLAB,
     // For Winograd:
@@ -113,6 +113,33 @@ static void sum_directly(const job *j, char *const buffers[], char *sums, const 
     }
 }
 
+static void sum_by_planes(const job *j, char *const buffers[], const ct_conv_block *block, const ct_conv_panel *panel,
+                          const char *bias) {
+    const ct_conv_plan *p = &j->plan;
+    const int64_t rows = p->method == CT_DEPTHWISE ? 1 : panel->count;
+    // A depthwise layer would wait for memory, so it fetches its output, and the input of the next group, as it goes.
+    const ct_grid output = ct_output_part(p, block, panel), *input = &p->layer.input;
+    const char *ahead = input->data + (panel->group + 1) % p->layer.groups * p->layer.inputs * input->channel_step;
+    for (int d = 0; d < CT_AXES; d++)
+        ahead += ct_min(block->start[d], input->size[d] - 1) * input->step[d];
+    ct_conv_product product = {rows, ct_round_up(ct_plane_span(p, block->size), p->kernels->lanes),
+                               .term_at = (int64_t *)buffers[TERM_AT], .out = buffers[SUMS], .step = panel->step};
+    for (int64_t slab = 0, first = 0; first < j->inputs; slab++, first += j->slab) {
+        const char *weights = find_slab(j, buffers, panel, slab);
+        product.depth = ct_min(j->slab, j->inputs - first) * p->taps;
+        product.continues = first > 0;
+        for (int64_t row = 0; row < panel->count; row += rows) {
+            product.a = buffers[STAGE] + (first + row) * p->channel_step;
+            product.b = weights + row * p->itemsize;
+            product.row_at = (int64_t *)buffers[PIXEL_AT] + row;
+            product.bias = bias && slab == j->slabs - 1 ? bias + row * p->itemsize : NULL;
+            product.ahead[0] = output.data + row * output.channel_step;
+            product.ahead[1] = ahead + row * input->channel_step;
+            p->kernels->multiply_planes(&product);
+        }
+    }
+}
+
 // See Note [Winograd].
 static void sum_by_winograd(const job *j, char *const buffers[], const ct_grid *sums, const ct_conv_block *block,
                             const ct_conv_panel *panel, const char *bias) {
@@ -158,17 +185,23 @@ static ct_status run_item(const job *j, char *const buffers[], int64_t item) {
     const int64_t group = place / per_sample % p->layer.groups, sample = place / per_sample / p->layer.groups;
     const ct_conv_block block = ct_conv_block_at(p, sample * per_sample + place % per_sample);
     ct_stage_input(p, buffers[STAGE], &block, group);
-    ct_list_offsets((int64_t *)buffers[PIXEL_AT], block.padded, p->pixel_step);
+    if (p->is_planar)
+        ct_list_multiples((int64_t *)buffers[PIXEL_AT], p->layer.outputs, p->channel_step);
+    else
+        ct_list_offsets((int64_t *)buffers[PIXEL_AT], block.padded, p->pixel_step);
     if (p->method == CT_WINOGRAD)
         ct_spread_stage(p, buffers[SPREAD_INPUT], buffers[STAGE], &block, (int64_t *)buffers[TILE_AT]);
     for (int64_t i = p->panels * share / j->shares; i < p->panels * (share + 1) / j->shares; i++) {
         CT_TRY(ct_checkpoint());
         const ct_conv_panel panel = ct_conv_panel_at(p, group, i);
-        const ct_grid sums = ct_dense_grid(p, buffers[SUMS], block.padded, panel.step);
+        const ct_grid sums =
+            p->is_planar ? ct_stage_grid(p, buffers[SUMS]) : ct_dense_grid(p, buffers[SUMS], block.padded, panel.step);
         const ct_grid output = ct_output_part(p, &block, &panel);
         const char *bias = pack_bias(p, buffers[BIAS], &panel);
         if (p->method == CT_WINOGRAD)
             sum_by_winograd(j, buffers, &sums, &block, &panel, bias);
+        else if (p->is_planar)
+            sum_by_planes(j, buffers, &block, &panel, bias);
         else
             sum_directly(j, buffers, sums.data, &block, &panel, bias);
         ct_write_grid(p, &sums, &output, panel.count);
@@ -182,9 +215,9 @@ static ct_status run_range(const void *argument, int64_t begin, int64_t end) {
     const int64_t offset = sizeof(int64_t), tiles = p->block_pixels / 4;
     const int64_t bytes[BUFFERS] = {
         [STAGE] = p->stage_bytes,
-        [SUMS] = p->block_pixels * p->panel_bytes,
+        [SUMS] = p->is_planar ? p->layer.outputs * p->channel_step : p->block_pixels * p->panel_bytes,
         [BIAS] = p->panel_bytes,
-        [PIXEL_AT] = p->block_pixels * offset,
+        [PIXEL_AT] = (p->is_planar ? p->layer.outputs : p->block_pixels) * offset,
         [TERM_AT] = ct_capped_product(j->direct_slab * p->taps, offset),
         [SLAB] = plain_slab_bytes(j),
         [SPREAD_SLAB] = j->slab_bytes,
@@ -200,7 +233,7 @@ static ct_status run_range(const void *argument, int64_t begin, int64_t end) {
     if (!total)
         return CT_NO_MEMORY;
     ct_list_offsets((int64_t *)buffers[TERM_AT], (int64_t[]){j->direct_slab, p->kernel[1], p->kernel[2], p->kernel[3]},
-                    (int64_t[]){p->itemsize, p->tap_step[1], p->tap_step[2], p->tap_step[3]});
+                    (int64_t[]){p->channel_step, p->tap_step[1], p->tap_step[2], p->tap_step[3]});
     if (p->method == CT_WINOGRAD) {
         ct_list_multiples((int64_t *)buffers[ROW_AT], tiles, p->stage_step[CT_WIDTH]);
         ct_list_multiples((int64_t *)buffers[CHANNEL_AT], j->slab, p->itemsize);
@@ -215,7 +248,7 @@ static ct_status run_range(const void *argument, int64_t begin, int64_t end) {
 ct_status ct_conv_forward(const ct_conv_layer *layer) {
     job j = {.inputs = layer->inputs};
     const ct_conv_plan *p = &j.plan;
-    ct_plan_conv(&j.plan, layer, ct_is_float(layer->dtype));
+    ct_plan_conv(&j.plan, layer, CT_ALLOW_WINOGRAD | CT_ALLOW_PLANES);
     j.slab = j.direct_slab = ct_min(j.inputs, ct_max(CT_CONV_CHAIN / p->taps, 1));
     j.slab_bytes = plain_slab_bytes(&j);
     if (p->method == CT_WINOGRAD) {

@@ -1,4 +1,4 @@
-// The kernels of convolutions. They work on buffers whose channels are adjacent, with a channel to a lane.
+// The kernels of convolutions. Most work on buffers whose channels are adjacent, with a channel to a lane.
 //
 // Note [Conv order]: a result is a sum, in order, of chains, and then of the bias. A chain starts at zero and takes up
 // to CT_CONV_CHAIN terms, each by one FMA. The terms of a pixel go by input channel and then by tap, and a chain also
@@ -22,9 +22,10 @@ typedef struct {
     const int64_t *row_at, *term_at;
     const char *b;
     char *out;
-    int64_t step;     // between the rows of `b`, and of `out`
-    const char *bias; // may be NULL
-    bool continues;   // `out` holds the sum of the earlier chains
+    int64_t step;         // between the rows of `b`, and of `out`
+    const char *bias;     // may be NULL
+    bool continues;       // `out` holds the sum of the earlier chains
+    const char *ahead[2]; // for one row of planes: memory to prefetch, as much of each as there are columns
 } ct_conv_product;
 
 // Small squares of rows of channels.
@@ -46,7 +47,9 @@ typedef struct {
     void (*multiply_lanes)(const ct_conv_product *);        // column j reads the j-th element from that place in `a`
     void (*add)(char *to, const char *from, int64_t count); // like the next, of a whole number of vectors
 
-    // For Winograd, and so absent for integers:
+    // The rest are absent for integers.
+    // This one has pixels for columns: out[row_at[i] + j] = the sum over k of a[term_at[k] + j] * b[k][i], + bias[i].
+    void (*multiply_planes)(const ct_conv_product *);
     void (*replace_nonfinite)(char *to, const char *from, int64_t count);
     ct_winograd_transform spread_input, spread_weight, spread_output; // from 4x4, 3x3 and 2x2 to 4x4
     ct_winograd_transform gather_output, gather_weight;               // from 4x4 to 2x2 and 3x3

@@ -10,6 +10,7 @@ enum {
     STAGE_BYTES = 192 << 10,
     FEWEST_PIXELS = 48, // in a block: enough to pay for bringing in the weights
     MOST_PIXELS = 512,
+    PLANE_PIXELS = 4096, // in all the planes of a depthwise block, which stay in the first-level cache
     FEWEST_TILED_PIXELS = 224,
     MOST_TILED_PIXELS = 288,
     SHORTEST_RUN = 8,   // of a tensor with gaps, for a copy to follow it and not the buffer
@@ -25,10 +26,10 @@ static ct_conv_method choose_method(const ct_conv_layer *l, bool allows_winograd
     return fits ? CT_WINOGRAD : CT_DIRECT;
 }
 
-// By Note [Conv order] this may not look at the target or the threads.
+// By Note [Conv order], for the weight's gradient this may not depend on the target or the threads.
 static int64_t pixels_wanted(const ct_conv_plan *p) {
     if (p->method == CT_DEPTHWISE)
-        return MOST_PIXELS;
+        return p->is_planar ? PLANE_PIXELS / p->layer.inputs : MOST_PIXELS;
     int64_t fitting = STAGE_BYTES / p->itemsize / p->layer.inputs;
     if (p->method == CT_WINOGRAD)
         return ct_max(FEWEST_TILED_PIXELS, ct_min(fitting / 2, MOST_TILED_PIXELS));
@@ -61,6 +62,8 @@ static void lay_out_stage(ct_conv_plan *p) {
         step = ct_round_up(step, CT_CACHE_LINE);
     if (step % (8 * CT_CACHE_LINE) == 0) // or the pixels would share a few cache sets
         step += CT_CACHE_LINE;
+    if (p->is_planar)
+        step = p->itemsize;
     for (int d = CT_AXES - 1; d >= 0; d--) {
         int64_t one_run =
             ct_capped_product(p->block[d] - 1, l->stride[d]) + ct_capped_product(p->kernel[d] - 1, l->dilation[d]) + 1;
@@ -71,20 +74,43 @@ static void lay_out_stage(ct_conv_plan *p) {
         p->tap_step[d] = step * (p->has_runs[d] ? p->block[d] : l->dilation[d]);
         step = ct_capped_product(step, ct_min(runs, one_run));
     }
-    p->stage_bytes = step;
+    // A plane has a spare line for the last vector to reach into, and an odd number of lines, for the cache sets.
+    p->channel_step = p->is_planar ? (ct_round_up(step, CT_CACHE_LINE) + CT_CACHE_LINE) | CT_CACHE_LINE : p->itemsize;
+    p->stage_bytes = p->is_planar ? ct_capped_product(p->channel_step, l->inputs) : step;
 }
 
-void ct_plan_conv(ct_conv_plan *p, const ct_conv_layer *layer, bool allows_winograd) {
+int64_t ct_plane_span(const ct_conv_plan *p, const int64_t size[CT_AXES]) {
+    int64_t span = 1;
+    for (int d = 0; d < CT_AXES; d++)
+        span += (size[d] - 1) * (p->pixel_step[d] / p->itemsize);
+    return span;
+}
+
+// Planes suit a layer with too few channels for the lanes, and spare a depthwise one the transposes of a planar input.
+static bool suits_planes(const ct_conv_plan *p) {
+    const ct_conv_layer *l = &p->layer;
+    if (l->stride[1] > 1 || l->stride[CT_HEIGHT] > 1 || l->stride[CT_WIDTH] > 1)
+        return false;
+    if (p->method != CT_DEPTHWISE)
+        return 2 * l->outputs <= p->kernels->lanes;
+    return 2 * l->groups <= p->kernels->lanes ||
+           (l->input.step[CT_WIDTH] == p->itemsize && l->input.size[CT_WIDTH] >= p->kernels->lanes);
+}
+
+void ct_plan_conv(ct_conv_plan *p, const ct_conv_layer *layer, unsigned allowed) {
     ct_conv_layer *l = &p->layer;
     *l = *layer;
-    p->method = choose_method(l, allows_winograd);
+    allowed = ct_is_float(l->dtype) ? allowed : 0;
+    p->method = choose_method(l, allowed & CT_ALLOW_WINOGRAD);
     p->kernels = CT_CURRENT_TABLE(conv)->conv[l->dtype];
     p->moves = ct_moves(CT_CURRENT_TABLE(tiles), l->dtype);
     p->multiply = p->method == CT_DEPTHWISE ? p->kernels->multiply_lanes : p->kernels->multiply;
     p->itemsize = ct_itemsize(l->dtype);
     p->all_outputs = l->groups * l->outputs;
+    p->is_planar = allowed & CT_ALLOW_PLANES && suits_planes(p);
     if (p->method == CT_DEPTHWISE) {
-        l->inputs = l->outputs = ct_min(l->groups, p->kernels->panel);
+        const int64_t *size = l->output.size, planes = ct_max(PLANE_PIXELS / size[1] / size[2] / size[3], 1);
+        l->inputs = l->outputs = ct_min(ct_min(l->groups, p->kernels->panel), p->is_planar ? planes : l->groups);
         l->groups = ct_ceil_div(l->groups, l->outputs);
         l->weight.channel_step = l->group_step;
         l->group_step *= l->outputs;
@@ -96,6 +122,8 @@ void ct_plan_conv(ct_conv_plan *p, const ct_conv_layer *layer, bool allows_winog
     p->panel_bytes = ct_conv_panel_at(p, 0, 0).step;
     choose_blocks(p);
     lay_out_stage(p);
+    if (p->is_planar && ct_plane_span(p, p->block) + p->kernels->lanes > 2 * p->block_pixels) // mostly border
+        ct_plan_conv(p, layer, allowed & ~CT_ALLOW_PLANES);
 }
 
 ct_conv_block ct_conv_block_at(const ct_conv_plan *p, int64_t index) {
@@ -151,6 +179,12 @@ ct_grid ct_dense_grid(const ct_conv_plan *p, char *data, const int64_t size[CT_A
     return grid;
 }
 
+ct_grid ct_stage_grid(const ct_conv_plan *p, char *data) {
+    ct_grid grid = {data, p->channel_step};
+    memcpy(grid.step, p->stage_step, sizeof grid.step);
+    return grid;
+}
+
 ct_grid ct_output_part(const ct_conv_plan *p, const ct_conv_block *block, const ct_conv_panel *panel) {
     ct_grid part = p->layer.output;
     part.data += (panel->group * p->layer.outputs + panel->first) * part.channel_step;
@@ -168,10 +202,21 @@ ct_grid ct_weight_part(const ct_conv_plan *p, const ct_conv_panel *panel, int64_
     return part;
 }
 
+CT_INLINE void swap(int64_t *a, int64_t *b) {
+    const int64_t first = *a;
+    *a = *b;
+    *b = first;
+}
+
 // Merges the axes that run on from each other on both sides. Each copy is then a matrix of the channels and of the axis
 // along which the tensor moves least.
 static void move_grid(const ct_conv_plan *p, ct_grid buffer, ct_grid tensor, int64_t channels, bool writes) {
     int64_t *size = tensor.size;
+    if (buffer.channel_step != p->itemsize && ct_abs(tensor.step[CT_HEIGHT]) < ct_abs(tensor.channel_step)) {
+        swap(&buffer.channel_step, &buffer.step[CT_HEIGHT]); // both have planes, so they are copied one by one
+        swap(&tensor.channel_step, &tensor.step[CT_HEIGHT]);
+        swap(&channels, &size[CT_HEIGHT]);
+    }
     for (int d = CT_AXES - 2, inner = CT_AXES - 1; d >= 0; d--) {
         if (tensor.step[d] == tensor.step[inner] * size[inner] && buffer.step[d] == buffer.step[inner] * size[inner]) {
             size[inner] *= size[d];
@@ -253,14 +298,13 @@ static void stage_runs(staging *s, const ct_grid *stage, const ct_grid *input, i
 
 void ct_stage_input(const ct_conv_plan *p, char *data, const ct_conv_block *block, int64_t group) {
     staging s = {p, block, p->layer.inputs, .is_dry = true};
-    ct_grid stage = {data, p->itemsize}, input = p->layer.input;
-    memcpy(stage.step, p->stage_step, sizeof stage.step);
+    ct_grid stage = ct_stage_grid(p, data), input = p->layer.input;
     input.data += group * p->layer.inputs * input.channel_step;
     if (p->method == CT_DEPTHWISE)
         s.channels = ct_conv_panel_at(p, group, 0).count;
     stage_runs(&s, &stage, &input, 0);
     // Spare lanes are computed with too, and stale bytes there could be slow subnormals.
-    if (s.has_padding || (p->method != CT_DIRECT && s.channels % p->kernels->lanes))
+    if (s.has_padding || p->is_planar || (p->method != CT_DIRECT && s.channels % p->kernels->lanes))
         memset(data, 0, (size_t)p->stage_bytes);
     s.is_dry = false;
     stage_runs(&s, &stage, &input, 0);

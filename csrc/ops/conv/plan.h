@@ -44,6 +44,10 @@ typedef struct {
     // Along an axis the stage holds one run of the input, or where that has less, a run for each tap.
     bool has_runs[CT_AXES];
     int64_t stage_step[CT_AXES], pixel_step[CT_AXES], tap_step[CT_AXES], stage_bytes;
+    // A *planar* stage has a plane for each channel instead. All of a plane's elements from the first pixel to the last
+    // are then computed, and those between the rows are thrown away.
+    bool is_planar;
+    int64_t channel_step;
 } ct_conv_plan;
 
 typedef struct {
@@ -56,8 +60,12 @@ typedef struct {
     int64_t width, step;         // `count` in whole vectors, as elements and as bytes
 } ct_conv_panel;
 
-// No size of the layer is zero.
-void ct_plan_conv(ct_conv_plan *plan, const ct_conv_layer *layer, bool allows_winograd);
+enum { CT_ALLOW_WINOGRAD = 1, CT_ALLOW_PLANES = 2 };
+
+// No size of the layer is zero. `allowed` has those flags, which integers ignore.
+void ct_plan_conv(ct_conv_plan *plan, const ct_conv_layer *layer, unsigned allowed);
+// The elements of a plane from the first pixel of a block of this size to its last.
+int64_t ct_plane_span(const ct_conv_plan *plan, const int64_t size[CT_AXES]);
 ct_conv_block ct_conv_block_at(const ct_conv_plan *plan, int64_t index);
 ct_conv_panel ct_conv_panel_at(const ct_conv_plan *plan, int64_t group, int64_t index);
 // Into how many shares to cut the panels, so that `items` of other work keep all threads busy.
@@ -76,6 +84,8 @@ CT_INLINE void ct_list_multiples(int64_t *offsets, int64_t count, int64_t step) 
 
 // A buffer of a panel's channels, in row-major order.
 ct_grid ct_dense_grid(const ct_conv_plan *plan, char *data, const int64_t size[CT_AXES], int64_t step);
+// One with the steps of the stage.
+ct_grid ct_stage_grid(const ct_conv_plan *plan, char *data);
 
 // The parts of the tensors that a panel covers.
 ct_grid ct_output_part(const ct_conv_plan *plan, const ct_conv_block *block, const ct_conv_panel *panel);

@@ -9,9 +9,9 @@
 
 enum {
     MOST_PARTS = 32,
-    PARTS_BYTES = 2 << 20,
-    PART_PIXELS = 1024,  // the least that pays for adding up another part
-    FINISHED_ROWS = 144, // at a time
+    PARTS_BYTES = 2 << 20, // for each group
+    PART_PIXELS = 1024,    // the least that pays for adding up another part
+    FINISHED_ROWS = 144,   // at a time
 };
 
 typedef struct {
@@ -160,23 +160,23 @@ static ct_status finish_range(const void *argument, int64_t begin, int64_t end) 
     return CT_OK;
 }
 
-// A power of two, which the usual thread counts divide. By Note [Conv order] it follows from the shapes alone.
-static int64_t count_parts(const job *j) {
+// A power of two, which the usual thread counts divide. By Note [Conv order] it follows from one group's shapes alone.
+static int64_t count_parts(const job *j, int64_t outputs) {
     const ct_conv_plan *p = &j->plan;
-    int64_t most = PARTS_BYTES / p->itemsize / p->all_outputs / j->inputs / j->planes, parts = 1;
+    int64_t most = PARTS_BYTES / p->itemsize / outputs / j->inputs / j->planes, parts = 1;
     most = ct_min(ct_min(most, MOST_PARTS), ct_capped_product(p->block_count, p->block_pixels) / PART_PIXELS);
     while (2 * parts <= most)
         parts *= 2;
     return parts;
 }
 
-static ct_status find_gradient(const ct_conv_layer *layer, bool allows_winograd, atomic_bool *is_finite) {
+static ct_status find_gradient(const ct_conv_layer *layer, unsigned allowed, atomic_bool *is_finite) {
     job j = {.inputs = layer->inputs, .is_finite = is_finite};
     const ct_conv_plan *p = &j.plan;
-    ct_plan_conv(&j.plan, layer, allows_winograd);
+    ct_plan_conv(&j.plan, layer, allowed);
     const int64_t groups = p->layer.groups;
     j.planes = p->method == CT_WINOGRAD ? CT_WINOGRAD_POINTS : p->taps;
-    j.parts = count_parts(&j);
+    j.parts = count_parts(&j, layer->outputs);
     j.shares = ct_conv_shares(p, j.parts * groups);
     j.panel_bytes = ct_capped_product(j.planes, ct_capped_product(j.inputs, p->panel_bytes) + CT_CACHE_LINE);
     j.part_bytes = ct_capped_product(groups * p->panels, j.panel_bytes);
@@ -195,6 +195,6 @@ static ct_status find_gradient(const ct_conv_layer *layer, bool allows_winograd,
 // See Note [Winograd].
 ct_status ct_conv_weight_gradient(const ct_conv_layer *layer) {
     atomic_bool is_finite = true;
-    CT_TRY(find_gradient(layer, ct_is_float(layer->dtype), &is_finite));
-    return is_finite ? CT_OK : find_gradient(layer, false, &is_finite);
+    CT_TRY(find_gradient(layer, CT_ALLOW_WINOGRAD, &is_finite));
+    return is_finite ? CT_OK : find_gradient(layer, 0, &is_finite);
 }

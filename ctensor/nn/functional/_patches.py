@@ -69,6 +69,10 @@ _UNFOLD: Primitive = Primitive(
 _FOLD: Primitive = Primitive("col2im", _families.OPAQUE, _to_image, lambda task, g: _UNFOLD.run((g,), task.params))
 
 
+# Both take any number of leading dims.
+_UNFOLD.batch = _FOLD.batch = lambda call: call.run(call.operands, *call.params)
+
+
 def _check(x: Tensor, ndim: int, name: str) -> None:
     if x.ndim not in (ndim, ndim + 1) or 0 in x.shape[-ndim:]:
         raise RuntimeError(f"{name}: expected {ndim} non-empty dims and perhaps a batch, not shape {tuple(x.shape)}")

@@ -3,6 +3,7 @@
 #include "ops/conv/kernels.h"
 #include "simd/simd.h"
 #if ELEM_IS_FLOAT
+#include "ops/conv/kernels/planes.h"
 #include "ops/conv/kernels/winograd.h"
 #endif
 
@@ -147,6 +148,7 @@ CT_EXPORT_KERNELS(conv) = {
     multiply_lanes,
     add,
 #if ELEM_IS_FLOAT
+    multiply_planes,
     replace_nonfinite,
     spread_input,
     spread_weight,
