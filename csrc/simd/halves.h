@@ -19,20 +19,40 @@ CT_INLINE vec v_load_bf16(const void *p) {
 #endif
 }
 
-CT_INLINE vec v_load_f16(const void *p) {
+CT_INLINE vec v_from_f16(halves narrow) {
 #if VEC_BYTES == 32 || (VEC_BYTES == 64 && defined(__AVX512F__))
     vec wide; // every CPU with AVX2 has this instruction, although compilers want another flag for its intrinsic
-    __asm__("vcvtph2ps %1, %0" : "=v"(wide) : "m"(*(const halves *)p));
+    __asm__("vcvtph2ps %1, %0" : "=v"(wide) : "v"(narrow));
     return wide;
 #elif VEC_BYTES == 16
-    return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(p)));
+    return vcvt_f32_f16(vreinterpret_f16_u16((uint16x4_t)narrow));
 #else
     elem lanes[LANES];
     for (int i = 0; i < LANES; i++)
-        lanes[i] = ct_from_f16(((const uint16_t *)p)[i]);
+        lanes[i] = ct_from_f16(narrow[i]);
     return v_load(lanes);
 #endif
 }
+
+CT_INLINE vec v_load_f16(const void *p) { return v_from_f16(*(const halves *)p); }
+
+#if VEC_BYTES
+// Each lane of `pairs` holds two elements. These widen the first of each, or the second.
+CT_INLINE vec v_bf16_of_pairs(vec pairs, bool second) {
+    return (vec)(second ? (uvec)pairs & 0xffff0000 : (uvec)pairs << 16);
+}
+
+CT_INLINE vec v_f16_of_pairs(vec pairs, bool second) {
+#if VEC_BYTES == 32
+    const __m256i apart =
+        _mm256_broadcastsi128_si256(_mm_setr_epi8(0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15));
+    const __m256i sorted = _mm256_permute4x64_epi64(_mm256_shuffle_epi8((__m256i)pairs, apart), 0xd8);
+    return v_from_f16((halves)(second ? _mm256_extracti128_si256(sorted, 1) : _mm256_castsi256_si128(sorted)));
+#else
+    return v_from_f16(__builtin_convertvector((uvec)pairs >> (second ? 16 : 0), halves));
+#endif
+}
+#endif
 
 // The first n <= LANES of some 16-bit elements, and then zeros.
 CT_INLINE halves load_some_halves(const void *p, int64_t n) {

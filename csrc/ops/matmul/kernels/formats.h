@@ -38,8 +38,8 @@ CT_INLINE elem element_in(const char *p, ct_format format) {
 }
 
 // A *step* is a vector of each of LANES columns that lie along memory, transposed so that a column has a lane. It is
-// held as *words*. A word of bfloat16 is two terms, which halves the shuffles.
-CT_INLINE bool has_pairs(ct_format format) { return ELEM_IS(f32) && LANES > 1 && format == CT_AS_BFLOAT16; }
+// held as *words*. A word of a 16-bit format is two terms, which halves the shuffles.
+CT_INLINE bool has_pairs(ct_format format) { return ELEM_IS(f32) && LANES > 1 && format != CT_AS_COMPUTED; }
 CT_INLINE int step_terms(ct_format format) { return LANES * (has_pairs(format) ? 2 : 1); }
 
 CT_INLINE void load_step(vec words[LANES], const char *p, int64_t stride, ct_format format) {
@@ -47,7 +47,7 @@ CT_INLINE void load_step(vec words[LANES], const char *p, int64_t stride, ct_for
     UNROLLED
     for (int j = 0; j < LANES; j++, p += stride) {
         __asm__("" : "+r"(p)); // or the compiler keeps an address for each column, on the stack
-        words[j] = has_pairs(format) ? v_load(p) : load_in(p, LANES, format);
+        words[j] = v_load(p);
     }
     v_transpose(words);
 #else
@@ -58,7 +58,8 @@ CT_INLINE void load_step(vec words[LANES], const char *p, int64_t stride, ct_for
 CT_INLINE vec term_of(const vec words[LANES], int term, ct_format format) {
 #if ELEM_IS(f32) && LANES > 1
     if (has_pairs(format))
-        return (vec)(term % 2 ? (uvec)words[term / 2] & 0xffff0000 : (uvec)words[term / 2] << 16);
+        return format == CT_AS_FLOAT16 ? v_f16_of_pairs(words[term / 2], term % 2)
+                                       : v_bf16_of_pairs(words[term / 2], term % 2);
 #endif
     return words[term];
 }
