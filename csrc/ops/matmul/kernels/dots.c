@@ -7,7 +7,8 @@ enum {
     MOST_ROWS = 8,
     MOST_VECTORS = 4,
     MOST_SUMS = 8,
-    LEAD = 8192, // the least distance of a prefetch, in bytes
+    RUN_LEAD = 320, // that of a prefetch along each column
+    LEAD = 8192,    // the least distance of a prefetch, in bytes
 };
 
 // A chain waits for each of its FMAs, so fewer rows take more vectors of columns at a time.
@@ -22,7 +23,7 @@ typedef struct {
     const elem *x[MOST_ROWS];
     const char *b;
     int64_t stride, depth;
-    const char *ahead; // memory to prefetch in order, as much as the chain reads
+    const char *ahead; // memory to prefetch in order, as much as the chain reads; unused if columns are spaced
 } chain;
 
 // Takes terms from `k` on, of `count` <= LANES columns.
@@ -41,7 +42,7 @@ CT_INLINE void add_edge(vec sums[], const chain *c, const char *b, int64_t k, in
 }
 
 // Leaves the chain of row i and vector v in `out[v * rows + i]`.
-CT_INLINE void run_tile(vec out[], const chain *c, int rows, ct_format format) {
+CT_INLINE void run_tile(vec out[], const chain *c, int rows, bool is_spaced, ct_format format) {
     const int vectors = vectors_for(rows, format), terms = step_terms(format);
     const int64_t stride = c->stride, step_bytes = vectors * LANES * terms * size_in(format);
     const char *ahead = c->ahead;
@@ -60,8 +61,10 @@ CT_INLINE void run_tile(vec out[], const chain *c, int rows, ct_format format) {
             UNROLLED
             for (int v = 0; v < vectors; v++) {
                 const int64_t at = (t * vectors + v) * LANES * size_in(format);
+                // Over a cache line of terms, the spaced prefetches reach each column once.
+                const int64_t turn = (k * ELEM_SIZE % CT_CACHE_LINE * vectors * LANES + at) / CT_CACHE_LINE;
                 if (LANES > 1 && at % CT_CACHE_LINE == 0)
-                    prefetch(ahead, at);
+                    prefetch(is_spaced ? c->b + k * ELEM_SIZE : ahead, is_spaced ? turn * stride + RUN_LEAD : at);
                 const vec term = term_of(words[v], t, format);
                 UNROLLED
                 for (int i = 0; i < rows; i++) {
@@ -112,7 +115,7 @@ CT_INLINE void run_columns(const ct_matmul_args *p, int64_t column, int64_t colu
             c.ahead = (const char *)((intptr_t)b + (c.stride == p->depth * size ? lead + first * size * width : 0));
             vec sums[MOST_SUMS];
             if (count == width)
-                run_tile(sums, &c, rows, format);
+                run_tile(sums, &c, rows, false, format);
             else
                 run_edge_tile(sums, &c, count, rows, format);
             ct_matmul_args ending = {.out = p->out, .bias = p->bias, .continues = p->continues || first > 0};
@@ -133,6 +136,40 @@ DEFINE_ROWS(1)
 DEFINE_ROWS(2)
 DEFINE_ROWS(4)
 DEFINE_ROWS(8)
+
+// One row times the first `spacing` tiles' worth of columns. Each lane works through `spacing` columns of its own, so
+// it reads one long run of memory, which can be prefetched just ahead and straight into the first-level cache.
+static void spaced_columns(const ct_matmul_args *p, int64_t spacing) {
+    const int width = vectors_for(1, CT_AS_COMPUTED) * LANES;
+    for (int64_t column = 0; column < spacing; column++) {
+        elem *out = (elem *)p->out.data + column;
+        vec totals[MOST_VECTORS] = {0};
+        for (int64_t first = 0; first < p->depth; first += CT_CHAIN) {
+            const char *b = ct_element_at(p->b, first, column);
+            const chain c = {
+                {(const elem *)p->a.data + first}, b, spacing * p->b.stride, ct_min(CT_CHAIN, p->depth - first), b};
+            vec sums[MOST_SUMS];
+            run_tile(sums, &c, 1, true, CT_AS_COMPUTED);
+            for (int v = 0; v < width / LANES; v++)
+                totals[v] = first > 0 ? totals[v] + sums[v] : sums[v];
+        }
+        for (int j = 0; j < width; j++)
+            out[j * spacing] = ((elem *)totals)[j];
+    }
+}
+
+// Returns how many columns it has done. Runs that are a multiple of 2 KiB apart would compete for the cache's sets.
+static int64_t try_spaced_columns(const ct_matmul_args *p) {
+    const int width = vectors_for(1, CT_AS_COMPUTED) * LANES;
+    if (LANES == 1 || p->continues || p->b_format != CT_AS_COMPUTED || p->depth < CT_CHAIN || p->depth % LANES ||
+        p->columns < 8 * width || p->b.stride != p->depth * ELEM_SIZE || p->b.stride % 2048 == 0)
+        return 0;
+    const int64_t spacing = (p->columns / width - 1) | 1;
+    spaced_columns(p, spacing);
+    for (int64_t j = 0; p->bias.data && j < spacing * width; j++)
+        ((elem *)p->out.data)[j] += *(const elem *)ct_element_at(p->bias, 0, j);
+    return spacing * width;
+}
 
 // One row times one column, with a chain in each lane. This is for columns that are too few to fill the lanes.
 CT_INLINE void run_chains_in_lanes(const ct_matmul_args *p, int64_t column, ct_format format) {
@@ -172,8 +209,9 @@ static void one_row(const ct_matmul_args *p) {
     const int64_t rest = p->columns % LANES, chains = p->depth / CT_CHAIN;
     const bool by_chains = rest * (ct_ceil_div(chains, LANES) * CT_CHAIN + p->depth % CT_CHAIN) <= p->depth;
     const int64_t in_lanes = by_chains ? p->columns - rest : p->columns;
-    if (in_lanes)
-        rows_1(p, 0, in_lanes);
+    const int64_t done = try_spaced_columns(p);
+    if (done < in_lanes)
+        rows_1(p, done, in_lanes - done);
     for (int64_t column = in_lanes; column < p->columns; column++)
         WITH_FORMAT(p->b_format, run_chains_in_lanes, p, column);
 }
