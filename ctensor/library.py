@@ -16,7 +16,14 @@ __all__ = ["CustomOpDef", "custom_op", "register_autograd", "register_fake"]
 
 _Function = Callable[..., Any]
 
-ops = SimpleNamespace()  # `ops.namespace.name` is the op "namespace::name"
+
+class _Ops(SimpleNamespace):
+    def load_library(self, path: str) -> None:
+        # Libraries take an OSError to mean that they must do without their compiled ops.
+        raise OSError(f"ctensor cannot load {path}, which was compiled against PyTorch")
+
+
+ops = _Ops()  # `ops.namespace.name` is the op "namespace::name"
 
 
 def _names_cpu(device_types: str | Iterable[str] | None) -> bool:
@@ -121,21 +128,25 @@ def custom_op(
     return define if fn is None else define(fn)
 
 
-def _find(op: str | CustomOpDef) -> CustomOpDef:
+def _find(op: str | CustomOpDef) -> CustomOpDef | None:
     if isinstance(op, CustomOpDef):
         return op
     namespace, _, name = op.partition("::")
-    found = getattr(getattr(ops, namespace, None), name, None)
-    if not isinstance(found, CustomOpDef):
-        raise RuntimeError(f"no custom op is named {op!r}")
-    return found
+    return getattr(getattr(ops, namespace, None), name, None)
 
 
 def register_fake(op: str | CustomOpDef, func: _Function | None = None, /) -> Any:
-    """Call `register_fake` of an op, which may be given by name. Without `func`, return a decorator."""
-    return _find(op).register_fake if func is None else _find(op).register_fake(func)
+    """Call `register_fake` of an op, which may be given by name. Without `func`, return a decorator.
+
+    A name that no `custom_op` has defined is taken for a compiled op. That can never be called, so nothing is kept.
+    """
+    if func is None:
+        return functools.partial(register_fake, op)
+    return func if (found := _find(op)) is None else found.register_fake(func)
 
 
 def register_autograd(op: str | CustomOpDef, backward: _Function, /, *, setup_context: _Function | None = None) -> None:
     """Call `register_autograd` of an op, which may be given by name."""
-    _find(op).register_autograd(backward, setup_context=setup_context)
+    if (found := _find(op)) is None:
+        raise RuntimeError(f"register_autograd: no custom op is named {op!r}")
+    found.register_autograd(backward, setup_context=setup_context)

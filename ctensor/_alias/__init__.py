@@ -21,6 +21,7 @@ import ctensor
 from ctensor import _types
 from ctensor._alias.advice import lack_of
 from ctensor._alias.placeholders import TABLE
+from ctensor._alias.saving import save
 from ctensor._alias.stand_ins import Deferred
 
 SITE = os.path.join(os.path.dirname(os.path.abspath(__file__)), "site")
@@ -141,6 +142,7 @@ def install() -> None:
     vars(torch).update({name: value for name, value in vars(ctensor).items() if not name.startswith("_")})
     vars(torch).update(
         __version__=_Version("2.13.0"),
+        save=save,
         __file__=ctensor.__file__,
         __spec__=ModuleSpec("torch", None, origin=ctensor.__file__, is_package=True),
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from typing import Any
 
@@ -13,6 +14,8 @@ from ctensor._core import Tensor, op
 
 class UntypedStorage:
     """A run of bytes that tensors may share, made from a size or a sequence. `asarray` makes a tensor of it."""
+
+    _is_private_map = False
 
     def __init__(self, data: Any = 0, /, *, device: _types.device | str | None = None) -> None:
         make = _core.empty if isinstance(data, int) else _core.tensor
@@ -26,7 +29,10 @@ class UntypedStorage:
 
     @classmethod
     def from_file(cls, filename: str | os.PathLike[str], shared: bool = False, nbytes: int = 0) -> UntypedStorage:
-        """Map the first `nbytes` of a file. Writes reach the file only if `shared`."""
+        """Map the first `nbytes` of a file. Writes reach the file only if `shared`.
+
+        Without `shared`, a slice at a misaligned offset is a copy, since the elements of a tensor must be aligned.
+        """
         import mmap
 
         with open(filename, "r+b" if shared else "rb") as file:
@@ -35,7 +41,9 @@ class UntypedStorage:
             if nbytes == 0:
                 return cls(device="cpu")
             mapped = mmap.mmap(file.fileno(), nbytes, access=mmap.ACCESS_WRITE if shared else mmap.ACCESS_COPY)
-        return cls._over(_core.from_numpy(np.frombuffer(mapped, np.uint8)))
+        storage = cls._over(_core.from_numpy(np.frombuffer(mapped, np.uint8)))
+        storage._is_private_map = not shared
+        return storage
 
     @property
     def device(self) -> _types.device:
@@ -56,6 +64,10 @@ class UntypedStorage:
         """Return 1."""
         return 1
 
+    def untyped(self) -> UntypedStorage:
+        """Return the storage itself."""
+        return self
+
     def tolist(self) -> list[int]:
         """Return the bytes as numbers."""
         return list(self._bytes.tolist())
@@ -66,6 +78,8 @@ class UntypedStorage:
         if key.step not in (None, 1):
             raise RuntimeError(f"a slice of a storage must have step 1, not {key.step}")
         part = self._bytes[key]
+        if self._is_private_map and part.data_ptr() % math.gcd(len(part), 8):
+            return self._over(part.clone())
         # Through NumPy the part gets a storage of its own extent, so that two parts do not look like tied weights.
         return self._over(part if part.is_meta else _core.from_numpy(part.numpy()))
 
@@ -77,3 +91,9 @@ class UntypedStorage:
 def untyped_storage(self: Tensor) -> Any:
     """Return the `UntypedStorage` that the tensor looks into."""
     return UntypedStorage._over(_core.whole_storage(self))
+
+
+@op(function=False, method=True)
+def to_dense(self: Tensor) -> Tensor:
+    """Return the tensor itself, since every tensor is dense."""
+    return self

@@ -41,7 +41,7 @@ def test_torch_and_its_submodules_are_ctensors():
         import torch.nn.functional as F, torch.utils.data, torch.cuda.amp
         from torch.autograd.gradcheck import gradcheck
         from torch.optim.lr_scheduler import StepLR
-        assert torch.Tensor is ct.Tensor and torch.nn is ct.nn and F is ct.nn.functional and torch.save is ct.save
+        assert torch.Tensor is ct.Tensor and torch.nn is ct.nn and F is ct.nn.functional and torch.load is ct.load
         assert F.__spec__.name == "ctensor.nn.functional" and torch.autograd.gradcheck is gradcheck
         assert StepLR is ct.optim.lr_scheduler.StepLR and "optim" in dir(torch)
         assert torch.__version__ == importlib.metadata.version("torch") == "2.13.0" != ct.__version__
@@ -50,6 +50,20 @@ def test_torch_and_its_submodules_are_ctensors():
         x = pickle.loads(pickle.dumps(torch.ones(2, dtype=torch.float64)))
         assert (str(x.dtype), x.type(), str(x.shape)) == ("torch.float64", "torch.DoubleTensor", "torch.Size([2])")
         assert torch.finfo(x.dtype).dtype == "float64" and not hasattr(ct, "jit")
+    """)
+
+
+def test_save_pickles_with_a_warning_what_a_checkpoint_cannot_hold(tmp_path):
+    pytest.importorskip("safetensors")
+    under_alias(f"""
+        import fractions, pickle, warnings
+        path = {str(tmp_path / "saved")!r}
+        with warnings.catch_warnings(record=True) as caught:
+            torch.save([torch.ones(1)], path)
+            assert torch.load(path)[0].item() == 1 and not caught
+            torch.save(fractions.Fraction(1, 3), path)
+        assert "pickle.load" in str(caught[0].message) and pickle.load(open(path, "rb")) * 3 == 1
+        fails((RuntimeError, pickle.UnpicklingError), "torch.load(path)")
     """)
 
 

@@ -15,7 +15,7 @@ TESTED_ELSEWHERE = {
     "factories": "empty empty_like new_empty zeros ones full tensor new_tensor as_tensor new arange linspace logspace "
     "eye tril_indices triu_indices zeros_like ones_like full_like new_zeros new_ones new_full",
     "writes without an out-of-place form": "copy_ fill_ zero_ fill_diagonal_",
-    "casts": "to bool byte char short int long half bfloat16 float double type type_as cpu cuda as_subclass",
+    "casts": "to bool byte char short int long half bfloat16 float double type type_as cpu cuda as_subclass to_dense",
     "results that are no tensors": "item tolist allclose equal",
     "interchange": "from_numpy numpy from_dlpack __dlpack__ __dlpack_device__ __getstate__ __reduce_ex__ __copy__ "
     "__deepcopy__",

@@ -24,6 +24,7 @@ def test_an_absent_device_can_be_named_but_not_used():
         with pytest.raises(RuntimeError, match="knows no device"):
             ct.device(name)
     x = ct.ones(1)
+    assert x.to_dense() is x
     assert x.is_sparse is x.is_nested is x.is_quantized is x.is_mps is False
 
 
@@ -73,6 +74,8 @@ def test_storages(tmp_path):
         assert ct.asarray(mapped[2:4], dtype=ct.uint8).untyped_storage().tolist() == [2, 3]
         ct.asarray(mapped, dtype=ct.uint8)[0] = 9
         assert path.read_bytes()[0] == first
+    misaligned = ct.asarray(ct.UntypedStorage.from_file(path, False, 8)[1:5], dtype=ct.uint8)
+    assert misaligned.view(ct.int32).item() == 0x04030201
     with pytest.raises(RuntimeError, match="cannot map 9 bytes"):
         ct.UntypedStorage.from_file(path, False, 9)
 

@@ -1,8 +1,10 @@
-"""The few entries of the table of placeholders that need code: PyTorch's private assertions, and `jit.script`."""
+"""The few entries of the table of placeholders that need code: private assertions, `jit.script` and the like."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import enum
+import os
+from collections.abc import Callable, Iterable
 from types import FunctionType
 from typing import Any
 
@@ -10,6 +12,10 @@ from ctensor._alias.advice import lack_of
 from ctensor._core import Tensor
 
 _Message = Callable[[], object] | None
+
+# torchvision builds a set of these at import, for compiled ops that it then does without.
+DispatchKey = enum.Flag("DispatchKey", "AutocastCPU AutocastCUDA AutocastXPU AutocastMPS")
+DispatchKeySet = DispatchKey
 
 
 def _check_with(error_type: type[Exception], cond: object, message: _Message = None) -> None:
@@ -38,3 +44,16 @@ def script(obj: Any) -> Any:
     if not isinstance(obj, FunctionType):
         raise NotImplementedError(lack_of("torch.jit.script for modules and classes"))
     return obj
+
+
+def _get_torch_home() -> str:
+    default = os.path.join(os.environ.get("XDG_CACHE_HOME", "~/.cache"), "torch")
+    return os.path.expanduser(os.environ.get("TORCH_HOME", default))
+
+
+def get_dir() -> str:
+    return os.path.join(_get_torch_home(), "hub")
+
+
+def _pair(x: Any) -> tuple[Any, ...]:
+    return tuple(x) if isinstance(x, Iterable) else (x, x)
