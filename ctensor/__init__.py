@@ -21,7 +21,6 @@ from ctensor import (
     _pickling as _pickling,
     autograd as autograd,
     cuda as cuda,
-    linalg as linalg,
     random as random,
     utils as utils,
 )
@@ -93,6 +92,7 @@ if TYPE_CHECKING:
         distributed as distributed,
         func as func,
         library as library,
+        linalg as linalg,
         nn as nn,
         optim as optim,
         serialization as serialization,
@@ -117,6 +117,7 @@ _import_lazily(
     "testing",
     "distributed",
     "func",
+    "linalg",
     "nn",
     "optim",
     "serialization",

@@ -197,5 +197,6 @@ SLICE = FromFirst(_sliced_dims)
 CAT, STACK = Join(stacks=False), Join(stacks=True)
 MATRICES = Matrices()
 ATTENTION = Attention()
+MATRIX_BATCH = Family()  # all operands and results have the same leading dims, which are a batch
 LOCATE = Locate()
 GATHER = Gather()

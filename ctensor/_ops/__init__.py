@@ -13,6 +13,7 @@ from ctensor._ops import (  # noqa: F401
     gradients,
     indexing,
     line_gradients,
+    linear_algebra,
     logic,
     matmul,
     names,

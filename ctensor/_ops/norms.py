@@ -1,4 +1,4 @@
-"""Vector norms of every order. Orders 1 and 2 are single kernels."""
+"""Vector norms of every order, and matrix norms. Orders 1 and 2 are single kernels."""
 
 from __future__ import annotations
 
@@ -74,10 +74,25 @@ def norm(
     keepdim: bool = False,
     dtype: DType | None = None,
 ) -> Tensor:
-    """Return the vector norm of order `p` over `dim`, by default all. "fro" is order 2."""
+    """Return the vector norm of order `p` over `dim`, by default all. "fro" is order 2, and "nuc" the nuclear norm."""
+    if p == "nuc":
+        return linalg_norm(input, p, dim, keepdim, dtype=dtype)
     if isinstance(p, str) and p != "fro":
-        raise RuntimeError(f"norm: p must be a number or 'fro', not {p!r}")
+        raise RuntimeError(f"norm: p must be a number, 'fro' or 'nuc', not {p!r}")
     return _norm_of_order(input, 2 if p is None or isinstance(p, str) else p, dim, keepdim, dtype, "norm")
+
+
+def _norm_of_singular_values(x: Tensor, order: object, rows: int, columns: int, keepdim: bool, op: str) -> Tensor:
+    from ctensor.linalg._spectral import singular_values
+
+    values = singular_values(_widened(x).movedim((rows, columns), (-2, -1)), op)
+    if order == -2 and not values.shape[-1]:
+        raise RuntimeError(f"{op}: an empty matrix has no smallest singular value; the shape is {tuple(x.shape)}")
+    norms = (values.sum if order == "nuc" or not values.shape[-1] else values.amax if order == 2 else values.amin)(-1)
+    if keepdim:
+        norms = norms.unsqueeze(min(rows, columns)).unsqueeze(max(rows, columns))
+    names = [name for d, name in enumerate(x.names) if keepdim or d not in (rows, columns)]
+    return (norms.rename(*names) if any(names) else norms).to(x.dtype)
 
 
 @op(module="linalg", name="norm", out=True, axis="dim", keepdims=True)
@@ -89,7 +104,7 @@ def linalg_norm(
     *,
     dtype: DType | None = None,
 ) -> Tensor:
-    """Return a vector norm over one dim, or a matrix norm over two: "fro", 1, -1, inf or -inf.
+    """Return a vector norm over one dim, or a matrix norm over two, as `matrix_norm` does.
 
     Without `ord` it is the 2-norm of all the elements along `dim`.
     """
@@ -97,14 +112,16 @@ def linalg_norm(
     count = _core.parse_dims(input, dim, op).bit_count()
     if ord is None or (ord == "fro" and count == 2):
         return _norm_of_order(input, 2, dim, keepdim, dtype, op)
-    if isinstance(ord, str) or count not in (1, 2):
+    if (isinstance(ord, str) and (ord, count) != ("nuc", 2)) or count not in (1, 2):
         raise RuntimeError(f"{op}: there is no norm of order {ord!r} over {count} dims of shape {tuple(input.shape)}")
-    if count == 1:
+    if count == 1 and not isinstance(ord, str):
         return _norm_of_order(input, ord, dim, keepdim, dtype, op)
-    if abs(ord) not in (1, inf):
-        raise NotImplementedError(f"{op}: the matrix norms are 'fro', 1, -1, inf and -inf, not {ord}")
-    rows, columns = dim if isinstance(dim, tuple | list) else (0, 1)
+    rows, columns = (_core.parse_dim(input, d, op) for d in (dim if isinstance(dim, tuple | list) and dim else (0, 1)))
     x = _in_dtype(input, dtype, op)
+    if isinstance(ord, str) or abs(ord) == 2:
+        return _norm_of_singular_values(x, ord, rows, columns, keepdim, op)
+    if abs(ord) not in (1, inf):
+        raise NotImplementedError(f"{op}: the matrix norms are 'fro', 'nuc', 1, 2, inf and their negatives, not {ord}")
     sums = _norm_of_order(_widened(x), 1, rows if abs(ord) == 1 else columns, True, None, op)
     return (sums.amax if ord > 0 else sums.amin)((rows, columns), keepdim).to(x.dtype)
 

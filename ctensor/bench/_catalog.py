@@ -58,6 +58,25 @@ ERF = Kernel("math", "erf", lambda x: x.erf(), dtypes=FLOATS)
 LGAMMA = Kernel("math", "lgamma", lambda x: x.lgamma(), dtypes=FLOATS)
 GELU = Kernel("math", "gelu_fwd_bwd", lambda lib, x: lib.nn.functional.gelu(x), grad=("x",), dtypes=FLOATS)
 
+_OF_SQUARES: dict[str, Any] = {
+    "dtypes": FLOATS,
+    "ndims": range(2, 4),
+    "largest": lambda shape: math.prod(shape[:-2]) * shape[-1] * max(shape[-2:]),
+}
+CHOLESKY = _portable("linalg", "cholesky", lambda lib, definite: lib.linalg.cholesky(definite), **_OF_SQUARES)
+INV = _portable("linalg", "inv", lambda lib, definite: lib.linalg.inv(definite), **_OF_SQUARES)
+QR = _portable("linalg", "qr", lambda lib, definite: abs(lib.linalg.qr(definite)[0]), **_OF_SQUARES)
+EIGH = _portable("linalg", "eigh", lambda lib, definite: lib.linalg.eigh(definite)[0], **_OF_SQUARES)
+SVD = _portable("linalg", "svd", lambda lib, definite: lib.linalg.svd(definite)[1], **_OF_SQUARES)
+CDIST = Kernel(
+    "linalg",
+    "cdist",
+    lambda lib, x, y: lib.cdist(x, y),
+    dtypes=FLOATS,
+    ndims=range(2, 4),
+    largest=lambda shape: math.prod(shape[:-1]) * max(shape[-2:]),
+)
+
 _BY_SQUARE: dict[str, Any] = {
     "dtypes": FLOATS,
     "fmas": lambda shape: math.prod(shape) * shape[-1],
@@ -379,6 +398,15 @@ WORKLOADS = (
     Workload(ATTENTION, "short heads", (2, 8, 128, 32)),
     Workload(CAUSAL, "long heads", (1, 2, 256, 64)),
     Workload(DECODE, "one query", (1, 4, 1024, 64)),
+    Workload(CHOLESKY, "small batch", (2048, 4, 4)),
+    Workload(CHOLESKY, "one matrix", (512, 512)),
+    Workload(INV, "small batch", (1024, 8, 8)),
+    Workload(INV, "one matrix", (256, 256)),
+    Workload(QR, "one matrix", (256, 256)),
+    Workload(EIGH, "small batch", (512, 8, 8)),
+    Workload(EIGH, "one matrix", (128, 128)),
+    Workload(SVD, "one matrix", (128, 128)),
+    Workload(CDIST, "all pairs", (512, 16)),
     Workload(CUMSUM, "long rows", LARGE, 1),
     Workload(CUMSUM, "short rows", TALL, 1),
     Workload(CUMSUM, "wide columns", LARGE, 0),

@@ -59,6 +59,12 @@ def _bfloat16_bits(rng: np.random.Generator, count: int, dtype: str) -> Array:
     return rng.standard_normal(count, np.float32).view(np.int32) >> 16
 
 
+def _positive_definite(a: Array) -> Array:
+    side = a.shape[-1]
+    definite: Array = a @ a.swapaxes(-1, -2) / side + np.eye(side)
+    return definite
+
+
 @dataclass(frozen=True)
 class Operand:
     """How to make an argument that formulas ask for."""
@@ -67,6 +73,7 @@ class Operand:
     shape: Callable[[Workload], Shape] = lambda workload: workload.shape
     dtype: str | None = None  # by default the workload's
     bound: Callable[[Workload], int] | None = None  # for an index: its values are uniform below this
+    adjust: Callable[[Array], Array] | None = None  # gives the drawn array a structure
 
 
 OPERANDS = {
@@ -81,6 +88,9 @@ OPERANDS = {
     "quantized": Operand(shape=lambda workload: workload.shape[-1:] * 2, dtype="int8"),
     "filters": Operand(_small, shape=lambda workload: (workload.shape[1], workload.shape[1], 3, 3)),
     "filter_each": Operand(_small, shape=lambda workload: (workload.shape[1], 1, 3, 3)),  # one for each channel
+    "definite": Operand(
+        shape=lambda workload: workload.shape[:-2] + workload.shape[-1:] * 2, adjust=_positive_definite
+    ),
     "mask": Operand(dtype="bool"),
     "rows": Operand(shape=lambda workload: workload.shape[:1], dtype="int64", bound=lambda workload: workload.shape[0]),
     "columns": Operand(dtype="int64", bound=lambda workload: workload.shape[-1]),  # one for each element
@@ -102,6 +112,8 @@ def _dense(name: str, operand: Operand, shape: Shape, dtype: str, bound: int | N
     values = (rng.integers(0, bound, drawn) if bound else operand.values(rng, drawn, dtype)).astype(dtype)
     for start in range(0, count, _PERIOD):
         flat[start : start + _PERIOD] = values[: count - start]
+    if operand.adjust:
+        flat[:] = operand.adjust(flat.reshape(shape)).ravel()
     return flat.reshape(shape)
 
 

@@ -111,6 +111,15 @@ def _convolutions(dtype: ct.dtype) -> Iterator[Tensor]:
         yield from (y, *ct.autograd.grad(y, (x, weight, bias), _reals(y.shape, 9, dtype)))
 
 
+def _factorisations(dtype: ct.dtype) -> Iterator[Tensor]:
+    for shape in ((19, 5, 7), (3, 16, 11), (53, 70)):  # in lanes; at their limit; and in blocks
+        a = _reals(shape, 11, dtype).requires_grad_()
+        gram = a @ a.mT + ct.eye(shape[-2], dtype=dtype)
+        yield from (*ct.linalg.lu_factor(a), *ct.linalg.qr(a), *ct.linalg.svd(a), *ct.linalg.eigh(gram))
+        yield from (ct.linalg.cholesky(gram), ct.linalg.solve(gram, a), ct.linalg.matrix_exp(gram / -64))
+        yield from ct.autograd.grad(ct.cdist(a, a.flip(-1)).sum() + ct.linalg.det(gram / 256).sum(), a)
+
+
 def _results() -> Iterator[Tensor]:
     source = ct.Generator().manual_seed(1)
     fused = ct.compile(lambda x, y: ((x - y).tanh() * x).sum(1), fullgraph=True)
@@ -127,6 +136,7 @@ def _results() -> Iterator[Tensor]:
         yield from _attention(dtype)
         yield from _convolutions(dtype)
         yield from _images_and_sequences(dtype)
+        yield from _factorisations(dtype)
         x = _reals(_SHARED_SHAPE, 6, dtype)
         yield from (x.sum(), x.sum(0), x.var(1), x[:5] @ x.t())
     yield from _narrow_weights()

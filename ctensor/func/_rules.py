@@ -153,6 +153,7 @@ RULES: dict[_families.Family, Rule] = {
     _families.CAT: _join,
     _families.STACK: _join,
     _families.MATRICES: _matmul,
+    _families.MATRIX_BATCH: _with_params(lambda size, *params: params),
     _families.GATHER: _gather,
     _families.SCATTER: _scatter,
 }

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.skipif(len(PAGES) == 1, reason="the tests have been cop
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", *(f"docs/{name}.md" for name in ("tour", "autograd", "random", "names", "compile"))]
+    "page", ["README.md", *(f"docs/{name}.md" for name in ("tour", "autograd", "random", "names", "compile", "linalg"))]
 )
 def test_snippets_run(page):
     snippets = re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text(encoding="utf-8"), re.S | re.M)

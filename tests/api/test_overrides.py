@@ -49,7 +49,7 @@ def test_a_subclass_sees_each_op_once(op):
                 assert repr(y.tolist()) == repr(plain.tolist())
 
 
-@each_op(lambda op: op.via)
+@each_op(lambda op: op.via and not op.chains_ops)
 def test_a_subclass_sees_operators_and_ops_on_sequences(op):
     cls = recorder()
     call = op.calls[0]

@@ -4,7 +4,7 @@ import numpy as np
 from helpers.compare import assert_close, assert_equal, assert_same_bits, assert_within_eps, to_numpy
 from helpers.data import FLOATS, dtype_name, edges
 from helpers.gradients import STEP, finite_differences, uneven
-from helpers.layouts import ALL_LAYOUTS, contiguous
+from helpers.layouts import ALL_LAYOUTS, LAYOUTS, contiguous
 from helpers.running import on_each_target
 from samples import each_op
 from samples.spec import float_positions
@@ -59,6 +59,8 @@ def test_gradients_on_every_layout(op):
         # Undoing a broadcast is a sum over several dims, which may round differently on another layout.
         eps = 0 if op.kind == "pointwise" and len({array.shape for array in data}) == 1 else 32
         for layout, upstream_layout in zip(ALL_LAYOUTS, ALL_LAYOUTS[3:] + ALL_LAYOUTS[:3], strict=True):
+            if op.needs_full_rank and layout not in LAYOUTS:
+                continue
             arrays = [layout(array) for array in data]
 
             def upstream(shape, dtype, layout=upstream_layout):
@@ -127,7 +129,7 @@ def test_a_compiled_op_has_the_same_gradients(op, monkeypatch):
         upstream = [ct.from_numpy(uneven(y.shape)).to(y.dtype) for y in outputs]
         return ct.autograd.grad(outputs, [x for x in tensors if x.requires_grad], upstream)
 
-    for dtype in (ct.float32, ct.float16):
+    for dtype in (ct.float32, ct.float16)[: 1 + op.takes_16_bits]:
         for actual, expected in zip(gradients(ct.compile(doubled), dtype), gradients(doubled, dtype), strict=True):
             assert_close(actual.float(), expected.float(), 8 * ct.finfo(dtype).eps, dtype)
 

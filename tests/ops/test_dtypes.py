@@ -58,7 +58,7 @@ def gradients(op, call, tensors):
     return leaves, ct.autograd.grad(outputs, leaves, upstream)
 
 
-@each_op(lambda op: op.differentiable and "float32" in op.dtypes)
+@each_op(lambda op: op.differentiable and "float32" in op.dtypes and op.takes_16_bits)
 def test_gradients_in_a_storage_dtype(op):
     call = op.calls[0]
     for dtype in ("float16", "bfloat16"):

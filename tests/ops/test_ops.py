@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from helpers.compare import assert_same_bits, assert_within_eps, outcome, to_numpy
 from helpers.data import DTYPES, dtype_name
-from helpers.layouts import ALL_LAYOUTS, contiguous
+from helpers.layouts import ALL_LAYOUTS, LAYOUTS, contiguous
 from helpers.running import on_each_target
 from samples import each_op
 from samples.spec import as_tuple
@@ -61,14 +61,15 @@ def test_a_view_shares_memory(op):
 
 @each_op()
 def test_values_on_every_layout(op):
+    choices = LAYOUTS if op.needs_full_rank else ALL_LAYOUTS
     for call in op.all_calls:
         # Only a reduction over several dims may round differently when its input is laid out differently.
         rounds_alike = not op.eps or op.kind == "pointwise" or any(isinstance(dim, int) for dim in call.dims)
         for dtype in (op.dtypes[0], *op.dtypes[-2:]):
             data = call.arrays(dtype)
-            for first in range(len(ALL_LAYOUTS)):
+            for first in range(len(choices)):
                 # Each further operand takes the next layout, so that the operands disagree.
-                layouts = [ALL_LAYOUTS[(first + i) % len(ALL_LAYOUTS)] for i in range(len(data))]
+                layouts = [choices[(first + i) % len(choices)] for i in range(len(data))]
                 arrays = [layout(array) for layout, array in zip(layouts, data, strict=True)]
                 dense = op.run_on(call, map(contiguous, arrays))
                 for actual, expected in zip(op.run_on(call, arrays), dense, strict=True):

@@ -7,7 +7,7 @@ import ctensor as ct
 from ctensor.bench import cli
 
 # A change to the last bit of any result changes this. If that is intended, paste in what the command now prints.
-DIGEST = "a07f174909e81ceadc01de48c160793f"
+DIGEST = "b6f26cebeb8f245fb189c29ae84c2927"
 
 
 @pytest.mark.parametrize("count", [1, 3])

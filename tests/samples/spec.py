@@ -117,6 +117,9 @@ class Op:
     rounds_once: whether a float16 result is the float32 one, rounded. It is not where `via` chains several ops.
     reads_result: whether the gradient is computed from the stored result, and so inherits its rounding to 16 bits.
     stays_in_range: whether nothing overflows unless the result does. Not so where a sum is rounded at each step.
+    takes_16_bits: whether it accepts float16 and bfloat16 where it accepts float32. A factorisation does not.
+    needs_full_rank: whether it raises for a singular matrix, as a broadcast one is.
+    chains_ops: whether `via` calls other ops around this one.
     """
 
     name: str
@@ -136,6 +139,9 @@ class Op:
     rounds_once: bool = True
     reads_result: bool = False
     stays_in_range: bool = True
+    takes_16_bits: bool = True
+    needs_full_rank: bool = False
+    chains_ops: bool = False
 
     def __str__(self):
         return self.name

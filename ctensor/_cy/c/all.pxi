@@ -25,6 +25,7 @@ from ctensor._cy.c.fused cimport *
 from ctensor._cy.c.join cimport *
 from ctensor._cy.c.lean_objects cimport *
 from ctensor._cy.c.layers cimport *
+from ctensor._cy.c.linalg cimport *
 from ctensor._cy.c.lines cimport *
 from ctensor._cy.c.map cimport *
 from ctensor._cy.c.matmul cimport *

@@ -1,0 +1,79 @@
+"""The checks of operands and of `info` that the ops of this package share."""
+
+from __future__ import annotations
+
+from ctensor import _core
+from ctensor._core import Tensor
+
+_CHECK_INFO = 256  # as in ops/linalg/kernels.h
+
+
+class LinAlgError(RuntimeError):
+    """A matrix is singular or not positive definite, or has no decomposition since it is not finite."""
+
+    __module__ = "ctensor.linalg"
+
+
+def unnamed(x: Tensor) -> Tensor:
+    return x.rename(None) if x.has_names() else x
+
+
+def matrices(x: Tensor, op: str, square: bool = False) -> Tensor:
+    """Check a batch of matrices, and return it without names."""
+    if x.ndim < 2 or (square and x.shape[-1] != x.shape[-2]):
+        kind = "square matrices" if square else "matrices"
+        raise RuntimeError(f"{op}: expected {kind} in the last two dims, not shape {tuple(x.shape)}")
+    if x.dtype is not _core.float32 and x.dtype is not _core.float64:
+        raise NotImplementedError(f"{op}: not defined for {x.dtype}; cast to float32 or float64")
+    return unnamed(x)
+
+
+def check_same_dtype(a: Tensor, b: Tensor, op: str) -> None:
+    if a.dtype is not b.dtype:
+        raise RuntimeError(f"{op}: expected operands of one dtype, not {a.dtype} and {b.dtype}")
+
+
+def common_batch(a: Tensor, b: Tensor, op: str) -> tuple[int, ...]:
+    first, second = a.shape[:-2], b.shape[:-2]
+    try:
+        return tuple(first if first == second else _core.broadcast_shapes(first, second))
+    except RuntimeError:
+        raise RuntimeError(f"{op}: the batches of shapes {tuple(a.shape)} and {tuple(b.shape)} do not match") from None
+
+
+def over(batch: tuple[int, ...], x: Tensor, rank: int = 2) -> Tensor:
+    """Repeat `x`, which has `rank` dims after those of its batch, over `batch`."""
+    return x if x.shape[: x.ndim - rank] == batch else x.expand(*batch, *x.shape[x.ndim - rank :])
+
+
+def right_sides(a: Tensor, b: Tensor, left: bool, op: str) -> Tensor:
+    """Check the `b` of `a @ x = b`, or of `x @ a = b`. Return its vectors as columns, over the common batch."""
+    b = matrices(b, op)
+    check_same_dtype(a, b, op)
+    if (a.shape[-2] != b.shape[-2]) if _core.parse_flag(left, op) else (a.shape[-1] != b.shape[-1]):
+        equation = "AX = B" if left else "XA = B"
+        raise RuntimeError(f"{op}: shapes {tuple(a.shape)} and {tuple(b.shape)} do not fit the equation {equation}")
+    return over(common_batch(a, b, op), b if left else b.mT)
+
+
+def holds_vectors(a: Tensor, b: Tensor) -> bool:
+    """Tell whether right-hand sides are vectors, by NumPy 1's rule."""
+    return b.ndim == 1 or b.shape == a.shape[:-1]
+
+
+def failure(info: Tensor, op: str, cause: str) -> LinAlgError:
+    """Describe the first matrix that has failed. `{}` in `cause` stands for its `info`."""
+    position = int(info.reshape(-1).nonzero()[0])
+    place = f"batch element {position}: " if info.ndim else ""
+    return LinAlgError(f"{op}: {place}{cause.format(int(info.reshape(-1)[position]))}")
+
+
+def launch_checked(kernel: bytes, options: int, operands: tuple[Tensor, ...], op: str | None, cause: str) -> None:
+    """Run a kernel whose last operand is `info`. If an `op` is named, it raises for a matrix that fails.
+
+    The driver looks at `info`, so a mode that skips the kernel skips the check too, and no value is read.
+    """
+    try:
+        _core.launch_linalg(kernel, options | _CHECK_INFO * (op is not None), operands, op or kernel.decode())
+    except IndexError:
+        raise failure(operands[-1], str(op), cause) from None

@@ -1,0 +1,225 @@
+"""The primitives that stand on Cholesky and LU, and their gradients.
+
+Some take a matrix together with its factors. The factors are constants, and the rule is written in the matrix, so
+no derivative of any order factorises again. A `checker` is the name of the op that raises if a matrix fails, or None.
+"""
+
+from __future__ import annotations
+
+from ctensor import _core
+from ctensor._core import Primitive, Task, Tensor, defer_mul, launch_linalg
+from ctensor._families import MATRIX_BATCH
+from ctensor._types import contiguous_format
+from ctensor.linalg._checks import launch_checked, over
+
+_UPPER, _UNIT_DIAGONAL, _TRANSPOSED = 1, 2, 4  # as in ops/linalg/kernels.h
+
+
+def workspace(x: Tensor) -> Tensor:
+    """Return a copy for a kernel to work in."""
+    return x.clone(memory_format=contiguous_format)
+
+
+def row_major(x: Tensor) -> Tensor:
+    """Return `x` with each matrix contiguous. A batch that repeats such matrices is not copied."""
+    return x if x.stride()[-2:] == (x.shape[-1], 1) else x.contiguous()
+
+
+def by_columns(x: Tensor) -> Tensor:
+    """Transpose what a kernel has made, into a result that is no view."""
+    return x.mT.detach()
+
+
+def integers(x: Tensor, *sizes: int) -> Tensor:
+    """Return uninitialised int32, of `sizes` for each matrix of `x`."""
+    return x.new_empty((*x.shape[:-2], *sizes), dtype=_core.int32)
+
+
+def identity(x: Tensor, rows: int, columns: int | None = None) -> Tensor:
+    """Return an identity for each matrix of `x`. It is a view of one."""
+    one = _core.eye(rows, rows if columns is None else columns, dtype=x.dtype, device=x.device)
+    return over(x.shape[:-2], one)
+
+
+def _substitute(x: Tensor, t: Tensor, upper: bool, unit: bool, transposed: bool) -> Tensor:
+    options = _UPPER * (upper != transposed) | _UNIT_DIAGONAL * unit | _TRANSPOSED * transposed
+    if t.stride(-2) == 1:  # a column-major triangle is read where it lies, which changes no bit
+        t, options = t.mT, options ^ _TRANSPOSED
+    if x.numel():
+        launch_linalg(b"solve_triangular", options, (x, row_major(t)), "solve_triangular")
+    return x
+
+
+def _swap(x: Tensor, pivots: Tensor, undo: bool) -> Tensor:
+    try:
+        if x.numel():
+            launch_linalg(b"swap_rows", undo, (x, pivots if pivots.stride(-1) == 1 else pivots.contiguous()), "pivots")
+    except IndexError:
+        raise RuntimeError(f"the pivots of an LU factorisation must be rows from 1 to {x.shape[-2]}") from None
+    return x
+
+
+def divided(t: Tensor, b: Tensor, upper: bool, unit: bool = False, transposed: bool = False) -> Tensor:
+    """Return `inv(T) @ b`, or `inv(T).mT @ b`, for one triangle T of `t`."""
+    result: Tensor = SOLVE_TRIANGULAR.run((over(b.shape[:-2], t), b), (upper, unit, transposed))
+    return result
+
+
+def swapped(x: Tensor, pivots: Tensor, undo: bool) -> Tensor:
+    """Return `P.mT @ x`, or with `undo` `P @ x`, for the permutation P of `A = P @ L @ U`."""
+    result: Tensor = SWAP_ROWS.run((x, over(x.shape[:-2], pivots, 1)), (undo,))
+    return result
+
+
+def _triangular_vjp(task: Task, g: Tensor) -> tuple[Tensor | None, Tensor]:
+    upper, unit, transposed = task.params
+    of_b = divided(task.load(0), g, upper, unit, not transposed)
+    if not task.wants(0):
+        return None, of_b
+    of_t = -task.load(-1) @ of_b.mT if transposed else -of_b @ task.load(-1).mT
+    return of_t.triu(int(unit)) if upper else of_t.tril(-int(unit)), of_b
+
+
+SOLVE_TRIANGULAR = Primitive(
+    "solve_triangular",
+    MATRIX_BATCH,
+    lambda t, b, *params: _substitute(workspace(b), t, *params),
+    _triangular_vjp,
+    ((0, -1), (0,)),
+)
+SWAP_ROWS = Primitive(
+    "swap_rows",
+    MATRIX_BATCH,
+    lambda x, pivots, undo: _swap(workspace(x), pivots, undo),
+    lambda task, g: (swapped(g, task.load(1), not task.params[0]), None),
+    ((1,),),
+)
+
+
+def _cholesky(a: Tensor, upper: bool, checker: str | None) -> tuple[Tensor, Tensor]:
+    factor, info = workspace(a if upper else a.mT), integers(a)
+    cause = "the matrix is not positive-definite: its leading minor of order {} is not positive"
+    launch_checked(b"cholesky", 0, (factor, info), checker, cause)
+    return factor if upper else by_columns(factor), info
+
+
+def _cholesky_vjp(task: Task, g: Tensor) -> Tensor:
+    """The gradient is symmetric, as the matrix is taken to be."""
+    u, g = (task.load(-1), g.mT) if task.params[0] else (task.load(-1).mT, g)
+    half = (u @ g).tril() / 2
+    return divided(u, divided(u, half + half.tril(-1).mT, upper=True).mT, upper=True)
+
+
+CHOLESKY = Primitive("cholesky", MATRIX_BATCH, _cholesky, _cholesky_vjp, ((-1,),))
+
+
+def _lu(a: Tensor, pivoting: bool, checker: str | None) -> tuple[Tensor, ...]:
+    results = workspace(a), integers(a, min(a.shape[-2:])), integers(a)
+    cause = (
+        "the matrix is singular: pivot {} is zero" if pivoting else "pivot {} is zero, and pivot=False allows no other"
+    )
+    launch_checked(b"lu", pivoting, results, checker, cause)
+    return results
+
+
+def triangles(lu: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the L and the U that are packed in `lu`."""
+    k = min(lu.shape[-2:])
+    return lu[..., :k].tril(-1) + identity(lu, lu.shape[-2], k), lu[..., :k, :].triu()
+
+
+def _lu_vjp(task: Task, g: Tensor) -> Tensor:
+    """What lies outside the leading square is a triangular solve with that square's factors."""
+    lu, (m, n) = task.load(-1), g.shape[-2:]
+    k = min(m, n)
+    square, of_square, outside = lu[..., :k, :k], g[..., :k, :k], []
+    if n > k:
+        outside = [divided(square, g[..., k:], upper=False, unit=True, transposed=True)]
+        of_square = of_square - (outside[0] @ lu[..., k:].mT).tril(-1)
+    elif m > k:
+        outside = [divided(square, g[..., k:, :].mT, upper=True).mT]
+        of_square = of_square - (lu[..., k:, :].mT @ outside[0]).triu()
+    lower, upper = triangles(square)
+    middle = (lower.mT @ of_square).tril(-1) + (of_square @ upper.mT).triu()
+    middle = divided(square, divided(square, middle.mT, upper=True).mT, upper=False, unit=True, transposed=True)
+    return swapped(_core.cat([middle, *outside], -1 if n > k else -2), task.load(-2), undo=True)
+
+
+LU = Primitive("lu_factor", MATRIX_BATCH, _lu, _lu_vjp, ((-1, -2),))
+
+
+def _solve(a: Tensor, lu: Tensor, pivots: Tensor, b: Tensor, transposed: bool) -> Tensor:
+    if transposed:
+        x = _substitute(workspace(b), lu, upper=True, unit=False, transposed=True)
+        return _swap(_substitute(x, lu, upper=False, unit=True, transposed=True), pivots, undo=True)
+    x = _substitute(_swap(workspace(b), pivots, undo=False), lu, upper=False, unit=True, transposed=False)
+    return _substitute(x, lu, upper=True, unit=False, transposed=False)
+
+
+def solved(a: Tensor, lu: Tensor, pivots: Tensor, b: Tensor, transposed: bool) -> Tensor:
+    """Return `inv(a) @ b`, or `inv(a).mT @ b`."""
+    batch = b.shape[:-2]
+    result: Tensor = SOLVE.run((over(batch, a), over(batch, lu), over(batch, pivots, 1), b), (transposed,))
+    return result
+
+
+def _solve_vjp(task: Task, g: Tensor) -> tuple[Tensor | None, ...]:
+    (transposed,) = task.params
+    of_a, of_b = None, solved(task.load(0), task.load(1), task.load(2), g, not transposed)
+    if task.wants(0):
+        of_a = -task.load(-1) @ of_b.mT if transposed else -of_b @ task.load(-1).mT
+    return of_a, None, None, of_b
+
+
+SOLVE = Primitive("solve", MATRIX_BATCH, _solve, _solve_vjp, ((0, 1, 2, -1), (), (), (0, 1, 2)))
+
+
+def _transposed_inverse(task: Task) -> Tensor:
+    a = task.load(0)
+    return solved(a, task.load(1), task.load(2), identity(a, a.shape[-1]), transposed=True)
+
+
+def _with_parity(x: Tensor, pivots: Tensor) -> Tensor:
+    """Multiply by the determinant of the permutation. A zero comes out positive."""
+    unmoved = _core.arange(1, pivots.shape[-1] + 1, dtype=_core.int32, device=pivots.device)
+    parity = 1 - 2 * ((pivots != unmoved).sum(-1) & 1)
+    return x * parity.reshape((*parity.shape, *[1] * (x.ndim - parity.ndim))) + 0.0
+
+
+def _slogdet(a: Tensor, lu: Tensor, pivots: Tensor) -> tuple[Tensor, Tensor]:
+    diagonal = lu.diagonal(0, -2, -1)
+    signs = _core.where(diagonal.isnan(), diagonal, diagonal.sign())
+    return _with_parity(signs.prod(-1), pivots), diagonal.abs().log().sum(-1)
+
+
+def _slogdet_vjp(task: Task, g: tuple[Tensor | None, Tensor | None]) -> tuple[object, ...]:
+    of_a = (
+        _core.zeros_like(task.load(0)) if g[1] is None else defer_mul(g[1][..., None, None], _transposed_inverse(task))
+    )
+    return of_a, None, None
+
+
+def _cofactors(a: Tensor, lu: Tensor, pivots: Tensor) -> Tensor:
+    x = lu.new_empty(lu.shape)
+    launch_linalg(b"triangle_cofactors", 0, (x, row_major(lu)), "det")
+    x = _substitute(x, lu, upper=False, unit=True, transposed=True)
+    return _with_parity(_swap(x, pivots, undo=True), pivots)
+
+
+def _cofactors_vjp(task: Task, g: Tensor) -> tuple[Tensor | None, ...]:
+    """Only this, the second derivative of `det`, needs an inverse."""
+    cofactors, inverse = task.load(-1), _transposed_inverse(task)
+    return (g * inverse).sum((-2, -1), True) * cofactors - cofactors @ g.mT @ inverse, None, None
+
+
+def _det_vjp(task: Task, g: Tensor) -> tuple[object, ...]:
+    return defer_mul(g[..., None, None], COFACTORS.run((task.load(0), task.load(1), task.load(2)))), None, None
+
+
+def _det(a: Tensor, lu: Tensor, pivots: Tensor) -> Tensor:
+    return _with_parity(lu.diagonal(0, -2, -1).prod(-1), pivots)
+
+
+SLOGDET = Primitive("slogdet", MATRIX_BATCH, _slogdet, _slogdet_vjp, ((0, 1, 2),), outputs=2)
+COFACTORS = Primitive("cofactors", MATRIX_BATCH, _cofactors, _cofactors_vjp, ((0, 1, 2, -1),))
+DET = Primitive("det", MATRIX_BATCH, _det, _det_vjp, ((0, 1, 2),))

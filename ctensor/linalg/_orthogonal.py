@@ -1,0 +1,162 @@
+"""The primitives of QR, the symmetric eigenproblem and the SVD, and their gradients.
+
+The kernels keep vectors as rows, so the results that hold them as columns are column-major.
+"""
+
+from __future__ import annotations
+
+from ctensor import _core
+from ctensor._core import Primitive, Task, Tensor, launch_linalg
+from ctensor._families import MATRIX_BATCH
+from ctensor.linalg._checks import launch_checked
+from ctensor.linalg._elimination import by_columns, divided, integers, workspace
+
+Gradients = tuple[Tensor | None, ...]
+_DIVERGED = "the iteration failed to converge; does the matrix hold NaN or inf?"
+
+
+def _empty(x: Tensor, *sizes: int) -> Tensor:
+    return x.new_empty((*x.shape[:-2], *sizes))
+
+
+def _ratio(g: Tensor, gap: Tensor) -> Tensor:
+    """Divide, with 0 for 0 / 0: a repeated value does no harm if nothing depends on its vectors."""
+    return g / _core.where((gap == 0) & (g == 0), 1, gap)
+
+
+def _qr(a: Tensor, mode: str) -> tuple[Tensor, Tensor]:
+    m, n = a.shape[-2:]
+    k = m if mode == "complete" else min(m, n)
+    work, q = workspace(a.mT), _empty(a, 0 if mode == "r" else k, m)
+    if work.numel() or q.numel():
+        launch_linalg(b"qr", 0, (work, q), "qr")
+    return by_columns(q), by_columns(work[..., :k].tril())
+
+
+def _qr_vjp(task: Task, g: Gradients) -> Tensor:
+    (mode,), (m, n) = task.params, task.shape_of(0)[-2:]
+    if mode == "complete" and m > n:
+        raise RuntimeError("linalg.qr: the complete Q of a tall matrix is not unique, so it has no gradient")
+    q, r = QR.run((task.load(0),), ("reduced",)) if mode == "r" else (task.load(-1), task.load(-2))
+    of_q = _core.zeros_like(q) if g[0] is None or mode == "r" else g[0]
+    of_r, k = _core.zeros_like(r) if g[1] is None else g[1], min(m, n)
+    outside = []
+    if n > k:  # those columns of R are Q.mT times those of A
+        of_q, outside = of_q + q @ (r[..., k:] @ of_r[..., k:].mT), [q @ of_r[..., k:]]
+    lower = (r[..., :k] @ of_r[..., :k].mT - of_q.mT @ q).tril()
+    leading = divided(r[..., :k], (of_q + q @ (lower + lower.tril(-1).mT)).mT, upper=True).mT
+    return _core.cat([leading, *outside], -1)
+
+
+QR = Primitive("qr", MATRIX_BATCH, _qr, _qr_vjp, ((0, -1, -2),), outputs=2)
+
+
+def _eigh(a: Tensor, upper: bool, op: str, with_vectors: bool = True) -> tuple[Tensor, Tensor]:
+    n = a.shape[-1]
+    values, vectors = _empty(a, n), _empty(a, n * with_vectors, n)
+    launch_checked(b"eigh", 0, (workspace(a.mT if upper else a), values, vectors, integers(a)), op, _DIVERGED)
+    return values, by_columns(vectors)
+
+
+def _eigh_vjp(task: Task, g: Gradients) -> Tensor:
+    values, vectors = task.load(-1), task.load(-2)
+    of_values = _core.zeros_like(values) if g[0] is None else g[0]
+    if g[1] is None:
+        return (vectors * of_values.unsqueeze(-2)) @ vectors.mT
+    turn = vectors.mT @ g[1]
+    middle = _ratio((turn - turn.mT) / 2, values.unsqueeze(-2) - values.unsqueeze(-1))
+    return vectors @ (middle + of_values.diag_embed()) @ vectors.mT
+
+
+def _eigvalsh_vjp(task: Task, g: Tensor) -> Tensor:
+    vectors: Tensor = EIGH.run((task.load(0),), task.params)[1]
+    return (vectors * g.unsqueeze(-2)) @ vectors.mT
+
+
+EIGH = Primitive("eigh", MATRIX_BATCH, _eigh, _eigh_vjp, ((-1, -2),), outputs=2)
+EIGVALSH = Primitive(
+    "eigvalsh", MATRIX_BATCH, lambda a, upper, op: _eigh(a, upper, op, False)[0], _eigvalsh_vjp, ((0,),)
+)
+
+
+def _wide_svd(a: Tensor, full: bool, op: str, with_vectors: bool) -> tuple[Tensor, ...]:
+    """Return U.mT, S and Vh. A long matrix goes through QR, so that the rotations work on short rows."""
+    n, m = a.shape[-2:]
+    if m >= 2 * n + 32:
+        q, r = _qr(a.mT, "r" if not with_vectors else "complete" if full else "reduced")
+        left, values, right = _wide_svd(r[..., :n, :].mT, False, op, with_vectors)
+        if with_vectors:
+            right = right @ q.mT[..., :n, :]
+        return left, values, _core.cat([right, q.mT[..., n:, :]], -2) if full else right
+    left, right = _empty(a, n * with_vectors, n), _empty(a, (m if full else n) * with_vectors, m)
+    values = _empty(a, n)
+    launch_checked(b"svd", 0, (workspace(a), values, right, left, integers(a)), op, _DIVERGED)
+    return left, values, right
+
+
+def _svd(a: Tensor, full: bool, op: str, with_vectors: bool = True) -> tuple[Tensor, ...]:
+    is_tall = a.shape[-2] > a.shape[-1]
+    shorter, values, longer = _wide_svd(a.mT if is_tall else a, full, op, with_vectors)
+    left, right = (longer, shorter) if is_tall else (shorter, longer)
+    return by_columns(left), values, right
+
+
+def _svd_vjp(task: Task, g: Gradients) -> Tensor:
+    """The vectors that `full_matrices` adds are arbitrary, and count as constants."""
+    s, (m, n) = task.load(-2), task.shape_of(0)[-2:]
+    k, across, down = min(m, n), s.unsqueeze(-2), s.unsqueeze(-1)
+    u, vh = task.load(-1)[..., :k], task.load(-3)[..., :k, :]
+    of_s = _core.zeros_like(s) if g[1] is None else g[1]
+    if g[0] is None and g[2] is None:
+        return (u * of_s.unsqueeze(-2)) @ vh
+    of_u = _core.zeros_like(u) if g[0] is None else g[0][..., :k]
+    of_vh = _core.zeros_like(vh) if g[2] is None else g[2][..., :k, :]
+    left, right = u.mT @ of_u, vh @ of_vh.mT
+    left_turn, right_turn = (left - left.mT) / 2, (right - right.mT) / 2
+    middle = _ratio(left_turn + right_turn, across - down) + _ratio(left_turn - right_turn, across + down)
+    middle = middle + of_s.diag_embed()
+    if m > k:
+        return (u @ middle + _ratio(of_u - u @ left, across)) @ vh
+    return u @ (middle @ vh + _ratio(of_vh - right.mT @ vh, down) if n > k else middle @ vh)
+
+
+def _svdvals_vjp(task: Task, g: Tensor) -> Tensor:
+    u, _, vh = SVD.run_all((task.load(0),), (False, *task.params))
+    return (u * g.unsqueeze(-2)) @ vh
+
+
+SVD = Primitive("svd", MATRIX_BATCH, _svd, _svd_vjp, ((-1, -2, -3),), outputs=3)
+SVDVALS = Primitive("svdvals", MATRIX_BATCH, lambda a, op: _svd(a, False, op, False)[1], _svdvals_vjp, ((0,),))
+
+# These two take a matrix with its constant decomposition, in which a value that is cut off has become inf. Their rule
+# holds wherever the rank is constant, while that of the SVD fails at repeated values.
+
+
+def _pinv_rule(a: Tensor, p: Tensor, g: Tensor) -> Tensor:
+    """It forms no square of the longer side."""
+    if a.shape[-2] < a.shape[-1]:
+        return _pinv_rule(a.mT, p.mT, g.mT).mT
+    left, right = g.mT @ (p @ p.mT), p @ g.mT
+    return left - a @ (p @ left) + p.mT @ (right - right @ (p @ a) - right.mT)
+
+
+def _least_squares_vjp(task: Task, g: Tensor) -> Gradients:
+    a = task.load(0)
+    p = PINV.run((a, task.load(1), task.load(2), task.load(3)))
+    return _pinv_rule(a, p, g @ task.load(4).mT) if task.wants(0) else None, None, None, None, p.mT @ g
+
+
+PINV = Primitive(
+    "pinv",
+    MATRIX_BATCH,
+    lambda a, u, s, vh: (vh.mT / s.unsqueeze(-2)) @ u.mT,
+    lambda task, g: (_pinv_rule(task.load(0), task.load(-1), g), None, None, None),
+    ((0, -1),),
+)
+LEAST_SQUARES = Primitive(
+    "lstsq",
+    MATRIX_BATCH,
+    lambda a, u, s, vh, b: vh.mT @ ((u.mT @ b) / s.unsqueeze(-1)),
+    _least_squares_vjp,
+    ((0, 1, 2, 3, 4), (), (), (), (0, 1, 2, 3)),
+)
