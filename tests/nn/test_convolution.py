@@ -198,6 +198,18 @@ def test_an_error_names_the_op_and_the_cause(function, x, weight, options, messa
         function(ct.ones(x), ct.ones(weight), **options)
 
 
+def test_patches_refuse_a_size_that_overflows():
+    with pytest.raises(RuntimeError, match=r"^fold: .*overflows"):
+        F.fold(ct.ones(1, 1, 1), 2**40, 1, stride=2**50)
+
+
+def test_vmap_gives_each_sample_the_bits_that_it_has_alone(rng):
+    x, weights = (ct.from_numpy(rng.standard_normal(shape)) for shape in ((3, 2, 16, 24, 48), (3, 16, 16, 3, 3)))
+    gradients = ct.func.grad(lambda x, weight: F.conv2d(x, weight, padding=1).sin().sum(), (0, 1))
+    for together, alone in zip(ct.func.vmap(gradients)(x, weights), gradients(x[1], weights[1]), strict=True):
+        assert_same_bits(together[1], alone)
+
+
 def test_third_derivatives(rng):
     x, weight = (ct.from_numpy(rng.standard_normal(shape)) for shape in ((1, 2, 5), (2, 2, 2)))
     scale = ct.tensor(1.5, dtype=ct.float64, requires_grad=True)

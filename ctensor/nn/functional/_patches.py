@@ -32,6 +32,8 @@ def _parse_patches(image: Shape, kernel: Sizes, dilation: Sizes, padding: Sizes,
         raise RuntimeError(
             f"{name}: a kernel of {taps} with dilation {gaps} is larger than an image of {image} with padding {borders}"
         )
+    if prod(image[d] + 2 * borders[d] for d in range(2)) >> 63:
+        raise RuntimeError(f"{name}: the size of an image of {image} with padding {borders} overflows 64 bits")
     return _Patches(image, taps, gaps, borders, steps, count)
 
 
