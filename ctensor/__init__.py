@@ -96,6 +96,7 @@ if TYPE_CHECKING:
         nn as nn,
         optim as optim,
         serialization as serialization,
+        special as special,
         testing as testing,
     )
     from ctensor._compile import compile as compile
@@ -121,6 +122,7 @@ _import_lazily(
     "nn",
     "optim",
     "serialization",
+    "special",
     load="serialization",
     save="serialization",
     compile="_compile",

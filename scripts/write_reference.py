@@ -31,6 +31,7 @@ MODULES = (
     "ctensor.optim.lr_scheduler",
     "ctensor.optim.swa_utils",
     "ctensor.utils.checkpoint",
+    "ctensor.special",
     "ctensor.utils.data",
     "ctensor.distributed",
 )

@@ -44,13 +44,17 @@ FMOD: Pointwise = binary(  # its quotient is not trunc(a / b), which may have be
     Pointwise("fmod", "division", lambda g: g, lambda g, a, b: defer_mul(g, ((FMOD(a, b) - a) / b).round())),
     "Return the remainder that has the dividend's sign.",
 )
+binary(Pointwise("gcd", "bits"), "Return the greatest common divisor of integers.")
+binary(Pointwise("lcm", "bits"), "Return the least common multiple of integers.")
 SIGN = unary(Pointwise("sign", "any"), "Return -1, 0 or 1 by the sign; 0 for NaN.", "sgn")
 unary(
     Pointwise("abs", "numbers", lambda g, x: defer_mul(g, SIGN(x)), rounds_once=True),
     "Return the absolute value.",
     "absolute",
 )
-SQRT = unary(Pointwise("sqrt", "floats", lambda g, y: grad_div(g, y + y), rounds_once=True), "Return the square root.")
+SQRT: Pointwise = unary(
+    Pointwise("sqrt", "floats", lambda g, y: grad_div(g, y + y), rounds_once=True), "Return the square root."
+)
 RELU_BACKWARD: Pointwise = Pointwise("relu_backward", "floats", lambda g, b: RELU_BACKWARD(g, b))
 unary(
     Pointwise("relu", "numbers", lambda g, y: RELU_BACKWARD(g, y), rounds_once=True), "Replace negative values by zero."
@@ -63,6 +67,12 @@ def positive(input: Tensor) -> Tensor:
     if input.dtype == _core.bool:
         raise RuntimeError("positive: not defined for bool")
     return input
+
+
+@op(out=True)
+def rsub(input: Tensor, other: Operand, *, alpha: Number = 1) -> Tensor:
+    """Return `other - alpha * input`."""
+    return _core.sub(parse_operand(other, "rsub"), input, alpha=parse_number(alpha, "rsub"))
 
 
 unary(Pointwise("signbit", "any"), "Tell which elements have a minus sign, as -0 has.")
@@ -85,7 +95,7 @@ def _cosine(leg: Tensor, other_leg: Tensor) -> Tensor:
     return grad_div(leg, HYPOT(leg, other_leg))
 
 
-HYPOT = Pointwise(
+HYPOT: Pointwise = Pointwise(
     "hypot",
     "floats",
     lambda g, a, b: defer_mul(g, _cosine(in_dtype_of(g, a), in_dtype_of(g, b))),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from math import isfinite
+from math import isfinite, pi
 from typing import Any
 
 from ctensor import _core
@@ -165,6 +165,44 @@ def exponential_(self: Tensor, lambd: Number = 1, *, generator: Generator | None
     if not (rate := parse_number(lambd, "exponential_")) > 0:
         raise RuntimeError(f"exponential_: lambd must be positive, not {rate}")
     return draw_in_place(self, "exponential", rate, 0, generator, "exponential_")
+
+
+def _standard_draws(x: Tensor, distribution: str, generator: Generator | None, name: str) -> Tensor:
+    """Return float64 draws from which to compute new values for `x`. If that is read-only, nothing is drawn."""
+    _core.check_writable(x, name)
+    if x.is_meta:
+        return x.new_empty(x.shape, dtype=_core.float64)
+    parameters = (1, 0) if distribution == "exponential" else (0, 1)
+    return drawn(tuple(x.shape), _core.float64, distribution, *parameters, generator, name)
+
+
+@op(function=False, method=True)
+def cauchy_(self: Tensor, median: Number = 0, sigma: Number = 1, *, generator: Generator | None = None) -> Tensor:
+    """Fill with Cauchy values, half of which lie within `sigma` of `median`."""
+    centre, width = parse_number(median, "cauchy_"), parse_number(sigma, "cauchy_")
+    if not width > 0:
+        raise RuntimeError(f"cauchy_: sigma must be positive, not {width}")
+    uniform = _standard_draws(_core.parse_floats(self, "cauchy_"), "uniform", generator, "cauchy_")
+    return self.copy_(((uniform - 0.5) * pi).tan() * width + centre)
+
+
+@op(function=False, method=True)
+def log_normal_(self: Tensor, mean: Number = 1, std: Number = 2, *, generator: Generator | None = None) -> Tensor:
+    """Fill with values whose logarithms are normal, with that `mean` and `std`."""
+    centre, deviation = parse_number(mean, "log_normal_"), parse_number(std, "log_normal_")
+    if not deviation > 0:
+        raise RuntimeError(f"log_normal_: std must be positive, not {deviation}")
+    normal = _standard_draws(_core.parse_floats(self, "log_normal_"), "normal", generator, "log_normal_")
+    return self.copy_((normal * deviation + centre).exp())
+
+
+@op(function=False, method=True)
+def geometric_(self: Tensor, p: Number, *, generator: Generator | None = None) -> Tensor:
+    """Fill with the numbers of trials up to and including the first success, which has probability `p`."""
+    if not 0 < (chance := parse_number(p, "geometric_")) < 1:
+        raise RuntimeError(f"geometric_: p must be strictly between 0 and 1, not {chance}")
+    waits = _standard_draws(self, "exponential", generator, "geometric_")
+    return self.copy_((waits / -waits.new_full((), -chance).log1p()).floor() + 1)
 
 
 @op(function=False, method=True)

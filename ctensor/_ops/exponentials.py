@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from math import nan
-from typing import Any
+from typing import Any, NamedTuple
 
 from ctensor import _core
 from ctensor._core import (
@@ -68,6 +68,47 @@ def logaddexp(input: Tensor, other: Tensor) -> Tensor:
     """Return `log(exp(input) + exp(other))`, without overflow."""
     require_floats(input, other, "logaddexp")
     return LOGADDEXP(input, other)
+
+
+LOGADDEXP2 = Pointwise(
+    "logaddexp2",
+    "floats",
+    lambda g, a, b: defer_mul(g, _binary_share(in_dtype_of(g, a), in_dtype_of(g, b))),
+    lambda g, a, b: defer_mul(g, _binary_share(in_dtype_of(g, b), in_dtype_of(g, a))),
+)
+
+
+def _binary_share(own: Tensor, other: Tensor) -> Tensor:
+    """Return `2**own / (2**own + 2**other)`. Equal infinities are 0 apart."""
+    return (WHERE((own == other) & own.isinf(), 0, own - other) * _LN_2).sigmoid()
+
+
+@op(method=True, out=True)
+def logaddexp2(input: Tensor, other: Tensor) -> Tensor:
+    """Return `log2(2**input + 2**other)`, without overflow."""
+    require_floats(input, other, "logaddexp2")
+    return LOGADDEXP2(input, other)
+
+
+LDEXP: Pointwise = binary(
+    Pointwise("ldexp", "floats", lambda g, b: LDEXP(g, b), lambda g, a, b: grad_mul_scaled(g, LDEXP(a, b), _LN_2)),
+    "Return `input * 2**other`. That power itself need not fit the dtype.",
+)
+BINARY_EXPONENT = Pointwise("frexp", "floats", kernel="binary_exponent")
+
+
+class MantissaAndExponent(NamedTuple):
+    """The result of `frexp`."""
+
+    mantissa: Tensor
+    exponent: Tensor
+
+
+@op(method=True, out=True)
+def frexp(input: Tensor) -> MantissaAndExponent:
+    """Return `(mantissa, exponent)`, the inverse of `ldexp`: magnitudes in [0.5, 1), and int32 powers of two."""
+    exponent = BINARY_EXPONENT(_core.parse_floats(input, "frexp").detach())
+    return MantissaAndExponent(LDEXP(input, -exponent), exponent.int())
 
 
 # Powers
@@ -135,6 +176,23 @@ def _pow(input: Operand, exponent: Operand) -> Tensor:
     base = parse_operand(input, "pow")
     result = _power(base, parse_operand(exponent, "pow"))
     return result if isinstance(base, Tensor) else result.contiguous()  # as in PyTorch
+
+
+@op(method=True, out=True)
+def float_power(input: Operand, exponent: Operand) -> Tensor:
+    """Return `input ** exponent`, computed in float64 and of that dtype."""
+    base, power = (parse_operand(x, "float_power") for x in (input, exponent))
+    if not isinstance(base, Tensor) and not isinstance(power, Tensor):
+        raise TypeError("float_power: at least one operand must be a tensor")
+    return _pow(*(x.double() if isinstance(x, Tensor) else float(x) for x in (base, power)))
+
+
+@op(function=False, method=True)
+def float_power_(self: Tensor, exponent: Operand) -> Tensor:
+    """The in-place form of `float_power`, for a float64 tensor."""
+    if self.dtype != _core.float64:
+        raise RuntimeError(f"float_power_: the result is float64, but the tensor is {dtype_name(self.dtype)}")
+    return self.pow_(parse_operand(exponent, "float_power_"))
 
 
 @op(method=True, inplace=True, out=True)

@@ -38,6 +38,34 @@ def new_tensor(self: Tensor, data: Any | None, *, dtype: DTypeLike | None = None
     return _core.tensor(data, dtype=_core.parse_dtype(dtype, self.dtype, "new_tensor"))
 
 
+@op(factory=True)
+def scalar_tensor(s: Number, *, dtype: DTypeLike | None = None) -> Tensor:
+    """Return a 0-d tensor, of the default floating dtype whatever the type of `s`."""
+    return constant((), parse_number(s, "scalar_tensor"), dtype, _core.get_default_dtype(), "scalar_tensor")
+
+
+def _uninitialised(size: Ints, stride: Ints, dtype: _core.DType, op: str) -> Tensor:
+    sizes, steps = ([_core.parse_int(n, op) for n in parse_size(ns, op)] for ns in (size, stride))
+    if len(sizes) != len(steps) or min(sizes + steps, default=0) < 0:
+        raise RuntimeError(f"{op}: expected a stride for each size, and none negative, not {sizes} and {steps}")
+    length = 1 + sum((n - 1) * step for n, step in zip(sizes, steps, strict=True)) if all(sizes) else 0
+    return _core.empty(length, dtype=dtype).as_strided(sizes, steps).detach()
+
+
+@op(factory=True)
+def empty_strided(size: Ints, stride: Ints, *, dtype: DTypeLike | None = None) -> Tensor:
+    """Return an uninitialised tensor with the given strides."""
+    op = "empty_strided"
+    return _uninitialised(size, stride, _core.parse_dtype(dtype, _core.get_default_dtype(), op), op)
+
+
+@op(factory=True, function=False, method=True)
+def new_empty_strided(self: Tensor, size: Ints, stride: Ints, *, dtype: DTypeLike | None = None) -> Tensor:
+    """Return an uninitialised tensor with the given strides, and this tensor's dtype."""
+    op = "new_empty_strided"
+    return _uninitialised(size, stride, _core.parse_dtype(dtype, self.dtype, op), op)
+
+
 @op(function=False, method=True)
 def copy_(
     self: Tensor, src: Number | None = None, non_blocking: Flag = False, *, other: Number | None = None

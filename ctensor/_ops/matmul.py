@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ctensor import _core
 from ctensor._core import Tensor, matmul_add, op
-from ctensor._typing import Number
+from ctensor._typing import Dim, Number
 
 
 def _ranked_product(a: Tensor, b: Tensor, bias: Tensor | None, a_ndim: int, b_ndim: int, name: str) -> Tensor:
@@ -88,7 +88,49 @@ def baddbmm(input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Number = 1, 
     return _add_product("baddbmm", (3, 3), input, batch1, batch2, beta, alpha)
 
 
+@op(method=True, inplace=True, out=True)
+def addbmm(input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
+    """Return `beta * input + alpha * bmm(batch1, batch2).sum(0)`, computed as one long product."""
+    a, b = tuple(batch1.shape), tuple(batch2.shape)
+    if len(a) != 3 or len(b) != 3 or (a[0], a[2]) != b[:2]:
+        raise RuntimeError(f"addbmm: expected the shapes (b, n, k) and (b, k, m), not {a} and {b}")
+    left, right = batch1.rename(None).transpose(0, 1).flatten(1), batch2.rename(None).flatten(0, 1)
+    return _add_product("addbmm", (2, 2), input, left, right, beta, alpha)
+
+
+@op(method=True, inplace=True, out=True)
+def addr(input: Tensor, vec1: Tensor, vec2: Tensor, *, beta: Number = 1, alpha: Number = 1) -> Tensor:
+    """Return `beta * input + alpha * outer(vec1, vec2)`. If `beta` is 0, not even a NaN in `input` counts."""
+    shape = (*vec1.shape, *vec2.shape)
+    if (vec1.ndim, vec2.ndim) != (1, 1) or _core.broadcast_shapes(input.shape, shape) != shape:
+        shapes = [tuple(x.shape) for x in (input, vec1, vec2)]
+        raise RuntimeError(f"addr: expected two vectors, and an input that broadcasts to their product, not {shapes}")
+    dtype = _core.promote_types(input.dtype, _core.promote_types(vec1.dtype, vec2.dtype))
+    factors = [_core.parse_number(factor, "addr") for factor in (beta, alpha)]
+    if not dtype.is_floating_point and any(isinstance(factor, float) for factor in factors):
+        raise RuntimeError(f"addr: beta and alpha must be integers for {dtype}")
+    addend, column, row = (_core.widened(x.to(dtype)) for x in (input, vec1[:, None], vec2))
+    scaled = addend * factors[0] if factors[0] else addend.masked_fill(_core.tensor(True), 0)
+    return (scaled + column * factors[1] * row).to(dtype).contiguous()
+
+
 @op(method=True, out=True)
+def cross(input: Tensor, other: Tensor, dim: Dim | None = None) -> Tensor:
+    """Return the cross products of the vectors along `dim`, by default the first dim of size 3."""
+    a, b = tuple(input.shape), tuple(other.shape)
+    d = _core.parse_dim(input, (a.index(3) if 3 in a else 0) if dim is None else dim, "cross")
+    if not a or len(a) != len(b) or (a[d], b[d]) != (3, 3):
+        raise RuntimeError(f"cross: expected as many dims in each operand, and a size of 3 in dim {d}, not {a} and {b}")
+    if input.dtype != other.dtype:
+        raise RuntimeError(f"cross: the dtypes {input.dtype} and {other.dtype} differ")
+    if input.dtype == _core.bool:
+        raise NotImplementedError("cross: not defined for bool")
+    # float64 holds the products of narrower floats exactly, so their difference loses nothing.
+    x, y = (v.double() if v.is_floating_point() else v for v in (input, other))
+    return (x.roll(-1, d) * y.roll(1, d) - x.roll(1, d) * y.roll(-1, d)).to(input.dtype).contiguous()
+
+
+@op(method=True, out=True, aliases="ger")
 def outer(input: Tensor, vec2: Tensor) -> Tensor:
     """Return the matrix of the products of each element of one vector with each of another."""
     if (input.ndim, vec2.ndim) != (1, 1):

@@ -9,7 +9,7 @@ from ctensor import _core
 from ctensor._core import DType, Tensor, op
 from ctensor._ops.arithmetic import where
 from ctensor._ops.statistics import plain_norm
-from ctensor._typing import Dims
+from ctensor._typing import Dim, Dims
 
 
 def _widened(x: Tensor) -> Tensor:
@@ -132,3 +132,17 @@ def dist(input: Tensor, other: Tensor, p: float = 2) -> Tensor:
     dtype = _core.result_type(input, other)
     difference = _widened(input.to(dtype)) - _widened(other.to(dtype))
     return _norm_of_order(difference, p, None, False, None, "dist").to(dtype)
+
+
+@op(method=True, inplace=True, out=True)
+def renorm(input: Tensor, p: float, dim: Dim, maxnorm: float) -> Tensor:
+    """Scale down each slice along `dim` whose norm of order `p` is above `maxnorm`, to that norm."""
+    order, limit = _core.parse_number(p, "renorm"), _core.parse_number(maxnorm, "renorm")
+    if input.ndim < 2 or not order > 0 or not limit >= 0:
+        raise RuntimeError(
+            f"renorm: expected at least 2 dims, p > 0 and maxnorm >= 0, not {tuple(input.shape)}, {order} and {limit}"
+        )
+    kept, x = _core.parse_dim(input, dim, "renorm"), _in_dtype(input, None, "renorm").double()
+    norms = _norm_of_order(x, order, [d for d in range(x.ndim) if d != kept], True, None, "renorm")
+    scaled = x * where(norms > limit, limit / (norms + 1e-7), 1)
+    return scaled.to(_core.compute_dtype(input.dtype)).to(input.dtype).contiguous()

@@ -8,7 +8,7 @@ from typing import Literal, SupportsIndex
 
 from ctensor import _core
 from ctensor._core import Tensor, cat, op, parse_dim, parse_int, parse_tensor
-from ctensor._typing import TensorList
+from ctensor._typing import Sizes, TensorList
 
 
 def _as_1d(x: Tensor) -> Tensor:
@@ -70,7 +70,7 @@ def hstack(tensors: TensorList) -> Tensor:
     return cat(pieces, 0 if pieces[0].ndim == 1 else 1)
 
 
-@op(out=True)
+@op(out=True, aliases="row_stack")
 def vstack(tensors: TensorList) -> Tensor:
     """Join tensors along dim 0. A vector counts as one row."""
     return cat(_pieces(_as_2d, tensors, "vstack"), 0)
@@ -118,6 +118,27 @@ def tensor_split(
         raise RuntimeError(f"{op}: expected a positive number of sections, not {count}")
     length, longer = divmod(input.size(d), count)
     return input.split_with_sizes([length + 1] * longer + [length] * (count - longer), d)
+
+
+def _define_split(name: str, dim: int, least_dims: int, doc: str) -> None:
+    def function(input: Tensor, indices_or_sections: Sizes) -> tuple[Tensor, ...]:
+        if input.ndim < least_dims:
+            raise RuntimeError(f"{name}: expected at least {least_dims} dims, not the shape {tuple(input.shape)}")
+        d = min(dim, input.ndim - 1)
+        if isinstance(indices_or_sections, tuple | list):
+            return tensor_split(input, [parse_int(index, name) for index in indices_or_sections], d)
+        count = parse_int(indices_or_sections, name)
+        if count <= 0 or input.size(d) % count:
+            raise RuntimeError(f"{name}: dim {d} of shape {tuple(input.shape)} has no {count} equal sections")
+        return tensor_split(input, count, d)
+
+    function.__doc__ = f"Return views along {doc}: that many equal ones, or those between the given indices."
+    op(name=name, method=True)(function)
+
+
+_define_split("vsplit", 0, 2, "dim 0")
+_define_split("hsplit", 1, 1, "dim 1, or along a vector")
+_define_split("dsplit", 2, 3, "dim 2")
 
 
 @op()

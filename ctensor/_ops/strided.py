@@ -145,10 +145,36 @@ def padded(x: Tensor, before: Shape, after: Shape, value: Number) -> Tensor:
     return PAD.run((x,), (before, after, _core.parse_number(value, "pad")))
 
 
+@op(out=True)
+def constant_pad_nd(input: Tensor, pad: Ints, value: Number = 0) -> Tensor:
+    """Return `nn.functional.pad(input, pad, value=value)`."""
+    widths = [parse_int(width, "constant_pad_nd") for width in parse_size(pad, "constant_pad_nd")]
+    return with_constant_borders(input, widths, _core.parse_number(value, "constant_pad_nd"), "constant_pad_nd")
+
+
+def cropped(x: Tensor, d: int, before: int, after: int, op: str = "pad") -> Tensor:
+    """Apply the negative widths."""
+    start, length = max(-before, 0), x.size(d) + min(before, 0) + min(after, 0)
+    if length < 0:
+        raise RuntimeError(f"{op}: ({before}, {after}) removes more than all of dim {d} of shape {tuple(x.shape)}")
+    return x if length == x.size(d) else x.narrow(d, start, length)
+
+
+def with_constant_borders(x: Tensor, widths: list[int], value: Number, op: str) -> Tensor:
+    """`widths` holds a pair for each of the last dims, from the last one back. A negative width crops."""
+    kept = x.ndim - len(widths) // 2
+    if len(widths) % 2 or kept < 0:
+        raise RuntimeError(f"{op}: expected two widths for each padded dim of shape {tuple(x.shape)}, not {widths}")
+    before, after = [0] * kept + widths[-2::-2], [0] * kept + widths[::-2]
+    for d in range(kept, x.ndim):
+        x = cropped(x, d, before[d], after[d], op)
+    return padded(x, tuple(max(n, 0) for n in before), tuple(max(n, 0) for n in after), value)
+
+
 # Any placements. See Note [Writes through views].
 
 
-@op(method=True)
+@op(method=True, inplace=True, view=True)
 def as_strided(input: Tensor, size: Ints, stride: Ints, storage_offset: Int | None = None) -> Tensor:
     """Return a view of the input's storage with any shape, strides and offset. It must lie within that storage."""
     sizes, steps = (tuple([parse_int(n, "as_strided") for n in parse_size(ns, "as_strided")]) for ns in (size, stride))

@@ -102,7 +102,8 @@ def widened(dtype):
 class Op:
     """One row of the table.
 
-    name: "sum" is both `ct.sum` and `Tensor.sum`. A dotted path, such as "Tensor.view", is that one callable.
+    name: "sum" is both `ct.sum` and `Tensor.sum`. A dotted path, such as "Tensor.view" or "ctensor.fill", is that one
+        callable.
     reference: the op in NumPy, with the same arguments. It is given float64, int64 or bool arrays.
     calls: the first must work for all of `dtypes`. Those of a pointwise op or a reduction are resized by the tests.
     errors: calls that must raise.
@@ -155,7 +156,7 @@ class Op:
         if self.via:
             return [functools.partial(self.via, library)]
         paths = [self.name] if "." in self.name else [self.name, f"Tensor.{self.name}"]
-        return [functools.reduce(getattr, path.split("."), library) for path in paths]
+        return [functools.reduce(getattr, path.removeprefix("ctensor.").split("."), library) for path in paths]
 
     def run(self, call, tensors, library=ct):
         """The op's results, always as a tuple."""

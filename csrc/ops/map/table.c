@@ -1,4 +1,5 @@
 // The compilations of this family's kernels, and the table of ops. See Note [Dispatch] and Note [Op table].
+#include "ops/map/kernels/activation_ops.h"
 #include "ops/map/kernels/exponential_ops.h"
 #include "ops/map/kernels/pointwise_ops.h"
 #include "ops/map/kernels/special_ops.h"
@@ -8,6 +9,7 @@ typedef struct {
     const ct_pointwise_kernels *pointwise[CT_DTYPE_COUNT];
     const ct_exponential_kernels *exponential[CT_DTYPE_COUNT];
     const ct_trigonometric_kernels *trigonometric[CT_DTYPE_COUNT];
+    const ct_activation_kernels *activation[CT_DTYPE_COUNT];
     const ct_special_kernels *special[CT_DTYPE_COUNT];
 } ct_map_table;
 
@@ -17,6 +19,7 @@ typedef struct {
     X(pointwise, u8) X(pointwise, i32) X(pointwise, i64) X(pointwise, f32) X(pointwise, f64) X(pointwise, truth) \
     X(exponential, f32) X(exponential, f64) \
     X(trigonometric, f32) X(trigonometric, f64) \
+    X(activation, f32) X(activation, f64) \
     X(special, f32) X(special, f64)
 // clang-format on
 
@@ -24,7 +27,7 @@ CT_DEFINE_TABLES(map, BUILDS);
 
 #define INFO(name, inputs, kind, cost) {#name, inputs, CT_##kind, cost},
 const ct_op_info ct_ops[] = {CT_POINTWISE_OPS(INFO) CT_EXPONENTIAL_OPS(INFO) CT_TRIGONOMETRIC_OPS(INFO)
-                                 CT_SPECIAL_OPS(INFO)};
+                                 CT_ACTIVATION_OPS(INFO) CT_SPECIAL_OPS(INFO)};
 const int ct_op_count = sizeof ct_ops / sizeof *ct_ops;
 
 // These are in the first list, where a row's place is also its op.
@@ -51,5 +54,7 @@ ct_map_kernel ct_find_map_kernel(int op, ct_dtype dtype) {
         return table->exponential[dtype]->op[op];
     if ((op -= CT_ROWS_OF_exponential) < CT_ROWS_OF_trigonometric)
         return table->trigonometric[dtype]->op[op];
-    return table->special[dtype]->op[op - CT_ROWS_OF_trigonometric];
+    if ((op -= CT_ROWS_OF_trigonometric) < CT_ROWS_OF_activation)
+        return table->activation[dtype]->op[op];
+    return table->special[dtype]->op[op - CT_ROWS_OF_activation];
 }

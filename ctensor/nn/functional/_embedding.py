@@ -29,15 +29,16 @@ def embedding(
 ) -> Tensor:
     """Return the row of `weight` at each index. The row `padding_idx` gets no gradient.
 
-    With `max_norm`, the rows that are read are first scaled down to that norm, in `weight` itself.
+    With `max_norm`, the rows that are read are first scaled down to that norm, in `weight` itself. With
+    `scale_grad_by_freq`, a row's gradient is divided by the number of times that it is read.
     """
     op = "embedding"
     if input.dtype not in (int64, int32) or weight.ndim != 2:
         raise RuntimeError(
             f"{op}: expected int64 or int32 indices and a matrix, not {input.dtype} and the shape {tuple(weight.shape)}"
         )
-    if scale_grad_by_freq or sparse:
-        raise NotImplementedError(f"{op}: neither scale_grad_by_freq nor sparse is supported")
+    if sparse and _core.is_tracked(weight):
+        raise NotImplementedError(f"{op}: there are no sparse gradients; leave out sparse=True")
     padding, indices = padding_row(padding_idx, len(weight)), input.flatten()
     try:
         if max_norm is not None:
@@ -49,6 +50,9 @@ def embedding(
         rows = weight.index_select(0, indices)
     except IndexError as error:
         raise type(error)(f"{op}: an index is out of range for {len(weight)} rows ({error})") from None
+    if scale_grad_by_freq and rows.requires_grad:
+        counts = indices.new_zeros(len(weight)).index_add(0, indices, _core.ones_like(indices))[indices]
+        rows = where(rows.isfinite(), rows.detach() - (rows.detach() - rows) / counts[:, None], rows)
     if padding is not None and rows.requires_grad:
         rows = where((indices == padding)[:, None], rows.detach(), rows)
     out = rows.view(*input.shape, weight.size(1))

@@ -40,13 +40,26 @@ def _ratio_of_sums(terms: Tensor, weights: Tensor | int) -> Tensor:
     return (terms * scale).sum() / (weights * scale).sum()
 
 
+def check_reduction(reduction: str, op: str) -> None:
+    if reduction not in ("mean", "sum", "none"):
+        raise ValueError(f"{op}: {reduction!r} is not a valid value for reduction")
+
+
 def reduced(losses: Tensor, reduction: str, op: str, weights: Tensor | None = None) -> Tensor:
     """If there are `weights`, which `losses` already include, the mean is over their sum."""
     if reduction == "mean":
         return losses.mean() if weights is None else _ratio_of_sums(losses, weights.to(losses.dtype))
-    if reduction not in ("sum", "none"):
-        raise ValueError(f"{op}: {reduction!r} is not a valid value for reduction")
+    check_reduction(reduction, op)
     return losses.sum() if reduction == "sum" else losses
+
+
+def rounded_loss(losses: Tensor, reduction: str, op: str, *operands: Tensor) -> Tensor:
+    """Reduce, and round to the operands' common dtype if that is a floating one."""
+    dtype = operands[0].dtype
+    for x in operands[1:]:
+        dtype = _core.promote_types(dtype, x.dtype)
+    total = reduced(losses, reduction, op)
+    return total.to(dtype) if dtype.is_floating_point else total
 
 
 def _rounded(loss: Tensor, input: Tensor, target: Tensor) -> Tensor:

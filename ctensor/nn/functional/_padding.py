@@ -6,22 +6,14 @@ from collections.abc import Callable, Sequence
 
 from ctensor import _core
 from ctensor._core import Tensor, cat, op
-from ctensor._ops.strided import padded
-
-
-def _cropped(x: Tensor, d: int, before: int, after: int) -> Tensor:
-    """Apply the negative widths."""
-    start, length = max(-before, 0), x.size(d) + min(before, 0) + min(after, 0)
-    if length < 0:
-        raise RuntimeError(f"pad: ({before}, {after}) removes more than all of dim {d} of shape {tuple(x.shape)}")
-    return x if length == x.size(d) else x.narrow(d, start, length)
+from ctensor._ops.strided import cropped, with_constant_borders
 
 
 def _extended(x: Tensor, d: int, before: int, after: int, border: Callable[[Tensor, int, int], Tensor]) -> Tensor:
     """Add borders, then crop. `border(x, d, width)` is the one after the end; the other is its mirror image."""
     reverse = (*[slice(None)] * d, slice(None, None, -1))
     whole = cat([border(x[reverse], d, max(before, 0))[reverse], x, border(x, d, max(after, 0))], d)
-    return _cropped(whole, d, before, after).contiguous()
+    return cropped(whole, d, before, after).contiguous()
 
 
 def _reflection(x: Tensor, d: int, width: int) -> Tensor:
@@ -54,15 +46,12 @@ def pad(input: Tensor, pad: Sequence[int], mode: str = "constant", value: float 
     if not isinstance(pad, tuple | list) or not isinstance(mode, str):
         raise TypeError(f"pad: expected a tuple of widths and the name of a mode, not {pad!r} and {mode!r}")
     widths = [_core.parse_int(width, "pad") for width in _core.spread((pad,), None, "pad")]
+    if mode == "constant":
+        return with_constant_borders(x, widths, 0 if value is None else value, "pad")
     kept = x.ndim - len(widths) // 2
     if len(widths) % 2 or kept < 0:
         raise RuntimeError(f"pad: expected two widths for each padded dim of shape {tuple(x.shape)}, not {widths}")
     before, after = [0] * kept + widths[-2::-2], [0] * kept + widths[::-2]
-    if mode == "constant":
-        for d in range(kept, x.ndim):
-            x = _cropped(x, d, before[d], after[d])
-        fill = 0 if value is None else value
-        return padded(x, tuple(max(n, 0) for n in before), tuple(max(n, 0) for n in after), fill)
     if value:
         raise RuntimeError(f"pad: mode {mode!r} takes no value")
     if mode not in _BORDERS or kept not in (1, 2) or len(widths) not in (2, 4, 6):
@@ -73,7 +62,7 @@ def pad(input: Tensor, pad: Sequence[int], mode: str = "constant", value: float 
         x = x.float()  # so that the gradients of an element's copies are rounded only once they are added up
     for d in range(kept, x.ndim):
         if mode == "circular":  # it alone wraps around what is left after cropping
-            x = _extended(_cropped(x, d, before[d], after[d]), d, max(before[d], 0), max(after[d], 0), _wrapping)
+            x = _extended(cropped(x, d, before[d], after[d]), d, max(before[d], 0), max(after[d], 0), _wrapping)
         elif x.size(d) == 0:
             raise RuntimeError(f"pad: dim {d} of shape {tuple(x.shape)} has no element to repeat")
         else:

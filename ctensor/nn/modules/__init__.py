@@ -4,6 +4,7 @@ from ctensor.nn.modules.activation import *  # noqa: F403
 from ctensor.nn.modules.batchnorm import *  # noqa: F403
 from ctensor.nn.modules.container import *  # noqa: F403
 from ctensor.nn.modules.conv import *  # noqa: F403
+from ctensor.nn.modules.distance import *  # noqa: F403
 from ctensor.nn.modules.dropout import *  # noqa: F403
 from ctensor.nn.modules.flatten import *  # noqa: F403
 from ctensor.nn.modules.fold import *  # noqa: F403
@@ -17,4 +18,5 @@ from ctensor.nn.modules.padding import *  # noqa: F403
 from ctensor.nn.modules.pooling import *  # noqa: F403
 from ctensor.nn.modules.rnn import *  # noqa: F403
 from ctensor.nn.modules.sparse import *  # noqa: F403
+from ctensor.nn.modules.transformer import *  # noqa: F403
 from ctensor.nn.modules.upsampling import *  # noqa: F403

@@ -11,7 +11,7 @@ from ctensor.nn import functional as F, init
 from ctensor.nn.modules.module import Module, _Registered
 from ctensor.nn.parameter import Parameter
 
-__all__ = ["Identity", "Linear"]
+__all__ = ["Bilinear", "Identity", "Linear"]
 
 
 class Identity(Module):
@@ -56,3 +56,36 @@ class Linear(Module):
 
     def extra_repr(self) -> str:
         return f"{self._settings('in_features', 'out_features')}, bias={self.bias is not None}"
+
+
+class Bilinear(Module):
+    """Computes `input1 @ weight[k] @ input2 + bias[k]`. Both start uniform within `1 / sqrt(in1_features)` of zero."""
+
+    def __init__(
+        self,
+        in1_features: int,
+        in2_features: int,
+        out_features: int,
+        bias: bool = True,
+        device: Device | None = None,
+        dtype: DType | None = None,
+    ) -> None:
+        super().__init__()
+        if in1_features <= 0:
+            raise ValueError(f"Bilinear: in1_features must be positive, not {in1_features}")
+        self.in1_features, self.in2_features, self.out_features = in1_features, in2_features, out_features
+        self.weight = Parameter(empty(out_features, in1_features, in2_features, device=device, dtype=dtype))
+        self.register_parameter("bias", Parameter(self.weight.new_empty(out_features)) if bias else None)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Draw the weight and the bias anew."""
+        bound = 1 / sqrt(self.in1_features)
+        for parameter in self.parameters(recurse=False):
+            init.uniform_(parameter, -bound, bound)
+
+    def forward(self, input1: Tensor, input2: Tensor) -> Tensor:
+        return F.bilinear(input1, input2, self.weight, self.bias)
+
+    def extra_repr(self) -> str:
+        return f"{self._settings('in1_features', 'in2_features', 'out_features')}, bias={self.bias is not None}"

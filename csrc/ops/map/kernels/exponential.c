@@ -28,6 +28,21 @@ CT_INLINE vec op_xlogy(vec x, vec y) { return v_select(v_isnan(y), y, v_grad_mul
 CT_INLINE vec gap(vec a, vec b) { return v_select(v_eq(a, b), v_zero(), a - b); }
 CT_INLINE vec op_logaddexp(vec a, vec b) { return v_max(a, b) + v_softplus_excess(gap(a, b)); }
 CT_INLINE vec op_logaddexp_slope(vec own, vec other) { return v_sigmoid(gap(own, other)); }
+CT_INLINE vec op_logaddexp2(vec a, vec b) { return v_max(a, b) + v_log1p(v_exp2(-v_abs(gap(a, b)))) * LOG2_E; }
+
+// In three steps whose factors are normal. The last is the longest, so only it can round a result that is not zero.
+CT_INLINE vec op_ldexp(vec x, vec power) {
+    const elem step = BY_PRECISION(125, 1021);
+    vec total = v_within(power, 3 * step), early = v_trunc(total) - v_within(v_trunc(total), step);
+    vec middle = v_within(early, step);
+    return x * v_exp2(early - middle) * v_exp2(middle) * v_exp2(total - early);
+}
+
+// The e for which |x| / 2^e lies in [1/2, 1), or 0 if there is none.
+CT_INLINE vec op_binary_exponent(vec x) {
+    vec e, mantissa = v_split(v_abs(x), &e);
+    return v_or_zero(m_and(v_isfinite(x), v_ne(x, v_zero())), v_select(v_ge(mantissa, v_splat(1)), e + 1, e));
+}
 
 // Powers
 

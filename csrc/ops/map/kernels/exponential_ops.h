@@ -14,6 +14,9 @@
     X(xlogy, 2, VALUE, 4) \
     X(logaddexp, 2, VALUE, 8) \
     X(logaddexp_slope, 2, VALUE, 4) \
+    X(logaddexp2, 2, VALUE, 8) \
+    X(ldexp, 2, VALUE, 8) \
+    X(binary_exponent, 1, VALUE, 8) \
     X(pow, 2, VALUE, 16) \
     X(square, 1, VALUE, 1) \
     X(cube, 1, VALUE, 1) \

@@ -211,6 +211,19 @@ CT_INLINE vec op_integer_pow(vec base, vec exponent) {
     return v_select(vanishes, v_zero(), result);
 }
 
+// Unsigned, since the minimum's magnitude does not fit otherwise.
+CT_INLINE uelem magnitude_of(elem x) { return x > 0 ? (uelem)x : (uelem)(0 - (uelem)x); }
+
+static elem common_divisor(elem a, elem b) {
+    uelem divisor = magnitude_of(a);
+    for (uelem rest = magnitude_of(b), next; rest; divisor = rest, rest = next)
+        next = divisor % rest;
+    return (elem)divisor;
+}
+
+CT_INLINE vec op_gcd(vec a, vec b) { return lane_by_lane(a, b, common_divisor); }
+CT_INLINE vec op_lcm(vec a, vec b) { return v_abs(op_trunc_divide(a, op_gcd(a, b)) * b); }
+
 CT_INLINE vec op_logical_not(vec x) { return v_select(v_eq(x, v_zero()), v_splat(1), v_zero()); }
 CT_INLINE vec op_bitwise_not(vec x) { return ~x; }
 CT_INLINE vec op_bitwise_and(vec a, vec b) { return a & b; }

@@ -45,6 +45,8 @@
 // For integers and bool.
 #define CT_INTEGER_OPS(X) \
     X(integer_pow, 2, VALUE, 8) \
+    X(gcd, 2, VALUE, 32) \
+    X(lcm, 2, VALUE, 32) \
     X(logical_not, 1, VALUE, 1) \
     X(bitwise_not, 1, VALUE, 1) \
     X(bitwise_and, 2, VALUE, 1) \
