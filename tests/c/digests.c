@@ -336,12 +336,16 @@ static void layers(problem p) {
         }
     }
     for (int last = 0; last < 2 && p.dtype == CT_F32 && rows && width; last++) {
-        const int64_t channels = last ? width : rows, sizes[] = {1, channels, last ? rows : width, last};
-        const ct_view totals = blank(CT_F64, 2, channels), out = result(p, p.dtype);
-        char *const c = sample(CT_F64, 1, channels, CONTIGUOUS, ORDINARY).data;
-        RUN(ct_channel_totals(&(ct_layer_call){"", p.dtype, {totals.data, x.data, NULL, c}, sizes}));
-        RUN(ct_channel_affine(&(ct_layer_call){"", p.dtype, {out.data, x.data, x.data, c, c, c, c}, sizes}));
-        record(&totals), record(&out);
+        const int64_t channels = last ? width : rows, sizes[] = {1, channels, last ? rows : width, last, 0};
+        const ct_view out = result(p, p.dtype), for_weight = blank(p.dtype, 1, channels);
+        char *const mean = blank(CT_F64, 1, channels).data, *const var = blank(CT_F64, 1, channels).data;
+        ct_layer_call call = {"", p.dtype, {out.data, x.data, NULL, mean, var}, sizes, scales};
+        RUN(ct_standardise(&call));
+        record(&out);
+        call.arrays[0] = for_weight.data, call.arrays[5] = x.data, call.arrays[6] = out.data;
+        call.arrays[7] = blank(p.dtype, 1, channels).data;
+        RUN(ct_standardise_backward(&call));
+        record(&out), record(&for_weight);
     }
     if (rows && width && width <= 40) {
         const ct_view out = result(p, p.dtype), c = operand(p);

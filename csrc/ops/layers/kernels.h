@@ -34,6 +34,7 @@ enum { CT_CHANNEL_LANES = 16 };
 
 typedef struct {
     int64_t samples, channels, positions, channels_last;
+    int64_t groups; // of each sample; or 0, and then a group is one channel of all samples
 } ct_channels;
 
 // A matrix whose rows are `step` apart. Each row is a channel; or with `channels_last`, each column is.
@@ -47,7 +48,9 @@ typedef struct {
 enum { CT_CHANNEL_BLOCK = 64 }; // the most columns that `totals` takes with `channels_last`
 
 typedef struct {
+    // With d = x - shift: the sums of d and d d; or if there is a g, of g and g d.
     void (*totals)(const ct_channel_block *, double *first, double *second);
+    // out = (x - shift) slope + offset + g gain.
     void (*affine)(const ct_channel_block *, float *out);
 } ct_channels_kernels;
 

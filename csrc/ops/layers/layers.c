@@ -7,9 +7,12 @@ ct_status ct_run_layer(const ct_layer_call *call) {
         const char *name;
         ct_status (*run)(const ct_layer_call *);
     } drivers[] = {
-        {"weigh_windows", ct_weigh_windows},   {"max_windows", ct_max_windows},
-        {"scatter_maxima", ct_scatter_maxima}, {"channel_totals", ct_channel_totals},
-        {"channel_affine", ct_channel_affine}, {"recur", ct_recur},
+        {"weigh_windows", ct_weigh_windows},
+        {"max_windows", ct_max_windows},
+        {"scatter_maxima", ct_scatter_maxima},
+        {"standardise", ct_standardise},
+        {"standardise_backward", ct_standardise_backward},
+        {"recur", ct_recur},
         {"recur_backward", ct_recur_backward},
     };
     for (size_t i = 0; i < sizeof drivers / sizeof *drivers; i++)

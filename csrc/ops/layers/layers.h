@@ -26,11 +26,11 @@ ct_status ct_max_windows(const ct_layer_call *call);
 // Adds the values to zeros at their indices, in order. One whose index is out of range is dropped.
 ct_status ct_scatter_maxima(const ct_layer_call *call);
 
-// Integers: a ct_channels. x, g and out are float32, and the others float64 of (samples, channels).
-// Arrays: totals, x, [g], shift. With d = x - shift, the totals are the sums of d and d d, or with g, of g and g d.
-ct_status ct_channel_totals(const ct_layer_call *call);
-// Arrays: out, x, [g], shift, slope, offset, [gain]. out = (x - shift) slope + offset + g gain.
-ct_status ct_channel_affine(const ct_layer_call *call);
+// Integers: a ct_channels. Reals: eps. The mean and the variance of each group are float64, and the rest float32.
+// Arrays: out, x, [weight], mean, variance, [bias]. It writes the mean and the variance.
+ct_status ct_standardise(const ct_layer_call *call);
+// Arrays: the weight's gradient, x, [weight], mean, variance, the gradient of out, [that of x], that of the bias.
+ct_status ct_standardise_backward(const ct_layer_call *call);
 
 // Integers: a ct_sequences. The states h and c are (batch, hidden) and are updated. The others have a row for each
 // element of each step, as a packed sequence has.

@@ -10,11 +10,6 @@ from ctensor import _core
 from ctensor._core import DType, Task, Tensor
 
 
-def is_channels_last(x: Tensor) -> bool:
-    """Tell whether a batch of images or volumes is dense with its channels adjacent, and is not also contiguous."""
-    return x.ndim in (4, 5) and not x.is_contiguous() and x.movedim(1, -1).is_contiguous()
-
-
 def dense(x: Tensor, dtype: DType, shape: Sequence[int], channels_last: bool = False) -> Tensor:
     """Return the elements as a driver reads them. The object is new, so no other thread can rebind it."""
     own = x.detach()

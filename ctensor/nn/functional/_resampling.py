@@ -9,9 +9,9 @@ from math import floor, isfinite, prod
 
 from ctensor import _core
 from ctensor._core import Tensor, op, parse_flag, parse_floats, parse_int, parse_number, where
+from ctensor._layouts import channels_last_copy, has_channels_last
 from ctensor._types import contiguous_format
 from ctensor._typing import Sizes
-from ctensor.nn.functional._launch import is_channels_last
 from ctensor.nn.functional._precision import widened
 from ctensor.nn.functional._windows import Axis, Filter, weighted_sums
 
@@ -214,7 +214,7 @@ def _rearranged(x: Tensor, split: Sequence[int], order: Sequence[int], merged: S
     batch = x.shape[: x.ndim - len(merged)]
     moved = x.reshape(*batch, *split).permute(*range(len(batch)), *(len(batch) + d for d in order))
     out = moved.clone(memory_format=contiguous_format).view(*batch, *merged)
-    return out.movedim(1, -1).contiguous().movedim(-1, 1) if x.ndim == 4 and is_channels_last(x) else out
+    return channels_last_copy(out) if x.ndim == 4 and has_channels_last(x) else out
 
 
 @op(module="nn.functional")

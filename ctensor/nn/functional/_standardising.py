@@ -12,10 +12,11 @@ from math import prod
 from typing import Any
 
 from ctensor import _core
-from ctensor._core import Primitive, Task, Tensor, addcmul, float32, float64, grad_mul, op
+from ctensor._core import Primitive, Task, Tensor, addcmul, float32, float64, op
 from ctensor._families import OPAQUE
+from ctensor._layouts import channels_last_copy, has_channels_last
 from ctensor._ops.line_gradients import standardised
-from ctensor.nn.functional._launch import dense, gradients_by_reference, is_channels_last, launch, new_result
+from ctensor.nn.functional._launch import dense, gradients_by_reference, launch, new_result
 
 _Optional = Tensor | None
 
@@ -43,75 +44,45 @@ def _lines(x: Tensor, groups: int) -> tuple[Tensor, tuple[int, ...]]:
 def _reference(x: Tensor, weight: _Optional, bias: _Optional, groups: int, eps: float) -> tuple[Tensor]:
     lines, dims = _lines(x, groups)
     y = standardised(lines, sum(1 << d for d in dims), eps).view(x.shape)
-    return (affine(y.movedim(1, -1).contiguous().movedim(-1, 1) if is_channels_last(x) else y, weight, bias),)
+    return (affine(channels_last_copy(y) if has_channels_last(x) else y, weight, bias),)
 
 
-class _Channels:
-    """A float32 input as the drivers see it: samples, channels and positions. Coefficients are (samples, channels)."""
+def _layout(x: Tensor, groups: int) -> tuple[bool, tuple[int, ...], tuple[int, int]]:
+    """Return whether the channels are last, a `ct_channels`, and the shape of the groups' moments."""
+    channels_last, (samples, channels, *rest) = has_channels_last(x), x.shape
+    if not (positions := prod(rest)) * samples * channels or (groups and channels % groups):
+        raise RuntimeError(f"a tensor has changed its shape during an op; it now has shape {tuple(x.shape)}")
+    if positions == 1 and not groups:  # a matrix is one sample, with its rows for positions
+        return channels_last, (1, channels, samples, True, 0), (1, channels)
+    sizes = (samples, channels, positions, channels_last or positions == 1, groups)
+    return channels_last, sizes, (samples, groups) if groups else (1, channels)
 
-    def __init__(self, x: Tensor, groups: int) -> None:
-        x = x.detach()
-        self.shape, self.groups, self.channels_last = x.shape, groups, is_channels_last(x)
-        self.x = dense(x, float32, x.shape, self.channels_last)
-        samples, channels, positions = x.size(0), x.size(1), prod(x.shape[2:])
-        self.count = channels // groups * positions if groups else samples * positions
-        if positions == 1 and not groups:  # a matrix is one sample, with its rows for positions
-            self.sizes = (1, channels, samples, True)
-        else:
-            self.sizes = (samples, channels, positions, self.channels_last or positions == 1)
 
-    def grouped(self, values: Tensor) -> Tensor:
-        """Return a view of coefficients against which those of the groups broadcast."""
-        return values.unflatten(-1, (self.groups, -1)) if self.groups else values
-
-    def mean(self, totals: Tensor) -> Tensor:
-        """Return the mean over each group, from totals over each channel of each sample."""
-        return self.grouped(totals).sum(-1 if self.groups else -2, keepdim=True) / self.count
-
-    def first_elements(self) -> Tensor:
-        samples, channels, _, channels_last = self.sizes
-        firsts = self.x.view(samples, -1)[:, :channels] if channels_last else self.x.view(samples, channels, -1)[..., 0]
-        return (self.grouped(firsts)[..., :1] if self.groups else firsts[:1]).double().nan_to_num(0, 0, 0)
-
-    def _spread(self, values: Tensor) -> Tensor:
-        samples, channels = self.sizes[:2]
-        shape = (samples, self.groups, channels // self.groups) if self.groups else (samples, channels)
-        return dense(values.expand(shape), float64, shape)
-
-    def totals(self, g: _Optional, shift: Tensor) -> Tensor:
-        out = self.x.new_empty((2, *self.sizes[:2]), dtype=float64)
-        launch("channel_totals", (out, self.x, g, self._spread(shift)), self.sizes)
-        return out
-
-    def mapped(self, g: _Optional, *coefficients: Tensor) -> Tensor:
-        out = new_result(self.x, self.shape, self.channels_last)
-        launch("channel_affine", (out, self.x, g, *map(self._spread, coefficients)), self.sizes)
-        return out
+def _vector(parameter: _Optional, x: Tensor) -> _Optional:
+    return None if parameter is None else dense(parameter, float32, (x.size(1),))
 
 
 def _forward(x: Tensor, weight: _Optional, bias: _Optional, groups: int, eps: float) -> tuple[Tensor, Tensor, Tensor]:
-    """Shifted by an element, the sums of float32's squares lose at most log2(count) of float64's 29 spare bits."""
-    channels = _Channels(x, groups)
-    shift = channels.first_elements()
-    offset, square = channels.mean(channels.totals(None, shift)).unbind()
-    mean, var = shift + offset, (square - offset * offset).clamp_min(0)
-    slope = (var + eps).rsqrt() if weight is None else channels.grouped(weight) / (var + eps).sqrt()
-    return channels.mapped(None, mean, slope, mean.new_zeros(()) if bias is None else channels.grouped(bias)), mean, var
+    x = x.detach()
+    (channels_last, sizes, moments), shape = _layout(x, groups), x.shape
+    out = new_result(x, shape, channels_last, float32)
+    mean, var = x.new_empty(moments, dtype=float64), x.new_empty(moments, dtype=float64)
+    arrays = (out, dense(x, float32, shape, channels_last), _vector(weight, x), mean, var, _vector(bias, x))
+    launch("standardise", arrays, sizes, (eps,))
+    return out, mean, var
 
 
 def _backward(
     g: Tensor, x: Tensor, weight: _Optional, mean: Tensor, var: Tensor, groups: int, eps: float, for_x: bool
 ) -> tuple[Tensor, Tensor, Tensor]:
-    channels = _Channels(x, groups)
-    g, rstd = dense(g, float32, channels.shape, channels.channels_last), (var + eps).rsqrt()
-    totals = channels.totals(g, mean)
-    for_weight = grad_mul(channels.grouped(totals[1]), rstd).sum(0).flatten().float()
-    if not for_x:
-        return g.new_empty(0), for_weight, totals[0].sum(0).float()
-    g_mean, g_product = channels.mean(totals if weight is None else grad_mul(totals, weight.double())).unbind()
-    gain = rstd if weight is None else rstd * channels.grouped(weight)
-    x_grad = channels.mapped(g, mean, grad_mul(g_product, -rstd * rstd * rstd), grad_mul(g_mean, -rstd), gain)
-    return x_grad, for_weight, totals[0].sum(0).float()
+    x = x.detach()
+    (channels_last, sizes, moments), shape = _layout(x, groups), x.shape
+    g, own = dense(g, float32, shape, channels_last), dense(x, float32, shape, channels_last)
+    x_grad = new_result(g, shape, channels_last) if for_x else g.new_empty(0)
+    for_weight, for_bias = g.new_empty(shape[1]), g.new_empty(shape[1])
+    arrays = (for_weight, own, _vector(weight, x), dense(mean, float64, moments), dense(var, float64, moments), g)
+    launch("standardise_backward", (*arrays, x_grad if for_x else None, for_bias), sizes, (eps,))
+    return x_grad, for_weight, for_bias
 
 
 def _vjp(task: Task, g: Tensor) -> Any:

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 from ctensor import _core
 from ctensor._core import Primitive, Task, Tensor, float64, int64, op, where
 from ctensor._families import ALONG
-from ctensor.nn.functional._launch import dense, is_channels_last, launch, new_result
+from ctensor._layouts import has_channels_last
+from ctensor.nn.functional._launch import dense, launch, new_result
 
 
 class Filter(IntEnum):
@@ -45,7 +46,7 @@ def _fold(driver: str, x: Tensor, axes: Axes, transposed: bool = False, indexed:
     x = x.detach()
     lengths = [axis.inputs for axis in axes], [axis.outputs for axis in axes]
     before, after = ((*x.shape[: -len(axes)], *own) for own in (lengths[::-1] if transposed else lengths))
-    channels_last = x.ndim == len(axes) + 2 and is_channels_last(x)
+    channels_last = x.ndim == len(axes) + 2 and has_channels_last(x)
     out = new_result(x, after, channels_last)
     indices = new_result(x, after, channels_last, int64) if indexed else None
     if out.numel() and x.numel():
@@ -63,7 +64,7 @@ def _fold(driver: str, x: Tensor, axes: Axes, transposed: bool = False, indexed:
 
 def _scatter(values: Tensor, indices: Tensor, dims: int, lengths: tuple[int, ...]) -> Tensor:
     values = values.detach()
-    channels_last = values.ndim == len(lengths) + 2 and is_channels_last(indices)
+    channels_last = values.ndim == len(lengths) + 2 and has_channels_last(indices)
     out = new_result(values, (*values.shape[: -len(lengths)], *lengths), channels_last)
     arrays = [dense(x, dtype, values.shape, channels_last) for x, dtype in ((values, out.dtype), (indices, int64))]
     if out.numel():

@@ -3,7 +3,7 @@
 #include "ops/layers/kernels.h"
 #include "simd/simd.h"
 
-enum { VECTORS = CT_CHANNEL_LANES / LANES, AHEAD = 2048 };
+enum { VECTORS = CT_CHANNEL_LANES / LANES };
 
 #define EACH(i, count) \
     UNROLLED \
@@ -17,6 +17,11 @@ CT_INLINE dvec unless_zero(dvec factor, dvec value) {
 #else
     return factor != 0 ? value : 0;
 #endif
+}
+
+// How many bytes ahead to prefetch. A block of columns needs the same ones of a later row.
+CT_INLINE int64_t ahead(const ct_channel_block *b) {
+    return b->channels_last ? ct_max(8 * ELEM_SIZE * b->step, 4096) : 2048;
 }
 
 CT_INLINE void load_floats(const float *p, int64_t n, dvec parts[WIDE_PARTS]) {
@@ -39,9 +44,9 @@ CT_INLINE void add_terms(const ct_channel_block *b, bool with_g, int64_t at, int
                          dvec first[], dvec second[]) {
     dvec x[WIDE_PARTS], g[WIDE_PARTS];
     load_floats(b->x + at, n, x);
-    prefetch(b->x + at, AHEAD);
+    prefetch(b->x + at, ahead(b));
     if (with_g)
-        load_floats(b->g + at, n, g), prefetch(b->g + at, AHEAD);
+        load_floats(b->g + at, n, g), prefetch(b->g + at, ahead(b));
     else if (n < LANES) // to leave out the lanes beyond the end
         v_widen(v_or_zero(m_first(n), v_splat(1)), g);
     EACH(part, WIDE_PARTS) {
@@ -101,9 +106,9 @@ CT_INLINE void total_columns(const ct_channel_block b, bool with_g, double *firs
     }
 }
 
-static void totals_by_columns(const ct_channel_block *b, double *first, double *second) {
-    const bool with_g = b->g;
-    total_columns(*b, with_g, first, second);
+// Not inlined, so that the other paths do not carry its large frame.
+__attribute__((noinline)) static void totals_by_columns(const ct_channel_block *b, double *first, double *second) {
+    total_columns(*b, b->g != NULL, first, second);
 }
 
 static void totals(const ct_channel_block *b, double *first, double *second) {
@@ -134,9 +139,9 @@ CT_INLINE void map_at(const ct_channel_block *b, bool with_g, const line *l, flo
     const int64_t at = row * b->step + column;
     dvec x[WIDE_PARTS], g[WIDE_PARTS];
     load_floats(b->x + at, n, x);
-    prefetch(b->x + at, AHEAD);
+    prefetch(b->x + at, ahead(b));
     if (with_g)
-        load_floats(b->g + at, n, g), prefetch(b->g + at, AHEAD);
+        load_floats(b->g + at, n, g), prefetch(b->g + at, ahead(b));
     EACH(p, WIDE_PARTS) {
         dvec d = x[p] - l->shift[p];
         x[p] = d_fma(with_g ? unless_zero(l->slope[p], d) : d, l->slope[p], l->offset[p]);
