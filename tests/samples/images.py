@@ -18,7 +18,7 @@ def float_row(name, reference, calls, errors=(), **options):
     """What PyTorch does with integers in these ops is an accident, so the input is made floating first."""
 
     def via(library, x, *args, **kwargs):
-        return getattr(library.nn.functional, name)(x * 1.0, *args, **kwargs)
+        return getattr(library.nn.functional, name)(x if x.dtype.is_floating_point else x * 1.0, *args, **kwargs)
 
     return row(name, reference, calls, errors, via=via, result=floating, **options | {"dtypes": DTYPES})
 
