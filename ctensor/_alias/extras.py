@@ -5,6 +5,7 @@ from __future__ import annotations
 import enum
 import os
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from types import FunctionType
 from typing import Any
 
@@ -16,6 +17,22 @@ _Message = Callable[[], object] | None
 # torchvision builds a set of these at import, for compiled ops that it then does without.
 DispatchKey = enum.Flag("DispatchKey", "AutocastCPU AutocastCUDA AutocastXPU AutocastMPS")
 DispatchKeySet = DispatchKey
+
+
+# How a DTensor would be spread over ranks. transformers lists these at import; whatever would act on one is unusable.
+@dataclass(frozen=True)
+class Replicate:
+    pass
+
+
+@dataclass(frozen=True)
+class Shard:
+    dim: int
+
+
+@dataclass(frozen=True)
+class Partial:
+    reduce_op: str = "sum"
 
 
 def _check_with(error_type: type[Exception], cond: object, message: _Message = None) -> None:

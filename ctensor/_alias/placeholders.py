@@ -19,6 +19,7 @@ _ABSENT_DEVICE = {
     **unusable("Stream Event device stream current_device set_device synchronize current_stream"),
     **unusable("get_device_name get_device_capability get_device_properties"),
 }
+_PLACEMENTS = found_in("ctensor._alias.extras", "Partial Replicate Shard")
 
 TABLE: dict[str, dict[str, Any]] = {
     "torch": {
@@ -49,6 +50,7 @@ TABLE: dict[str, dict[str, Any]] = {
     "torch._dynamo._trace_wrapped_higher_order_op": unusable("TransformGetItemToIndex"),
     "torch._dynamo.config": {},
     "torch._dynamo.eval_frame": found_in("ctensor.nn.modules._compiled", "OptimizedModule=CompiledModule"),
+    "torch._higher_order_ops.associative_scan": unusable("associative_scan"),
     "torch._dynamo.utils": answers(False, "is_compile_supported"),
     "torch.ao.quantization": unusable("DeQuantStub QuantStub"),
     "torch.amp.autocast_mode": found_in("ctensor.amp", "autocast is_autocast_available"),
@@ -67,8 +69,17 @@ TABLE: dict[str, dict[str, Any]] = {
         **_ABSENT_DEVICE,
         **unusable("CUDAGraph graph StreamContext FloatTensor LongTensor OutOfMemoryError"),
     },
-    "torch.distributed": unusable("DeviceMesh ProcessGroup TCPStore"),
-    "torch.distributed.tensor": unusable("DTensor"),
+    "torch.distributed": unusable(
+        "DeviceMesh ProcessGroup TCPStore all_gather_into_tensor all_to_all_single get_process_group_ranks"
+    ),
+    "torch.distributed._composable.fsdp": unusable("fully_shard"),
+    "torch.distributed._functional_collectives": unusable("all_to_all_single_autograd wait_tensor"),
+    "torch.distributed.algorithms.join": unusable("Join"),
+    "torch.distributed.device_mesh": unusable("DeviceMesh"),
+    "torch.distributed.fsdp": unusable("CPUOffloadPolicy FSDPModule FullyShardedDataParallel MixedPrecisionPolicy"),
+    "torch.distributed.tensor": unusable("DTensor distribute_tensor") | _PLACEMENTS,
+    "torch.distributed.tensor._utils": unusable("compute_local_shape_and_global_offset"),
+    "torch.distributed.tensor.placement_types": unusable("_StridedShard") | _PLACEMENTS,
     "torch.distributions": unusable("Distribution"),
     "torch.distributions.constraints": {},
     "torch.distributions.distribution": unusable("Distribution"),
