@@ -106,8 +106,7 @@ TABLE: dict[str, dict[str, Any]] = {
         ),
         **unusable("spawn"),
     },
-    "torch.nn": unusable("DataParallel Hardsigmoid Hardswish PReLU ReLU6 RReLU"),
-    "torch.nn.functional": unusable("mish"),
+    "torch.nn": unusable("DataParallel"),
     "torch.nn.attention.flex_attention": {
         "_DEFAULT_SPARSE_BLOCK_SIZE": 128,
         **unusable("AuxRequest BlockMask create_block_mask flex_attention"),
