@@ -54,7 +54,7 @@ def op(
         defined.out, defined.direct, defined.view, defined.factory = out or direct, direct, view, factory
         defined.axis, defined.keepdims, defined.bypasses_overrides = axis, keepdims, bypasses_overrides
         defined.positional_parameters = implementation.__code__.co_varnames[: implementation.__code__.co_argcount]
-        defined.copies_out = out and not direct
+        defined.copies_out = not direct and (out or _tolerates_out(defined))
         if isinstance(implementation, FunctionType):  # Cython checks those of its own functions
             _find_tensor_parameters(defined)
             implementation.__qualname__ = defined.name  # which Python's errors about arguments quote
@@ -77,6 +77,19 @@ def _plain_op(implementation: Callable[..., Any], name: str, aliases: list[str])
     made.module = made.axis = made.in_place = None
     made.out = made.keepdims = False
     return made
+
+
+def _tolerates_out(op: Op) -> bool:
+    """Views, casts and the like do not offer `out=`, but programs written for ctensor 0.1 may pass it to them."""
+    takes_any_keyword = op.implementation.__code__.co_flags & 0x08
+    return not (
+        takes_any_keyword or op.name.endswith("_") or "out" in op.implementation.__code__.co_varnames[: _arity(op)]
+    )
+
+
+def _arity(op: Op) -> int:
+    code = op.implementation.__code__
+    return int(code.co_argcount + code.co_kwonlyargcount)
 
 
 def _find_tensor_parameters(op: Op) -> None:

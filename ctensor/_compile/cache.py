@@ -7,7 +7,7 @@ from ctensor._core import Tape
 
 MOST_PLANS = 64  # that one compiled function keeps; it remembers as many tapes that it has met only once
 FIRST_PLANS = 16  # are made at first sight. After them the shapes evidently vary, and a tape must come twice.
-SMALL = 1 << 13  # elements; if no result has as many, fusing saves less than the tape costs
+SMALL = 1 << 17  # elements; smaller results stay in cache, where fusing saves less than it and the tape cost
 HUGE = 1 << 24  # if one has as many, a plan pays for itself at once, and without one it might not fit into memory
 
 
@@ -27,6 +27,9 @@ class PlanCache:
             return None
         key = tape.signature(live)
         if (plan := self._plans.get(key)) is None:
+            sizes = [step.results[0].tensor.numel() for step in tape.steps if step.results[0].root is None]
+            if 2 * sum(size for size in sizes if size >= self._least) < sum(sizes):
+                return None
             if self._made >= FIRST_PLANS and tape.largest < HUGE and hash(key) not in self._met:
                 self._met = [*self._met[1 - MOST_PLANS :], hash(key)]
                 return None

@@ -78,6 +78,7 @@ class Partition:
         self._level: dict[Value, int] = {}
         self._open: dict[Value, list[Value]] = {}  # of each step: the steps that it may take within a tile
         self._largest_read: dict[Value, int] = {}
+        self._first_level: dict[Value, int] = {}  # of the steps that it would be computed again from
         self._last_reduced: dict[Value, int] = {}
         self._stored = {source_of(value) for value in graph.outputs}
         self._find_levels(graph)
@@ -90,7 +91,10 @@ class Partition:
     def _most_repeats(self, step: Value) -> float:
         if not self._is_wide(step):
             return 1
-        return MOST_REPEATS if step.numel < TOO_LARGE_TO_STORE else inf
+        if step.numel >= TOO_LARGE_TO_STORE:
+            return inf
+        is_iterated = self._level[step] - self._first_level[step] >= MOST_REPEATS
+        return 1 if is_iterated else MOST_REPEATS
 
     def _is_open(self, source: Value, step: Value) -> bool:
         if source not in self._steps:
@@ -116,6 +120,7 @@ class Partition:
             self._level[value] = level
             if value in self._steps:
                 self._open[value] = passing
+                self._first_level[value] = min([level, *map(self._first_level.__getitem__, passing)])
                 reads = [self._largest_read[x] if x in passing else x.numel for x in sources]
                 self._largest_read[value] = max(reads, default=0)
                 summed = self._steps[value] // value.numel

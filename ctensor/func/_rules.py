@@ -77,17 +77,6 @@ def _normalisation(call: Batched) -> tuple[Tensor, ...]:
     return ((y if bias is None else y + bias).to(x.dtype),)
 
 
-def _slices(window: Any) -> tuple[slice, ...]:
-    ranges = window.as_ranges()
-    return slice(None), *[slice(r.start, r.stop if r.stop >= 0 else None, r.step) if r else slice(0, 0) for r in ranges]
-
-
-def _slice_add(call: Batched) -> tuple[Tensor, ...]:
-    total = call.whole(0).clone()
-    total[_slices(call.params[0])] += call.whole(1)
-    return (total,)
-
-
 def _strided(call: Batched) -> tuple[Tensor, ...]:
     (x, _), (whole, part, _) = call.operands, call.params
     offset = x.storage_offset() + part.offset - whole.offset
@@ -146,8 +135,8 @@ RULES: dict[_families.Family, Rule] = {
     _families.AXES: _with_params(lambda size, order: ((0, *[None if d is None else d + 1 for d in order]),)),
     _families.RESHAPE: _with_params(lambda size, shape: ((size, *shape),)),
     _families.EXPAND: lambda call: call.run(call.aligned(len(call.shape)), (call.size, *call.shape)),
-    _families.SLICE: lambda call: (call.operands[0][_slices(call.params[0])].view(call.size, *call.shape),),
-    _families.SLICE_ADD: _slice_add,
+    _families.SLICE: _with_params(lambda size, window: (window.with_batch(size),)),
+    _families.SLICE_ADD: _with_params(lambda size, window: (window.with_batch(size),)),
     _families.STRIDED: _strided,
     _families.FILL: lambda call: call.run((), (call.size, *call.shape), *call.params[1:]),
     _families.CAT: _join,

@@ -3,6 +3,7 @@
 import warnings
 
 import pytest
+from helpers.compare import assert_same_bits
 from helpers.gradients import leaf
 from samples import each_op
 
@@ -10,21 +11,20 @@ import ctensor as ct
 
 
 @each_op(lambda op: op.kind == "view" and not op.via)
-def test_a_view_takes_no_out(op):
+def test_a_view_is_copied_to_out(op):
     args, kwargs = op.calls[0].bind(map(ct.from_numpy, op.calls[0].arrays("float32")))
     for spelling in op.spellings():
-        with pytest.raises(TypeError, match="'out'"):
-            spelling(*args, **kwargs, out=ct.empty(0))
+        if isinstance(view := spelling(*args, **kwargs, out=None), ct.Tensor):
+            assert_same_bits(spelling(*args, **kwargs, out=ct.empty(0, dtype=view.dtype)), view)
 
 
 @pytest.mark.parametrize(
-    ("name", "args"),
-    [("view", [6]), ("double", []), ("to", [ct.int64]), ("type", [ct.int64]), ("size", []), ("new_ones", [2])],
+    ("name", "args"), [("double", []), ("to", [ct.int64]), ("type", [ct.int64]), ("new_ones", [2, 3])]
 )
-def test_casts_metadata_and_new_methods_take_no_out(name, args):
-    for out in (ct.empty(0), None):
-        with pytest.raises(TypeError, match=rf"{name}\(\) got an unexpected keyword argument 'out'"):
-            getattr(ct.ones(2, 3), name)(*args, out=out)
+def test_casts_and_new_methods_are_copied_to_out(name, args):
+    out = ct.empty(0)
+    assert getattr(ct.ones(2, 3), name)(*args, out=out) is out
+    assert out.tolist() == [[1, 1, 1]] * 2
 
 
 def test_other_ops_take_out():

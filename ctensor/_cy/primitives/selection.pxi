@@ -42,10 +42,7 @@ cdef class Selection:
         """Return the selection, still without positions, for each of `size` tables along a new first dim."""
         cdef Selection other = Selection.__new__(Selection)
         parse_shape(&other.table_shape, (size, *shape_tuple(&self.table_shape)), "vmap")
-        select_all(&other.window, &other.table_shape)
-        for d in range(self.table_shape.ndim):
-            other.window.lengths.size[d + 1] = self.window.lengths.size[d]
-            other.window.start[d + 1], other.window.step[d + 1] = self.window.start[d], self.window.step[d]
+        with_first_dim(&other.window, &self.window, size)
         add_picked_dim(other, size, 0, "vmap")
         for length, dim in zip(self.shape, self.follows):
             add_picked_dim(other, length, CT_NO_DIM if dim is None else dim + 1, "vmap")

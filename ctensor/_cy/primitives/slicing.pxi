@@ -20,6 +20,22 @@ cdef class Window:
     def key(self):
         return ranges_key(&self.ranges), self.dropped, self.inserted
 
+    def with_batch(self, int64_t size):
+        """Return the window for each of `size` tensors along a new first dim."""
+        cdef Window other = Window.__new__(Window)
+        with_first_dim(&other.ranges, &self.ranges, size)
+        other.dropped, other.inserted = self.dropped << 1, self.inserted << 1
+        return other
+
+
+cdef int with_first_dim(Ranges *out, const Ranges *ranges, int64_t size) except -1:
+    check_ndim(ranges.lengths.ndim + 1, "vmap")
+    out.lengths.ndim, out.lengths.size[0], out.start[0], out.step[0] = ranges.lengths.ndim + 1, size, 0, 1
+    for d in range(ranges.lengths.ndim):
+        out.lengths.size[d + 1] = ranges.lengths.size[d]
+        out.start[d + 1], out.step[d + 1] = ranges.start[d], ranges.step[d]
+    return 0
+
 
 cdef tuple ranges_key(const Ranges *ranges):
     cdef int ndim = ranges.lengths.ndim
@@ -59,6 +75,8 @@ cdef Tensor sliced(Tensor x, const Ranges *ranges, ct_dims dropped=0, ct_dims in
 
 
 def _sliced(Tensor x not None, Window window not None):
+    cdef int kept = x.v.shape.ndim - (<object>window.dropped).bit_count()
+    check_ndim(kept + (<object>window.inserted).bit_count(), "vmap")
     return sliced(x, &window.ranges, window.dropped, window.inserted)
 
 

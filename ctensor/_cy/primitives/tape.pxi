@@ -15,6 +15,7 @@ cdef Node PENDING = link(Tensor.__new__(Tensor), CALL, (), (), "Compiled")  # a 
 
 
 @cython.final
+@cython.freelist(256)
 cdef class Slot:
     """A tensor on the tape."""
 
@@ -30,6 +31,7 @@ cdef class Slot:
 
 
 @cython.final
+@cython.freelist(256)
 cdef class Step:
     cdef readonly Primitive primitive
     cdef readonly tuple operands, params, results  # slots; an operand may also be None, or a number's position
@@ -93,7 +95,7 @@ cdef class Tape(Mode):
             return slot
         slot.real = alias(x)  # so nothing that is done to the object reaches the tape
         slot.real.node = x.node if slot.tracked else None
-        self.real_slots[id(x)] = slot
+        self.real_slots[<uintptr_t><void *>x] = slot
         return slot
 
     cpdef Slot slot_of(self, Tensor x):
@@ -103,14 +105,14 @@ cdef class Tape(Mode):
         if self.rebindings != process.rebindings:
             self.real_slots, self.rebindings = {}, process.rebindings
         node = node_of(x) if is_grad_on() else None
-        cdef Slot slot = <Slot>self.real_slots.get(id(x))
+        cdef Slot slot = <Slot>self.real_slots.get(<uintptr_t><void *>x)
         if self.volatile and <uintptr_t>x.storage.data in self.volatile:
             return self.new_slot(self.outside(COPY.run, ((x,), (DTYPES[x.v.dtype], True))), None)
         return slot if slot is not None and slot.real.node is node else self.new_slot(x, None)
 
     cdef object number_position(self, number):
         """Numbers are inputs of the plan. Only one object is known to be equal to itself in the next call too."""
-        position = self.number_positions.setdefault(id(number), len(self.numbers))
+        position = self.number_positions.setdefault(<uintptr_t><void *>number, len(self.numbers))
         if position == len(self.numbers):
             self.numbers.append(number)
         self.key.append(~position)
@@ -121,7 +123,7 @@ cdef class Tape(Mode):
         cdef Tensor out = <Tensor>results[0]
         source = operands[0] if operands else None
         cdef bint is_view = isinstance(source, Tensor) and out.storage == (<Tensor>source).storage
-        cdef bint is_lowered = primitive.family in LOWERED_FAMILIES
+        cdef bint is_lowered = type(primitive) is Pointwise or primitive.family in LOWERED_FAMILIES
         if primitive is CONSTANT:
             if out.storage.owner:
                 self.volatile.add(<uintptr_t>out.storage.data)
@@ -133,19 +135,22 @@ cdef class Tape(Mode):
                 return None
             if not holds_stand_in(operands):
                 return self.outside(primitive.run, (operands, params, op))
-        if is_view and <uintptr_t>out.storage.data in self.volatile:
+        if is_view and self.volatile and <uintptr_t>out.storage.data in self.volatile:
             return None
         cdef Step step = Step.__new__(Step)
+        cdef bint has_selection = primitive is GATHER or primitive is SCATTER
         step.primitive, step.op, step.is_recorded = primitive, op, is_grad_on()
         # A selection would keep its positions alive, and so have them computed.
-        step.params = ((<Selection>params[0]).at(None), *params[1:]) if primitive in (GATHER, SCATTER) else params
+        step.params = ((<Selection>params[0]).at(None), *params[1:]) if has_selection else params
         given = (0 if params[2] is None else params[2],) if primitive is FILL else operands
         step.operands = tuple([self.operand(x) for x in given])
         self.key.append(primitive)
         self.key.append(step.is_recorded)
         if is_lowered:
             self.key.append(params[0].key() if primitive is SLICE or primitive is GATHER else params)
-        cdef bint is_tracked_step = primitive.outputs and any([is_tracked(x) for x in operands])
+        cdef bint is_tracked_step = False
+        for x in operands if primitive.outputs else ():
+            is_tracked_step |= is_tracked(x)
         if is_tracked_step and has_memory(out):
             record(result, primitive, operands, params, op)
         for x in results[:primitive.outputs] if is_tracked_step and not has_memory(out) else ():
