@@ -35,5 +35,7 @@ class PlanCache:
                 return None
             plan, self._made = Plan(tape, live), self._made + 1
             self._plans = dict([*self._plans.items(), (key, plan)][-MOST_PLANS:])
+        if plan.bypasses_a_view:
+            return None
         self.served += 1
         return plan

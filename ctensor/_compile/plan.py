@@ -70,6 +70,9 @@ class Plan:
         shared = {root for root, views in by_root.items() if must_share(root, views)}
         self.outputs = [slot.index for root, views in by_root.items() for slot in ([root] if root in shared else views)]
         self.views = [slot.index for slot in tape.slots if slot.root in shared]
+        # Such a view gets its node afterwards, so the gradients of the steps that read it would pass it by.
+        read = {x for step in tape.steps for x in step.operands if isinstance(x, Slot)}
+        self.bypasses_a_view = any(view.tracked and view.root and view in read for r in shared for view in by_root[r])
 
         lowering = Lowering(tape, held={*self.outputs, *(i for i in live if tape.slots[i].real is not None)})
         self.traced = Graph([lowering.result(tape.slots[i]) for i in self.outputs], lowering.effects)

@@ -41,7 +41,8 @@ def normal(
     dtype = dtype or _core.result_type(mean, std)
     noise = _core.randn(shape, dtype=dtype, generator=generator).to(_core.promote_types(dtype, float32))
     centre, deviation = (x.detach() if isinstance(x, Tensor) else x for x in (mean, std))
-    return _with_zero_gradient(noise.mul_(deviation).add_(centre).to(dtype), mean, std)
+    values = ((noise * deviation).to(noise.dtype) + centre).to(noise.dtype)  # under `vmap` the noise may be shared
+    return _with_zero_gradient(values.to(dtype), mean, std)
 
 
 @op(method=True, out=True)
@@ -69,15 +70,15 @@ def multinomial(
         raise RuntimeError(f"{op}: cannot draw {count} of {weights.shape[-1]} categories with {replacement=}")
     largest = weights.amax(-1, keepdim=True)
     if weights.numel() and not weights.is_meta:
-        if not (weights.amin().item() >= 0 and largest.amax().item() < inf):
+        if not holds_everywhere((weights.amin() >= 0) & (largest.amax() < inf)):
             raise RuntimeError(f"{op}: the weights contain inf, nan or a negative value")
-        if largest.amin().item() == 0:
+        if not holds_everywhere(largest > 0):
             raise RuntimeError(f"{op}: the weights of a row are all zero")
     weights = weights.double() / largest
     if replacement or count == 1:
         # Integer sums are exact, so a weight of zero is never drawn.
         totals = weights.mul_((1 << 62) // weights.shape[-1]).long().cumsum(-1)
         points = _core.rand((*weights.shape[:-1], count), dtype=float64, generator=generator)
-        return search(totals, points.mul_(totals[..., -1:]).long(), True, op)
+        return search(totals, (points * totals[..., -1:]).long(), True, op)
     # A race: each category arrives after an exponential time, at the rate of its weight.
     return weights.div_(_core.empty_like(weights).exponential_(generator=generator)).topk(count).indices

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from ctensor import _core
 from ctensor._core import Tensor
 from ctensor._ops.gradients import grad
+from ctensor.autograd.function import _pass
 from ctensor.autograd.grad_mode import inference_mode
 
 __all__ = ["UnpackedDualTensor", "dual_level", "enter_dual_level", "exit_dual_level", "make_dual", "unpack_dual"]
@@ -60,7 +61,11 @@ def push_forward(
         _core.zeros(outputs[i].shape, dtype=outputs[i].dtype, device=outputs[i].device, requires_grad=True)
         for i in live
     ]
-    gradients = _gradients([outputs[i] for i in live], inputs, seeds, True, True)
+    previous, _pass.is_for_tangents = _pass.is_for_tangents, True
+    try:
+        gradients = _gradients([outputs[i] for i in live], inputs, seeds, True, True)
+    finally:
+        _pass.is_for_tangents = previous
 
     def push(vectors: Sequence[Tensor], create_graph: bool) -> list[Tensor | None]:
         pairs = [(g, v) for g, v in zip(gradients, vectors, strict=True) if g is not None]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import threading
 import weakref
 from collections.abc import Callable
 from typing import Any, NamedTuple, cast
@@ -21,6 +22,13 @@ class _Output(NamedTuple):
     shape: tuple[int, ...]
     dtype: DType
     tensor: weakref.ref[Tensor]
+
+
+class _Pass(threading.local):
+    is_for_tangents = False  # the backward pass will be transposed; see Note [Tangents]
+
+
+_pass = _Pass()
 
 
 def _position(value: object, among: tuple[Any, ...]) -> int | None:
@@ -112,6 +120,7 @@ class FunctionCtx:
             if upstream[i] is None and output is not None and self._materializes:
                 upstream[i] = _core.zeros(output.shape, dtype=output.dtype)
         self._running.append(task.node)
+        mark = _core.graph_mark()
         try:
             gradients = _as_tuple(self._function.backward(self, *upstream))
         finally:
@@ -124,7 +133,20 @@ class FunctionCtx:
                 raise RuntimeError(f"{name}: backward returned a gradient for input {i}, which is no tensor")
             if gradients[i] is not None and task.wants(i):
                 _check_shape(_core.parse_tensor(gradients[i], name), task.shape_of(i), i, name)
+        if _pass.is_for_tangents:
+            wanted = [g for i, g in enumerate(gradients[:count]) if g is not None and task.wants(i)]
+            _check_followed(wanted, list(arrived.values()), mark, name)
         return gradients[:count]
+
+
+def _check_followed(gradients: list[Tensor], upstream: list[Tensor], mark: int, name: str) -> None:
+    """A tangent would silently be zero where no graph leads from the upstream gradients to the returned ones."""
+    sources = set(_core.nodes_before(upstream, mark))
+    if gradients and sources and sources.isdisjoint(_core.nodes_before(gradients, mark)):
+        raise RuntimeError(
+            f"{name}: forward mode needs a backward that computes its results from its arguments by differentiable "
+            "ops; for a gradient that is zero, return None"
+        )
 
 
 def _check_shape(gradient: Tensor, shape: tuple[int, ...], position: int, name: str) -> None:

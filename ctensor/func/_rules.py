@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ctensor import _core, _families
-from ctensor._core import Primitive, Tensor
+from ctensor._core import DType, Primitive, Tensor
 
 
 class Batched(NamedTuple):
@@ -53,6 +53,11 @@ def sample_by_sample(call: Batched) -> tuple[Tensor, ...]:
     pairs = list(zip(call.operands, call.has_batch, strict=True))
     runs = [call.run([x[i] if is_own else x for x, is_own in pairs], *call.params) for i in range(call.size)]
     return tuple([_core.stack(results) for results in zip(*runs, strict=True)])
+
+
+def filled_like(like: Tensor, shape: tuple[int, ...], dtype: DType, value: Any) -> Tensor:
+    """Return a constant that has each batch that `like` has at an outer level."""
+    return like.new_empty(shape, dtype=dtype) if value is None else like.new_full(shape, value, dtype=dtype)
 
 
 def _pointwise(call: Batched) -> tuple[Tensor, ...]:
@@ -138,7 +143,7 @@ RULES: dict[_families.Family, Rule] = {
     _families.SLICE: _with_params(lambda size, window: (window.with_batch(size),)),
     _families.SLICE_ADD: _with_params(lambda size, window: (window.with_batch(size),)),
     _families.STRIDED: _strided,
-    _families.FILL: lambda call: call.run((), (call.size, *call.shape), *call.params[1:]),
+    _families.FILL: lambda call: (filled_like(call.operands[0], (call.size, *call.shape), *call.params[1:]),),
     _families.CAT: _join,
     _families.STACK: _join,
     _families.MATRICES: _matmul,

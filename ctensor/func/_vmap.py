@@ -9,7 +9,8 @@ stand-ins for a `grad` inside, and the batches for one outside.
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import Any, NoReturn
 
 from ctensor import _core, _families
@@ -17,7 +18,7 @@ from ctensor._arguments import holds_everywhere
 from ctensor._core import Primitive, Tensor
 from ctensor.autograd import Function
 from ctensor.func import _trees
-from ctensor.func._rules import Batched, rule_of, with_rank
+from ctensor.func._rules import Batched, filled_like, rule_of, with_rank
 
 _DRAW = _core.built_in_primitive("draw")
 
@@ -61,7 +62,8 @@ class Batching(_core.Mode):
         return self.outside(self._run_once, primitive, result, operands, params, op)
 
     def _run_once(self, primitive: Primitive, model: Any, operands: tuple[Any, ...], params: Any, op: str) -> Any:
-        result = primitive.run(operands, params, op)
+        is_like = primitive.name == "fill" and operands
+        result = filled_like(operands[0], *params) if is_like else primitive.run(operands, params, op)
         return _core.laid_out_like(result, model) if primitive.name in ("fill", "copy") else result
 
     def _run_on_batches(
@@ -121,17 +123,36 @@ class Batching(_core.Mode):
 
     def apply_function(self, function: type[Function], args: tuple[Any, ...]) -> Any:
         """A custom Function's forward gives its batches no history, so they get one whose rule maps its backward."""
-        result = function._apply(args)
         batches = [self.batch_of(x) for x in args]
         given = [x if batch is None else batch for x, batch in zip(args, batches, strict=True)]
+        versions = [(x, x._version) for x in given if _core.is_tracked(x)]
+        state = None if self.randomness == "error" else _core.default_generator.get_state()
+        result = function._apply(args)
         samples = [y for y in _trees.leaves(result) if self.batch_of(y) is not None and y.requires_grad]
-        if samples and any(_core.is_tracked(x) for x in given):
+        if samples and versions:
+            if any(x._version != version for x, version in versions):
+                raise RuntimeError(
+                    f"vmap: {function.__name__} writes to its input, so it cannot be differentiated from outside "
+                    "`vmap`; let it return a new tensor"
+                )
             chosen = [any(y is sample for sample in samples) for y in _trees.leaves(result)]
-            details = function, chosen, tuple([None if batch is None else 0 for batch in batches]), self.randomness
+            in_dims = tuple([None if batch is None else 0 for batch in batches])
+            details = function, chosen, in_dims, self.randomness, state
             outputs = self.outside(_BatchedFunction.apply, details, [self.batch_of(y) for y in samples], *given)
             for sample, batch in zip(samples, outputs, strict=True):
                 _core.set_stands_for(sample, (self, batch))
         return result
+
+
+@contextmanager
+def drawing_from(state: Tensor) -> Iterator[None]:
+    """Repeat the draws that followed `state`, and then go on where the default generator was."""
+    present = _core.default_generator.get_state()
+    _core.default_generator.set_state(state)
+    try:
+        yield
+    finally:
+        _core.default_generator.set_state(present)
 
 
 def _plain(x: Any) -> Any:
@@ -152,7 +173,7 @@ class _BatchedFunction(Function):
     def backward(ctx: Any, *gradients: Tensor) -> Any:
         from ctensor.func._derivatives import vjp
 
-        function, chosen, in_dims, randomness = ctx.details
+        function, chosen, in_dims, randomness, state = ctx.details
         args = [other if x is None else x for x, other in zip(ctx.saved_tensors, ctx.args, strict=True)]
         wanted = [i for i, is_needed in enumerate(ctx.needs_input_grad[2:]) if is_needed]
 
@@ -164,7 +185,9 @@ class _BatchedFunction(Function):
 
             return vjp(apply, *[args[i] for i in wanted])[1](tuple(gradients))
 
-        found = dict(zip(wanted, vmap(pull_back, (in_dims, 0), randomness=randomness)(args, gradients), strict=True))
+        with nullcontext() if state is None else drawing_from(state):
+            pulled = vmap(pull_back, (in_dims, 0), randomness=randomness)(args, gradients)
+        found = dict(zip(wanted, pulled, strict=True))
         for_args = [found.get(i) for i in range(len(args))]
         return None, None, *[g if g is None or dim == 0 else g.sum(0) for g, dim in zip(for_args, in_dims, strict=True)]
 

@@ -10,6 +10,7 @@ from ctensor import _core
 from ctensor._core import Task, Tensor, default_generator
 from ctensor.autograd import enable_grad
 from ctensor.func import _trees
+from ctensor.func._vmap import drawing_from
 
 __all__ = ["CheckpointError", "checkpoint", "checkpoint_sequential"]
 
@@ -37,14 +38,9 @@ def _checkpointed(run: Callable[[], Any], arguments: list[Any], keeps_draws: boo
     def backward(task: Task, arrived: dict[int, Tensor]) -> list[Tensor | None]:
         for i in range(len(arguments)):
             _core.load_saved(task.node, i)  # which raises if the argument has been written to since
-        present, create_graph, mark = default_generator.get_state(), _core.is_grad_enabled(), _core.graph_mark()
-        default_generator.set_state(state if keeps_draws else present)
-        try:
-            with enable_grad(), contexts[1]:
-                again = dict(enumerate(_trees.leaves(run())))
-        finally:
-            if keeps_draws:
-                default_generator.set_state(present)
+        create_graph, mark = _core.is_grad_enabled(), _core.graph_mark()
+        with drawing_from(state) if keeps_draws else nullcontext(), enable_grad(), contexts[1]:
+            again = dict(enumerate(_trees.leaves(run())))
         if any(getattr(again.get(i), "shape", None) != shape for i, shape in made.items()):
             raise CheckpointError("checkpoint: the function gave results of other shapes when it was run again")
         found = _core.region_gradients(tuple([again[i] for i in arrived]), arrived.values(), mark, create_graph)
@@ -54,7 +50,11 @@ def _checkpointed(run: Callable[[], Any], arguments: list[Any], keeps_draws: boo
 
     call = _core.record_call("Checkpoint", tuple(sources), backward)
     _core.keep_saved(call, arguments)
-    return _trees.with_leaves(result, [_core.as_output(y, call, i) if i in made else y for i, y in enumerate(outputs)])
+    linked: dict[int, Tensor] = {}
+    for i in made:  # one that shares memory with an earlier one is tied to it, so that a write cannot go unnoticed
+        if id(outputs[i]) not in linked:
+            linked[id(outputs[i])] = _core.as_output(outputs[i], call, i, tuple(linked.values()))
+    return _trees.with_leaves(result, [linked.get(id(y), y) for y in outputs])
 
 
 def checkpoint(

@@ -338,3 +338,13 @@ def test_a_module_that_was_compiled_in_place_can_be_pickled():
     assert ct.equal(pickle.loads(pickle.dumps(module))(x), module(x))
     with pytest.raises(RuntimeError, match="compiled already"):
         ct.compile(module).compile()
+
+
+def test_a_view_that_is_kept_with_its_base_gets_the_gradients_of_its_readers():
+    def f(x):
+        base = x * 2
+        view = base[1:]
+        return base, view, (view * 3).sum()
+
+    _, view, total = whole(f)(vector(1, 2, 3).requires_grad_())
+    assert ct.autograd.grad(total + view.sum(), view)[0].tolist() == [4, 4]

@@ -207,3 +207,100 @@ def test_a_checkpoint_gives_the_same_gradients_and_keeps_less():
 
 def test_a_checkpoint_has_second_derivatives():
     assert ct.autograd.gradgradcheck(lambda x: checkpoint(lambda y: y.sin() * y, x), (leaf(uneven((3,))),))
+
+
+@pytest.mark.parametrize("in_dims", [0, (0, None)])
+def test_a_tensor_like_a_sample_has_the_batches_of_all_levels(in_dims):
+    def f(x, y):
+        return ct.zeros_like(y).add_(y) + y.new_empty(3).copy_(y) + x
+
+    x, y = data(2, 4, 3), data(2, 4, 3, seed=2) if in_dims == 0 else data(2, 3, seed=2)
+    assert ct.equal(func.vmap(func.vmap(f, in_dims))(x, y), 2 * y.view(2, -1, 3) + x)
+
+
+def test_a_batch_of_forward_hessians_of_a_norm():
+    def f(x):
+        return nn.functional.layer_norm(x, (4,)).sin().sum()
+
+    x = data(2, 4)
+    assert ct.allclose(func.vmap(func.jacfwd(func.jacfwd(f)))(x), ct.stack([functional.hessian(f, row) for row in x]))
+
+
+@pytest.mark.parametrize("randomness", ["same", "different"])
+def test_the_gradient_of_a_random_function_has_the_draws_of_its_result(randomness):
+    class Noisy(ct.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            ctx.noise = ct.rand_like(x)
+            return x * ctx.noise
+
+        @staticmethod
+        def backward(ctx, g):
+            return g * ctx.noise
+
+    x = ct.ones(3, 4, requires_grad=True)
+    y = func.vmap(Noisy.apply, randomness=randomness)(x)
+    state = ct.get_rng_state()
+    y.sum().backward()
+    assert ct.equal(x.grad, y)
+    assert ct.equal(ct.get_rng_state(), state)
+
+
+@pytest.mark.parametrize("randomness", ["same", "different"])
+def test_draws_whose_parameters_have_the_batch(randomness):
+    ct.manual_seed(0)
+    drawn = func.vmap(lambda mean: ct.normal(mean, 1.0), randomness=randomness)(ct.zeros(2, 5))
+    assert ct.equal(drawn[0], drawn[1]) == (randomness == "same")
+    for count in (1, 2):
+        pick = func.vmap(lambda weights, count=count: ct.multinomial(weights, count), randomness=randomness)
+        assert pick(ct.eye(3) + 1e-12)[:, 0].tolist() == [0, 1, 2]
+        with pytest.raises(RuntimeError, match="all zero"):
+            pick(ct.eye(3, 2))
+
+
+def test_a_function_that_writes_to_its_input_is_not_run_again_on_the_result():
+    class Triple(ct.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            ctx.mark_dirty(x)
+            return x.mul_(3)
+
+        @staticmethod
+        def backward(ctx, g):
+            return 3 * g
+
+    def f(x):
+        return Triple.apply(x + 1).sum()
+
+    assert func.vmap(func.grad(f))(ct.ones(2, 1)).tolist() == [[3], [3]]
+    with pytest.raises(RuntimeError, match="writes to its input"):
+        func.jvp(func.vmap(f), (ct.ones(2, 1),), (ct.ones(2, 1),))
+
+
+def test_forward_mode_refuses_a_backward_that_it_cannot_follow():
+    class Double(ct.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            return 2 * x
+
+        @staticmethod
+        def backward(ctx, g):
+            return ct.from_numpy(2 * g.detach().numpy())
+
+    with pytest.raises(RuntimeError, match="Double: forward mode"):
+        func.jvp(lambda x: Double.apply(x) + x, (ct.ones(2),), (ct.ones(2),))
+    assert func.grad(lambda x: Double.apply(x).sum())(ct.ones(2)).tolist() == [2, 2]
+
+
+def test_results_of_a_checkpoint_that_share_memory():
+    x = ct.ones(2, 2, requires_grad=True)
+    first, second = checkpoint(lambda x: (y := 2 * x, y), x)
+    first.mul_(3)
+    assert ct.autograd.grad(second.sum(), x)[0].tolist() == [[6, 6], [6, 6]]
+    whole, row = checkpoint(lambda x: (y := 2 * x, y[0]), x)
+    assert ct.autograd.grad(whole.sum() + row.sum(), x, retain_graph=True)[0].tolist() == [[4, 4], [2, 2]]
+    with pytest.raises(RuntimeError, match="view"):
+        row.mul_(3)
+    whole.mul_(3)
+    with pytest.raises(RuntimeError, match="view"):
+        row.sum()
