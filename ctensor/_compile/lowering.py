@@ -149,7 +149,7 @@ class Lowering:
                 return [reshaped(x, shape)]
             case "slice":
                 return [reshaped(sliced(x, params[0].as_ranges()), shape)]
-            case "matmul":
+            case "matmul" if not (params[0] and params[1]):  # two vectors are summed in an order of their own
                 return [_matmul(*inputs)]
         return None
 

@@ -348,3 +348,15 @@ def test_a_view_that_is_kept_with_its_base_gets_the_gradients_of_its_readers():
 
     _, view, total = whole(f)(vector(1, 2, 3).requires_grad_())
     assert ct.autograd.grad(total + view.sum(), view)[0].tolist() == [4, 4]
+
+
+def test_what_was_put_away_before_an_error_in_the_data_has_its_values():
+    kept = []
+
+    def f(x):
+        kept.append(x * 2)
+        return (x + 1)[ct.tensor([9])]
+
+    with pytest.raises(IndexError):
+        whole(f)(vector(1, 2))
+    assert kept[0].tolist() == [2, 4]

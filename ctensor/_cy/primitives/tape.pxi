@@ -11,6 +11,7 @@ cdef frozenset LOWERED_FAMILIES = frozenset([
 ])
 # The ops that give a tensor's values to the user. Others may read some on their way, even under `fullgraph`.
 cdef frozenset READERS = frozenset("item tolist numpy __dlpack__ equal allclose".split())
+cdef int64_t HUGE_RESULT = 1 << 24  # elements; with as many, the steps might not fit into memory one by one
 cdef Node PENDING = link(Tensor.__new__(Tensor), CALL, (), (), "Compiled")  # a stand-in's history until its flush
 
 
@@ -256,7 +257,7 @@ cdef class Tape(Mode):
         return tuple(live)
 
     cpdef flush(self):
-        """Compute what is pending. If that fails, its stand-ins stay without values."""
+        """Compute what is pending. If that fails, the stand-ins from the failing step on stay without values."""
         if not self.steps:
             return self.clear() if self.slots else None
         cdef tuple live = self.live_slots()
@@ -279,7 +280,13 @@ cdef class Tape(Mode):
         cdef list inputs = [(<Slot>self.slots[i]).real for i in plan.tensors]
         inputs += [number_as_operand(self.numbers[i], dtype) for i, dtype in plan.numbers]
         inputs += [self.arguments_of(self.steps[i]) for i in plan.arguments]
-        for i, real in zip(plan.outputs, plan.program.run(inputs)):
+        try:
+            results = plan.program.run(inputs)
+        except Exception:
+            if self.largest < HUGE_RESULT:  # eager mode would have computed what comes before the failing step
+                self.run_steps()
+            raise
+        for i, real in zip(plan.outputs, results):
             x = (<Slot>self.slots[i]).tensor
             become(x, real)
             x.base, x.rewrites = None, 0
