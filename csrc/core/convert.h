@@ -61,7 +61,9 @@ CT_INLINE int64_t ct_saturate_i64(double x) {
     return x >= 0x1p63 ? INT64_MAX : x <= -0x1p63 ? INT64_MIN : inside;
 }
 
-// Reads an element of a bool or integer dtype.
+CT_INLINE uint64_t ct_saturate_u64(double x) { return x >= 0x1p64 ? UINT64_MAX : x > 0 ? (uint64_t)x : 0; }
+
+// Reads an element of a bool or integer dtype. A uint64 wraps around.
 CT_INLINE int64_t ct_load_int(const void *p, ct_dtype dtype) {
     switch (dtype) {
     case CT_BOOL: return *(const uint8_t *)p != 0;
@@ -69,6 +71,8 @@ CT_INLINE int64_t ct_load_int(const void *p, ct_dtype dtype) {
     case CT_I8: return *(const int8_t *)p;
     case CT_I16: return *(const int16_t *)p;
     case CT_I32: return *(const int32_t *)p;
+    case CT_U16: return *(const uint16_t *)p;
+    case CT_U32: return *(const uint32_t *)p;
     default: return *(const int64_t *)p;
     }
 }
@@ -91,6 +95,9 @@ CT_INLINE void ct_store_float(void *p, ct_dtype dtype, double x) {
     case CT_I16: *(int16_t *)p = (int16_t)ct_saturate(x, INT16_MIN, INT16_MAX); break;
     case CT_I32: *(int32_t *)p = ct_saturate(x, INT32_MIN, INT32_MAX); break;
     case CT_I64: *(int64_t *)p = ct_saturate_i64(x); break;
+    case CT_U16: *(uint16_t *)p = (uint16_t)ct_saturate(x, 0, UINT16_MAX); break;
+    case CT_U32: *(uint32_t *)p = (uint32_t)ct_saturate_u64(x > UINT32_MAX ? UINT32_MAX : x); break;
+    case CT_U64: *(uint64_t *)p = ct_saturate_u64(x); break;
     case CT_F16: *(uint16_t *)p = ct_to_f16(ct_narrow_to_odd(x)); break;
     case CT_BF16: *(uint16_t *)p = ct_to_bf16(ct_narrow_to_odd(x)); break;
     case CT_F32: *(float *)p = (float)x; break;
@@ -104,8 +111,11 @@ CT_INLINE void ct_store_int(void *p, ct_dtype dtype, int64_t x) {
     case CT_BOOL: *(uint8_t *)p = x != 0; break;
     case CT_U8:
     case CT_I8: *(uint8_t *)p = (uint8_t)x; break;
+    case CT_U16:
     case CT_I16: *(int16_t *)p = (int16_t)x; break;
+    case CT_U32:
     case CT_I32: *(int32_t *)p = (int32_t)x; break;
+    case CT_U64:
     case CT_I64: *(int64_t *)p = x; break;
     case CT_F32: *(float *)p = (float)x; break;
     default: ct_store_float(p, dtype, (double)x);
@@ -113,15 +123,20 @@ CT_INLINE void ct_store_int(void *p, ct_dtype dtype, int64_t x) {
 }
 
 CT_INLINE void ct_convert(void *out, ct_dtype to, const void *in, ct_dtype from) {
-    if (from == CT_F32 && (to == CT_F16 || to == CT_BF16))
+    const bool fits_i32 = from != CT_I64 && from != CT_U32;
+    if (from == CT_U64 && to == CT_F32)
+        *(float *)out = (float)*(const uint64_t *)in;
+    else if (from == CT_U64 && ct_is_float(to))
+        ct_store_float(out, to, (double)*(const uint64_t *)in);
+    else if (from == CT_F32 && (to == CT_F16 || to == CT_BF16))
         *(uint16_t *)out = to == CT_F16 ? ct_to_f16(*(const float *)in) : ct_to_bf16(*(const float *)in);
     else if (from == CT_F32 && to == CT_I32)
         *(int32_t *)out = ct_saturate_f32(*(const float *)in);
-    else if (to == CT_F32 && !ct_is_float(from) && from != CT_I64)
+    else if (to == CT_F32 && !ct_is_float(from) && fits_i32)
         *(float *)out = (float)(int32_t)ct_load_int(in, from);
     else if (ct_is_float(from))
         ct_store_float(out, to, ct_load_float(in, from));
-    else if (ct_is_float(to) && from != CT_I64) // few CPUs convert vectors of int64
+    else if (ct_is_float(to) && fits_i32) // few CPUs convert vectors of int64
         ct_store_float(out, to, (int32_t)ct_load_int(in, from));
     else
         ct_store_int(out, to, ct_load_int(in, from));

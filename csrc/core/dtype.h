@@ -15,6 +15,9 @@ typedef enum {
     CT_BF16,
     CT_F32,
     CT_F64,
+    CT_U16,
+    CT_U32,
+    CT_U64,
     CT_DTYPE_COUNT,
 } ct_dtype;
 
@@ -45,6 +48,9 @@ static const ct_dtype_traits ct_dtypes[CT_DTYPE_COUNT] = {
     [CT_BF16] = {2, true,   true,  CT_KIND_FLOAT, CT_F32,  CT_F64, CT_F32},
     [CT_F32]  = {4, true,   true,  CT_KIND_FLOAT, CT_F32,  CT_F64, CT_F32},
     [CT_F64]  = {8, true,   true,  CT_KIND_FLOAT, CT_F64,  CT_F64, CT_F64},
+    [CT_U16]  = {2, false,  false, CT_KIND_INT,   CT_I32,  CT_I64, CT_I32},
+    [CT_U32]  = {4, false,  false, CT_KIND_INT,   CT_I64,  CT_I64, CT_I64},
+    [CT_U64]  = {8, false,  false, CT_KIND_INT,   CT_I64,  CT_I64, CT_I64}, // see Note [uint64]
 };
 // clang-format on
 
@@ -68,7 +74,8 @@ CT_INLINE ct_dtype ct_promote(ct_dtype a, ct_dtype b) {
         return a;
     if (ct_kind_of(a) != ct_kind_of(b))
         return ct_kind_of(a) > ct_kind_of(b) ? a : b;
-    if (ct_itemsize(a) != ct_itemsize(b))
-        return ct_itemsize(a) > ct_itemsize(b) ? a : b;
-    return ct_dtypes[a].mixed;
+    if (ct_itemsize(a) == ct_itemsize(b))
+        return ct_dtypes[ct_is_signed(a) ? b : a].mixed;
+    ct_dtype wider = ct_itemsize(a) > ct_itemsize(b) ? a : b;
+    return ct_is_signed(wider) || ct_is_signed(a) == ct_is_signed(b) ? wider : ct_dtypes[wider].mixed;
 }

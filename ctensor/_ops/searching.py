@@ -30,6 +30,8 @@ def search(lines: Tensor, values: Tensor, right: bool, op: str) -> Tensor:
 
 def _in_common_dtype(tensor: Tensor, other: Tensor | float, op: str) -> tuple[Tensor, Tensor]:
     """Promote as arithmetic does, except that an int is never wrapped, nor rounded to meet a number."""
+    if _core.uint64 in (tensor.dtype, getattr(other, "dtype", None)):  # see Note [uint64]
+        raise NotImplementedError(f"{op}: not defined for uint64; cast to int64 or float64")
     if isinstance(other, float) and other.is_integer() and abs(other) < 2**63 and not tensor.is_floating_point():
         other = int(other)
     dtype = _core.result_type(tensor, other)

@@ -318,7 +318,7 @@ BAD_FILES = [
     ("metadata is corrupt", with_tree({"set": []})),
     ("metadata is corrupt", with_tree({"tensor": "x", "names": ["a", "b"]})),
     ("no place for", with_tree(None)),
-    ("dtype U16", safetensors.numpy.save({"x": np.ones(2, np.uint16)})),
+    ("dtype C64", safetensors.numpy.save({"x": np.ones(2, np.complex64)})),
 ]
 
 

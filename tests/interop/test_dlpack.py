@@ -159,7 +159,7 @@ def test_a_device_asks_the_producer_to_bring_its_memory_to_the_cpu():
 
 
 def test_what_cannot_be_imported_is_refused():
-    for array in (np.zeros(2, "complex64"), np.zeros(2, "uint32")):
+    for array in (np.zeros(2, "complex64"), np.zeros(2, "complex128")):
         with pytest.raises(BufferError, match="dtype"):
             ct.from_dlpack(array)
     with pytest.raises(TypeError):

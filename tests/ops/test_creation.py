@@ -158,10 +158,9 @@ def test_a_tensor_of_one_element_inside_a_list_is_a_number():
 
 
 @pytest.mark.parametrize("unsigned", ["uint16", "uint32", "uint64"])
-def test_wide_unsigned_data_needs_a_dtype(unsigned):
+def test_wide_unsigned_data(unsigned):
     array = np.array([7, 65535], unsigned)
     for make in (ct.tensor, ct.as_tensor):
         for data in (array, list(array)):
             assert make(data, dtype=ct.int32).tolist() == make(data, dtype=ct.float32).tolist() == [7, 65535]
-            with pytest.raises(TypeError, match=unsigned):
-                make(data)
+            assert make(data).dtype == getattr(ct, unsigned)

@@ -152,6 +152,8 @@ static ct_status run(plan *p, ct_transfer how, const ct_view *table, const ct_se
 
     int64_t itemsize = ct_itemsize(table->dtype);
     ct_dtype same_size = itemsize == 2 ? CT_I16 : itemsize == 1 ? CT_U8 : table->dtype;
+    if (itemsize > 2 && !ct_is_signed(same_size))
+        same_size = itemsize == 4 ? CT_I32 : CT_I64;
     p->kernel = CT_CURRENT_TABLE(index)->indexing[same_size]->transfer[how];
     return (how == CT_GATHER ? gather : scatter)(p, ct_numel(&frame.shape), itemsize);
 }

@@ -137,7 +137,7 @@ static ct_status sort_all_bundles(const void *job, int64_t begin, int64_t end) {
 
 // Positions are as wide as keys, so a very long line needs wide keys.
 static ct_dtype sorted_as(ct_dtype dtype, int64_t length) {
-    if (ct_itemsize(dtype) == 8 || length > INT32_MAX)
+    if (ct_itemsize(ct_compute_dtype(dtype)) == 8 || length > INT32_MAX)
         return ct_wide_dtype(dtype);
     return ct_is_float(dtype) ? CT_F32 : CT_I32;
 }

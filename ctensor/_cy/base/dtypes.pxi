@@ -50,7 +50,8 @@ cdef DType define_dtype(int code, str names):
 
 
 cdef str DTYPE_NAMES = (  # in the order of ct_dtype
-    "bool uint8 int8 int16=short int32=int int64=long float16=half bfloat16 float32=float float64=double"
+    "bool uint8 int8 int16=short int32=int int64=long float16=half bfloat16 float32=float float64=double "
+    "uint16 uint32 uint64"
 )
 cdef tuple DTYPES = tuple([define_dtype(code, names) for code, names in enumerate(DTYPE_NAMES.split())])
 export("dtype", DType)
@@ -114,6 +115,8 @@ cdef inline int store_number(void *p, ct_dtype dtype, number, str op) except -1:
     whole = PyLong_AsLongLongAndOverflow(number, &overflow)
     if not overflow:
         ct_store_int(p, dtype, whole)
+    elif dtype == CT_U64 and holds(dtype, number):
+        ct_store_int(p, dtype, number - 2 - INT64_MAX - INT64_MAX)  # the int64 of the same bits
     elif ct_is_float(dtype) and overflow > 0 and number.bit_length() <= 64:
         ct_store_float(p, dtype, <double>number)
     else:
@@ -125,6 +128,8 @@ cdef bint holds(ct_dtype dtype, number) except -1:
     """Tell whether `number` is within the range of an integer dtype. Other dtypes hold everything."""
     if ct_kind_of(dtype) != CT_KIND_INT or isinstance(number, float):
         return True
+    if dtype == CT_U64:
+        return number >= 0 and number.bit_length() <= 64
     cdef int overflow = 0
     cdef int64_t whole = PyLong_AsLongLongAndOverflow(number, &overflow)
     cdef ct_scalar element
@@ -154,7 +159,17 @@ cdef inline object load_number(const void *p, ct_dtype dtype):
         return ct_load_float(p, dtype)
     if dtype == CT_BOOL:
         return ct_load_int(p, dtype) != 0
+    if dtype == CT_U64:
+        return <uint64_t>ct_load_int(p, dtype)
     return ct_load_int(p, dtype)
+
+
+# Note [uint64]: it is computed in int64. That has the right bits for moves, casts, equality and arithmetic that wraps
+# around, but the wrong order from 2^63 on. So whatever depends on order, division included, is refused.
+cdef inline int refuse_uint64(ct_dtype dtype, str op) except -1:
+    if dtype == CT_U64:
+        raise NotImplementedError(f"{op}: not defined for uint64; cast to int64 or float64")
+    return 0
 
 
 cdef ct_dtype common_dtype(PyObject **operands, int count) noexcept:

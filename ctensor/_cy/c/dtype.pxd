@@ -2,7 +2,8 @@ from libc.stdint cimport int64_t
 
 cdef extern from "core/dtype.h":
     ctypedef enum ct_dtype:
-        CT_BOOL, CT_U8, CT_I8, CT_I16, CT_I32, CT_I64, CT_F16, CT_BF16, CT_F32, CT_F64, CT_DTYPE_COUNT
+        CT_BOOL, CT_U8, CT_I8, CT_I16, CT_I32, CT_I64, CT_F16, CT_BF16, CT_F32, CT_F64, CT_U16, CT_U32, CT_U64,
+        CT_DTYPE_COUNT
     ctypedef enum ct_kind:
         CT_KIND_BOOL, CT_KIND_INT, CT_KIND_FLOAT
     ctypedef struct ct_scalar:

@@ -6,7 +6,7 @@ from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_IsValid
 cdef int dlpack_code(ct_dtype dtype) noexcept:
     if ct_is_float(dtype):
         return DL_BFLOAT if dtype == CT_BF16 else DL_FLOAT
-    return DL_BOOL if dtype == CT_BOOL else DL_UINT if dtype == CT_U8 else DL_INT
+    return DL_BOOL if dtype == CT_BOOL else DL_INT if ct_is_signed(dtype) else DL_UINT
 
 
 cdef dict FROM_DLPACK = {

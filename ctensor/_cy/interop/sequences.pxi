@@ -6,10 +6,7 @@ cdef object unwrapped(data, str op, ct_dtype wanted=NO_DTYPE):
     if isinstance(data, (Tensor, tuple, list)) or type(data) is float or isinstance(data, int):
         return data
     if hasattr(data, "__array__") or isinstance(data, memoryview):
-        array = np.asarray(data)
-        if wanted != NO_DTYPE and array.dtype.kind == "u" and array.itemsize > 1:  # we have no such dtype
-            array = array.astype(np.float64 if ct_is_float(wanted) else np.int64)
-        return tensor_from_array(array, op)
+        return tensor_from_array(np.asarray(data), op)
     return data if isinstance(data, float) else _arguments.as_list(data, wanted != NO_DTYPE, op)
 
 

@@ -34,10 +34,11 @@ cdef Tensor index_tensor(item, str op):
     cdef Tensor index
     if isinstance(item, Tensor):
         index = detached(item)
+    elif isinstance(item, ndarray) and item.dtype.kind == "u" and item.itemsize > 1:
+        # Too large an index must not wrap round to a valid one.
+        index = tensor_from_array(np.minimum(item.astype(np.uint64), np.uint64(INT64_MAX)).astype(np.int64), op)
     elif isinstance(item, ndarray) and item.dtype in FROM_NUMPY:
         index = tensor_from_array(item, op)
-    elif isinstance(item, ndarray) and item.dtype.kind == "u":  # too large an index must not wrap round to a valid one
-        index = tensor_from_array(np.minimum(item.astype(np.uint64), np.uint64(INT64_MAX)).astype(np.int64), op)
     elif isinstance(item, (type(True), np.bool_)) or (hasattr(item, "__len__") and hasattr(item, "__getitem__")):
         index = constant_from_data(item, NO_DTYPE, op)
     else:
@@ -47,7 +48,7 @@ cdef Tensor index_tensor(item, str op):
         return converted(index, CT_BOOL)
     if index.v.dtype in (CT_BOOL, CT_I32, CT_I64):
         return index
-    if isinstance(item, Tensor) or (ct_is_float(index.v.dtype) and numel_of(index)):
+    if isinstance(item, Tensor) or index.v.dtype == CT_U64 or (ct_is_float(index.v.dtype) and numel_of(index)):
         raise IndexError(f"{op}: an index must be int64, int32 or bool, not {dtype_name(index.v.dtype)}")
     return converted(index, CT_I64)
 

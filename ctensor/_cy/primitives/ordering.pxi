@@ -22,6 +22,7 @@ def launch_scan(
     Tensor out not None, Tensor second_out=None,
 ):
     """Scan `a`, and `b` if the kernel takes it, in `dtype`. Return `out`, which is a new tensor of that shape."""
+    refuse_uint64(dtype.code, kernel)
     for other in (b, out, second_out):
         check_unchanged(other is None or ct_same_shape(&a.v.shape, &(<Tensor>other).v.shape), a, dims)
     cdef ct_scan_call call = ct_scan_call(
@@ -38,6 +39,7 @@ def launch_sort(
     """Return `count` ranks of each line from `first` on, or its median: the values if asked for, and the positions."""
     cdef int dim = only_dim(dims)
     cdef ct_shape shape
+    refuse_uint64(x.v.dtype, "sort")
     check_unchanged((dims != 0) == (x.v.shape.ndim != 0) and 0 <= count <= size_along(x, dim) - first, x, dims)
     ct_shape_copy(&shape, &x.v.shape)
     shape.size[dim] = count

@@ -18,6 +18,10 @@ cdef tuple DOMAINS = ("any", "numbers", "not_bool", "integers", "bits", "floats"
 cdef dict SLOTS = {"x": 0, "a": 0, "b": 1, "c": 2, "d": 3, "y": RESULT, "maybe_y": RESULT_IF_INTACT}
 cdef dict KERNELS = {ct_ops[code].name.decode(): code for code in range(ct_op_count)}
 cdef tuple DTYPE_PARAMS = tuple([(dtype,) for dtype in DTYPES])
+cdef frozenset WRAPPING_KERNELS = frozenset(  # see Note [uint64]
+    "add sub mul neg add_scaled eq ne where bitwise_not bitwise_and bitwise_or bitwise_xor bitwise_left_shift isnan "
+    "isinf isfinite".split()
+)
 cdef object ABOVE_EVERY_INT = float("inf"), BELOW_EVERY_INT = float("-inf")
 
 
@@ -138,7 +142,19 @@ cdef ct_dtype operand_dtype(Pointwise op, PyObject **operands) except? CT_DTYPE_
     for i in range(op.inputs):
         if op.domain == NUMBERS and common_dtype(operands + i, 1) == CT_BOOL:
             raise NotImplementedError(f"{op.name}: not defined for bool; use ~, ^ or the logical ops, or cast first")
+        if ct_kind_of(dtype) == CT_KIND_INT and common_dtype(operands + i, 1) == CT_U64:
+            check_wraps_alike(op, operands)
     return compared_dtype(operands, dtype) if op.kind == CT_PREDICATE and op.inputs == 2 else dtype
+
+
+cdef int check_wraps_alike(Pointwise op, PyObject **operands) except -1:
+    """Raise unless int64 gives the right bits for an op with a uint64 operand."""
+    if op.kernel not in WRAPPING_KERNELS:
+        refuse_uint64(CT_U64, op.name)
+    for i in range(op.inputs):
+        if isinstance(<object>operands[i], Tensor) and ct_is_signed((<Tensor>operands[i]).v.dtype):
+            raise RuntimeError(f"{op.name}: no integer dtype holds both uint64 and signed values; cast one of them")
+    return 0
 
 
 cdef bint wraps_an_operand(PyObject **operands, int count, ct_dtype dtype) except -1:
@@ -163,7 +179,9 @@ cdef ct_dtype compared_dtype(PyObject **operands, ct_dtype common) except? CT_DT
     number = <object>operands[at]
     if isinstance(number, float) and not number.is_integer():  # so no integer rounds to it or past it
         return CT_F64
-    if holds(CT_I64, int(number)):
+    if own == CT_U64 and holds(own, int(number)):
+        return own
+    if own != CT_U64 and holds(CT_I64, int(number)):
         return own if own != CT_BOOL and holds(own, int(number)) else CT_I64
     operands[at] = <PyObject *>ABOVE_EVERY_INT if number > 0 else <PyObject *>BELOW_EVERY_INT
     return CT_F64

@@ -2,6 +2,8 @@
 
 
 cdef inline int launch_reduction(ct_reduction call, str op, Tensor out, Tensor x, factor=None) except -1:
+    if call.op == CT_MIN or call.op == CT_MAX:
+        refuse_uint64(call.dtype, op)
     return launch(<void *>ct_reduce, &call, ct_numel(&call.x.shape), NEW_RESULT, op, out, x, factor)
 
 

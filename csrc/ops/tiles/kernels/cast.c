@@ -33,9 +33,10 @@ CT_INLINE void cast_tile(const ct_map_args *args, ct_dtype to, ct_dtype from) {
 
 // clang-format off
 #define FROM_EACH(X, to) X(to, BOOL) X(to, U8) X(to, I8) X(to, I16) X(to, I32) X(to, I64) \
-    X(to, F16) X(to, BF16) X(to, F32) X(to, F64)
+    X(to, F16) X(to, BF16) X(to, F32) X(to, F64) X(to, U16) X(to, U32) X(to, U64)
 #define PAIRS(X) FROM_EACH(X, BOOL) FROM_EACH(X, U8) FROM_EACH(X, I8) FROM_EACH(X, I16) FROM_EACH(X, I32) \
-    FROM_EACH(X, I64) FROM_EACH(X, F16) FROM_EACH(X, BF16) FROM_EACH(X, F32) FROM_EACH(X, F64)
+    FROM_EACH(X, I64) FROM_EACH(X, F16) FROM_EACH(X, BF16) FROM_EACH(X, F32) FROM_EACH(X, F64) \
+    FROM_EACH(X, U16) FROM_EACH(X, U32) FROM_EACH(X, U64)
 // clang-format on
 
 #define KERNEL(to, from) \
