@@ -28,15 +28,15 @@ void ct_os_trim_heap(void) {
 #endif
 }
 
-static char *map_pages(size_t bytes, int flags) {
-    char *pages = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
+static char *map_pages(size_t bytes) {
+    char *pages = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     return pages == MAP_FAILED ? NULL : pages;
 }
 
 // A huge page needs an aligned address, so this maps more than it was asked for, and trims both ends.
 void *ct_os_map(int64_t bytes) {
     size_t slack = bytes >= HUGE_PAGE ? HUGE_PAGE : 0;
-    char *pages = map_pages((size_t)bytes + slack, 0);
+    char *pages = map_pages((size_t)bytes + slack);
     if (!pages || !slack)
         return pages;
     size_t head = -(uintptr_t)pages % HUGE_PAGE;
@@ -49,7 +49,6 @@ void *ct_os_map(int64_t bytes) {
     return pages + head;
 }
 
-void *ct_os_reserve(int64_t bytes) { return map_pages((size_t)bytes, MAP_NORESERVE); }
 void ct_os_unmap(void *block, int64_t bytes) { munmap(block, (size_t)bytes); }
 
 bool ct_os_start_thread(void *(*body)(void *), void *argument, int64_t stack_bytes) {

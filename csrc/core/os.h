@@ -15,8 +15,6 @@ void ct_os_trim_heap(void);
 // Zeroed pages, which go back to the system when they are unmapped. `bytes` is a multiple of the page size. Large
 // blocks get huge pages where there are any.
 void *ct_os_map(int64_t bytes);
-// Zeroed pages that take address space alone until they are written.
-void *ct_os_reserve(int64_t bytes);
 void ct_os_unmap(void *block, int64_t bytes);
 
 // Threads

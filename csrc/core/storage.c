@@ -1,9 +1,6 @@
 #include "core/storage.h"
 
-#include <string.h>
-
 #include "core/memory.h"
-#include "core/os.h"
 
 // Small data follows its header in one block, which halves the allocator's share of a small op.
 enum { HEADER = CT_CACHE_LINE, INLINE_LIMIT = 4096 - HEADER };
@@ -26,25 +23,6 @@ ct_storage *ct_storage_wrap(char *data, int64_t bytes, bool read_only, void *own
     ct_storage *storage = ct_alloc_tiny();
     if (storage)
         *storage = (ct_storage){data, bytes, .references = 1, .read_only = read_only, owner, release_owner};
-    return storage;
-}
-
-static void unmap(void *storage) { ct_os_unmap(((ct_storage *)storage)->data, ((ct_storage *)storage)->bytes); }
-
-ct_storage *ct_storage_reserve(int64_t bytes) {
-    ct_storage *storage;
-    if (bytes <= 1 << 16) {
-        if ((storage = ct_storage_new(bytes)))
-            memset(storage->data, 0, bytes);
-        return storage;
-    }
-    char *data = ct_os_reserve(bytes);
-    if (!data)
-        return NULL;
-    if ((storage = ct_storage_wrap(data, bytes, false, NULL, unmap)))
-        storage->owner = storage;
-    else
-        ct_os_unmap(data, bytes);
     return storage;
 }
 

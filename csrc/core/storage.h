@@ -17,8 +17,6 @@ typedef struct {
 // These return one reference, or NULL when memory has run out.
 ct_storage *ct_storage_new(int64_t bytes);
 ct_storage *ct_storage_wrap(char *data, int64_t bytes, bool read_only, void *owner, void (*release_owner)(void *));
-// Zeros that take address space alone until they are written, so they may far exceed the machine's memory.
-ct_storage *ct_storage_reserve(int64_t bytes);
 // The same memory under a version counter of its own.
 ct_storage *ct_storage_twin(ct_storage *storage);
 
