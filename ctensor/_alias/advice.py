@@ -19,7 +19,6 @@ _INSTEAD = {
     ("nn.DataParallel",): "use the module itself, whose ops run on every core",
     ("nn.attention",): "use torch.nn.functional.scaled_dot_product_attention",
     ("distributed",): "use the collectives on MPI, which docs/distributed.md lists",
-    ("utils.checkpoint",): "call the function directly, or switch gradient checkpointing off",
     ("utils.cpp_extension", "ops", "library"): "use torch.library.custom_op or torch.autograd.Function",
 }
 

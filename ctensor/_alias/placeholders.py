@@ -136,7 +136,7 @@ TABLE: dict[str, dict[str, Any]] = {
         "Context SUPPORTED_NODES TreeSpec register_pytree_node tree_flatten tree_leaves tree_map tree_map_only "
         "tree_unflatten _dict_flatten",
     ),
-    "torch.utils.checkpoint": unusable("checkpoint checkpoint_sequential get_device_states set_device_states"),
+    "torch.utils.checkpoint": unusable("get_device_states set_device_states"),
     "torch.utils.model_zoo": found_in("tqdm", "tqdm") | unusable("load_url"),
     "torch.version": {"cuda": None, "hip": None, "xpu": None},
     "torch.xpu": _ABSENT_DEVICE,

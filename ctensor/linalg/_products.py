@@ -42,8 +42,7 @@ def cross(input: Tensor, other: Tensor, *, dim: Dim = -1) -> Tensor:
     if input.ndim != other.ndim or input.shape[d : d + 1] != (3,) or other.shape[d] != 3:
         shapes = f"{tuple(input.shape)} and {tuple(other.shape)}"
         raise RuntimeError(f"{name}: expected as many dims in both, and length 3 along dim {dim}, not {shapes}")
-    a, b = widened(input), widened(other)
-    return (a * b.roll(-1, d) - a.roll(-1, d) * b).roll(-1, d).to(input.dtype)
+    return _core.cross(input, other, d)
 
 
 @op(module="linalg")
