@@ -116,7 +116,7 @@ def custom_op(
 
     `mutates_args` names the arguments that it writes to. `schema` declares types, which a call in Python does not need.
     """
-    namespace, _, own_name = name.partition("::")
+    namespace, own_name = _split(name)
     if not (namespace.isidentifier() and own_name.isidentifier()):
         raise ValueError(f"custom_op: expected a name such as 'mylib::my_op', not {name!r}")
 
@@ -128,10 +128,16 @@ def custom_op(
     return define if fn is None else define(fn)
 
 
+def _split(name: str) -> tuple[str, str]:
+    if not isinstance(name, str):
+        raise TypeError(f"library: expected a name such as 'mylib::my_op', not a {type(name).__name__}")
+    return name.partition("::")[::2]
+
+
 def _find(op: str | CustomOpDef) -> CustomOpDef | None:
     if isinstance(op, CustomOpDef):
         return op
-    namespace, _, name = op.partition("::")
+    namespace, name = _split(op)
     return getattr(getattr(ops, namespace, None), name, None)
 
 

@@ -115,6 +115,8 @@ class AveragedModel(Module):
 @no_grad()
 def update_bn(loader: Iterable[Any], model: Module, device: Device | None = None) -> None:
     """Measure the statistics of every batch normalisation anew. Of a batch that is a list, the first item is used."""
+    if not isinstance(model, Module):
+        raise TypeError(f"update_bn: expected a module, not {type(model).__name__}")
     momenta = {layer: layer.momentum for layer in model.modules() if isinstance(layer, _BatchNorm)}
     if not momenta:
         return

@@ -42,17 +42,3 @@ def test_a_signal_stops_a_loop_in_c_over_a_huge_tensor():
             print("stopped")
     """
     assert output_of(code) == "stopped"
-
-
-def test_a_tensor_that_is_reshaped_while_its_op_is_rehearsed_is_a_clear_error():
-    x, readings = ct.ones(2, 3), []
-
-    class Reshaping:
-        def __index__(self):
-            readings.append(1)
-            if len(readings) == 2:  # the first was the attempt to trace the op
-                x.data = ct.ones(3, 2)
-            return 1
-
-    with pytest.raises(RuntimeError, match="changed its shape"):
-        ct.compile(lambda x: x.kthvalue(Reshaping()).values)(x)

@@ -72,6 +72,7 @@ LARGE_OPS = {
     "indexing": lambda x: x[x > 0.5].sum() + x.gather(0, x.argsort(0)),
     "unique": lambda x: (x * 99).round().unique(),
     "compiled": ct.compile(lambda x: (x.exp() * x.T[0, :, None] + 1)[1:].sum(0)),
+    "planned": ct.compile(lambda x: (x.exp() * x.T[0, :, None] + 1)[1:].sum(0), fullgraph=True),
 }
 
 

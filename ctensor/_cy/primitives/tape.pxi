@@ -31,6 +31,10 @@ cdef class Slot:
     cdef bint is_wanted          # of a root: something holds it, or a view of it
 
 
+cdef inline Slot root_of(Slot slot):
+    return slot if slot.root is None else slot.root
+
+
 @cython.final
 @cython.freelist(256)
 cdef class Step:
@@ -158,7 +162,7 @@ cdef class Tape(Mode):
             (<Tensor>x).node = PENDING if ct_is_differentiable((<Tensor>x).v.dtype) else None
         cdef Slot root = None
         if is_view:
-            root = (<Slot>step.operands[0]).root or step.operands[0]
+            root = root_of(step.operands[0])
         for x in () if is_view else results:
             (<Tensor>x).base = None  # which was at most a temporary of the primitive's
             self.largest = max(self.largest, numel_of(x))
@@ -253,7 +257,7 @@ cdef class Tape(Mode):
                 node is not None and (node.extras is not None or node.owner is not None) and node is not PENDING
             ):
                 live.append(slot.index)
-                (<Slot>(slot.root or slot)).is_wanted = True
+                root_of(slot).is_wanted = True
         return tuple(live)
 
     cpdef flush(self):
@@ -314,7 +318,7 @@ cdef class Tape(Mode):
             params = (Tensor, None) if step.primitive is ALIAS else step.params
             for slot, real in zip(step.results, as_tuple(step.primitive.run(operands, params, step.op))):
                 slot.real = real if slot.root is not None else laid_out_like(real, slot.tensor)
-                if (<Slot>(slot.root or slot)).is_wanted:
+                if root_of(slot).is_wanted:
                     become(slot.tensor, slot.real)
             for x in (*step.operands, *step.results):
                 if type(x) is Slot and (<Slot>x).last_step <= position:
