@@ -124,6 +124,7 @@ class dual_level:
 def make_dual(tensor: Tensor, tangent: Tensor, *, level: int | None = None) -> Tensor:
     """Return a view of `tensor` whose derivative is `tangent`. It requires grad, since ops on it must be recorded."""
     duals = _duals(level, "make_dual")
+    tensor, tangent = _core.parse_tensor(tensor, "make_dual"), _core.parse_tensor(tangent, "make_dual")
     if (
         not (tensor.is_floating_point() or tensor.is_complex())
         or tangent.dtype.is_floating_point != tensor.is_floating_point()
@@ -139,6 +140,7 @@ def make_dual(tensor: Tensor, tangent: Tensor, *, level: int | None = None) -> T
 
 def unpack_dual(tensor: Tensor, *, level: int | None = None) -> UnpackedDualTensor:
     """Return a tensor's value and its tangent, which is None if it depends on no dual tensor of the level."""
+    _core.parse_tensor(tensor, "unpack_dual")
     if level is None and _level.duals is None:
         return UnpackedDualTensor(tensor, None)
     duals = _duals(level, "unpack_dual")

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ctensor import _core
 from ctensor._core import Tensor
-
-if TYPE_CHECKING:
-    from ctensor.nn import Module
+from ctensor.nn import Module
 
 _ABSENT = object()
 
@@ -54,6 +52,8 @@ def functional_call(
 
     `args` is a tuple, or the one argument. With `strict`, the names must be exactly the module's.
     """
+    if not isinstance(module, Module):
+        raise TypeError(f"functional_call: expected a module, not {type(module).__name__}")
     tensors = _merged(parameter_and_buffer_dicts)
     own = dict([*module.named_parameters(remove_duplicate=False), *module.named_buffers(remove_duplicate=False)])
     tensors = _with_ties(tensors, own) if tie_weights else tensors
@@ -76,6 +76,8 @@ def functional_call(
 
 def stack_module_state(models: Sequence[Module]) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
     """Return the parameters and the buffers of like modules, each stacked into a new leaf, ready for `vmap`."""
+    if not all(isinstance(model, Module) for model in models):
+        raise TypeError("stack_module_state: expected a sequence of modules")
     if not models or len({(type(model), model.training) for model in models}) > 1:
         raise RuntimeError("stack_module_state: expected one or more modules of one class, all training or none")
 

@@ -61,7 +61,7 @@ def gradients_by_reference(
 
 def parse_ints(value: object, count: int, role: str, op: str, error: type[Exception] = RuntimeError) -> tuple[int, ...]:
     """Return an int for each of `count` dims, from one int or a sequence."""
-    values = value if isinstance(value, tuple | list) else (value,)
+    values = tuple(value) if isinstance(value, tuple | list) else (value,)
     if len(values) not in (1, count):
         raise error(f"{op}: {role} must be one int or {count} of them, not {value}")
     return tuple([_core.parse_int(item, op) for item in values]) * (count // len(values))
