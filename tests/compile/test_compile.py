@@ -1,5 +1,6 @@
 """A compiled function: its plans, its results, and what it does where it needs a value."""
 
+import signal
 import threading
 from dataclasses import dataclass
 
@@ -237,6 +238,14 @@ def test_errors_are_those_of_eager_mode():
         with pytest.raises(RuntimeError, match=error):
             whole(function)(x)
     assert (x + 1).sum() == 12
+
+
+def test_a_tensor_without_values_is_no_input(compile):
+    kept = []
+    with pytest.raises(KeyboardInterrupt):
+        compile(lambda x: (kept.append(x + 1), signal.raise_signal(signal.SIGINT)))(ct.ones(3))
+    with pytest.raises(RuntimeError, match="no values"):
+        compile(lambda x: x.clone())(kept[0])
 
 
 def test_another_thread_is_not_traced():

@@ -107,6 +107,8 @@ cdef class Tape(Mode):
         """Return the slot of an operand. One that the tape has not made is an input."""
         if type(x.stands_for) is Slot and (<Slot>x.stands_for).tape is self:
             return <Slot>x.stands_for
+        if self.choose_plan is not None and not has_memory(x):
+            raise RuntimeError(f"compile: {'a meta tensor has no values' if is_meta(x) else NO_VALUES}")
         if self.rebindings != process.rebindings:
             self.real_slots, self.rebindings = {}, process.rebindings
         node = node_of(x) if is_grad_on() else None
