@@ -25,7 +25,7 @@ def _as_class(result: Any, cls: type[Tensor]) -> Any:
 
 def __torch_function__(cls: type[Tensor], func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
     """Run `func`, and return its tensors as instances of `cls`. A subclass overrides this to see each op on it."""
-    if not all(issubclass(cls, other) for other in types):
+    if _core.is_pytorchs(func) or not all(issubclass(cls, other) for other in types):
         return NotImplemented
     result = without_overrides(func, tuple(args), dict(kwargs or {}))
     return _as_class(result, cls) if cls._keeps_class else result

@@ -186,3 +186,13 @@ def test_an_error_leaves_overrides_on():
     with pytest.raises(RuntimeError):
         x + ct.ones(3)
     assert_seen_once(cls, ct.sin, x)
+
+
+def test_a_tensor_of_pytorch_is_no_override():
+    torch = pytest.importorskip("torch")
+    x = ct.ones(2)
+    for theirs in (torch.ones(2), torch.nn.Parameter(torch.ones(2))):
+        for function in (operator.add, operator.mul, ct.maximum, torch.maximum):
+            for args in [(x, theirs), (theirs, x)]:
+                with pytest.raises(TypeError):
+                    function(*args)

@@ -11,9 +11,17 @@ cpdef object without_overrides(function, tuple args, dict kwargs):
         thread.overrides_disabled = previous
 
 
+cpdef bint is_pytorchs(function) except -1:
+    """PyTorch asks by the same protocol. Its handlers and ours would pass each other's functions back and forth."""
+    home = getattr(getattr(function, "__objclass__", function), "__module__", None)
+    return type(function) is not Op and isinstance(home, str) and home.partition(".")[0] == "torch"
+
+
 cpdef bint overrides_ops(cls) except -1:
     handler = getattr(cls, "__torch_function__", None)
-    return handler is not None and getattr(handler, "__func__", None) is not Tensor.__torch_function__.__func__
+    if handler is None or getattr(handler, "__func__", None) is Tensor.__torch_function__.__func__:
+        return False
+    return not is_pytorchs(handler)
 
 
 cdef int traits_of(cls) except -1:
