@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import re
+from enum import EnumMeta
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -51,6 +52,8 @@ def is_ours(value: Any) -> bool:
 def arguments(value: Any) -> str:
     """Return the parameters without their types, or nothing for what has none to tell."""
     if not callable(value) or (inspect.isclass(value) and not inspect.isfunction(value.__init__)):
+        return ""
+    if isinstance(value, EnumMeta):  # whose signature is Python's own, and differs between its versions
         return ""
     parameters = [
         p.replace(annotation=p.empty) for p in inspect.signature(value).parameters.values() if p.name != "self"

@@ -1,6 +1,5 @@
 """A compiled function: its plans, its results, and what it does where it needs a value."""
 
-import signal
 import threading
 from dataclasses import dataclass
 
@@ -242,8 +241,13 @@ def test_errors_are_those_of_eager_mode():
 
 def test_a_tensor_without_values_is_no_input(compile):
     kept = []
+
+    def interrupted(x):
+        kept.append(x + 1)
+        raise KeyboardInterrupt
+
     with pytest.raises(KeyboardInterrupt):
-        compile(lambda x: (kept.append(x + 1), signal.raise_signal(signal.SIGINT)))(ct.ones(3))
+        compile(interrupted)(ct.ones(3))
     with pytest.raises(RuntimeError, match="no values"):
         compile(lambda x: x.clone())(kept[0])
 

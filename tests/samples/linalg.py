@@ -86,6 +86,8 @@ def gram(factor, upper):
 
 
 def solve(a, b, left=True):
+    if 1 < b.ndim < a.ndim:  # NumPy 1 would take it for a batch of vectors
+        b = b[(None,) * (a.ndim - b.ndim)]
     return np.linalg.solve(a, b) if left else mt(np.linalg.solve(mt(a), mt(b)))
 
 
