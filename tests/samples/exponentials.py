@@ -65,7 +65,7 @@ OPS = [
     elementary("logit", logit, [*unary(probabilities), Call(T(37), eps=0.25), Call(T(37), eps=0.75)]),
     elementary("xlogy", xlogy, binary(positive, (3, 1.5)), MISMATCH),
     pointwise("logaddexp", np.logaddexp, binary(), MISMATCH, **FLOATS_ONLY),
-    pointwise("square", lambda x: np.square(x * 1), unary(), result=lambda dtype: "int64" if dtype == "bool" else dtype),
+    pointwise("square", lambda x: (x * 1) * x, unary(), result=lambda dtype: "int64" if dtype == "bool" else dtype),
     pointwise("pow", power, binary(positive), [*MISMATCH, NEGATIVE_POWER], **POWERS),
     symbol("x ** y", operator.pow, power, binary(positive, EXPONENTS, (2, 1.5)), [NEGATIVE_POWER], **POWERS),
     activation("softplus", softplus, {"beta": 2.5, "threshold": 3}, {"beta": -0.5}),
