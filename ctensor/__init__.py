@@ -25,8 +25,6 @@ from ctensor import (
     utils as utils,
 )
 from ctensor._interop import numpy_functions as _numpy_functions  # noqa: F401
-from ctensor._interop.buffers import asarray as asarray, frombuffer as frombuffer
-from ctensor._interop.printing import set_printoptions as set_printoptions
 from ctensor._interop.storage import UntypedStorage as UntypedStorage
 from ctensor._lazy import import_lazily as _import_lazily
 from ctensor._limits import finfo as finfo, iinfo as iinfo
@@ -100,6 +98,8 @@ if TYPE_CHECKING:
         testing as testing,
     )
     from ctensor._compile import compile as compile
+    from ctensor._interop.buffers import asarray as asarray, frombuffer as frombuffer
+    from ctensor._interop.printing import set_printoptions as set_printoptions
     from ctensor.amp import (
         GradScaler as GradScaler,
         autocast as autocast,
@@ -131,6 +131,10 @@ _import_lazily(
     is_autocast_enabled="amp",
     get_autocast_dtype="amp",
     vmap="func",
+    asarray="_interop.buffers",
+    frombuffer="_interop.buffers",
+    set_printoptions="_interop.printing",
+    **dict.fromkeys(_ops.cold.FUNCTIONS, "_core"),
 )
 del TYPE_CHECKING
 

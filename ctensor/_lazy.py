@@ -12,6 +12,9 @@ def import_lazily(package: str, *submodules: str, **members: str) -> None:
     namespace = vars(sys.modules[package])
 
     def find(name: str) -> Any:
+        if name == "__all__":  # `import *` asks for this, and if there is none takes what is in the namespace
+            for member in members:
+                find(member)
         if name not in submodules and name not in members:
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
         module = import_module(f"{package}.{members.get(name, name)}")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 
 from ctensor import _core
 from ctensor._core import DType
@@ -21,8 +20,23 @@ def _name(dtype: DType) -> str:
     return str(dtype).partition(".")[2]
 
 
-@dataclass(init=False, unsafe_hash=True)
-class finfo:
+class _Limits:
+    """Compares and prints by the annotated fields, as a dataclass would. That is slow to import."""
+
+    def _fields(self) -> tuple[tuple[str, object], ...]:
+        return tuple((name, getattr(self, name)) for name in self.__annotations__)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Limits) and self._fields() == other._fields()
+
+    def __hash__(self) -> int:
+        return hash(self._fields())
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in self._fields())})"
+
+
+class finfo(_Limits):
     """The limits of a floating dtype, by default of the default one."""
 
     resolution: float
@@ -49,8 +63,7 @@ class finfo:
         self.bits, self.dtype = 8 * dtype.itemsize, _name(dtype)
 
 
-@dataclass(init=False, unsafe_hash=True)
-class iinfo:
+class iinfo(_Limits):
     """The limits of an integer dtype."""
 
     min: int

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from pickle import PickleBuffer
 from types import MemberDescriptorType
 from typing import Any, SupportsIndex
@@ -114,6 +113,8 @@ def __copy__(self: Tensor) -> Tensor:
 
 @op(function=False, method=True)
 def __deepcopy__(self: Tensor, memo: dict[Any, Any]) -> Tensor:
+    import copy  # which is the caller, but need not be imported with the package
+
     if not self.is_leaf:
         raise RuntimeError("deepcopy: only a leaf can be copied, not a tensor with history; use detach() or clone()")
     storage = _core.whole_storage(self)

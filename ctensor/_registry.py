@@ -94,9 +94,10 @@ def _arity(op: Op) -> int:
 
 def _find_tensor_parameters(op: Op) -> None:
     for name, annotation in op.implementation.__annotations__.items():
-        if name != "return" and (annotation is Tensor or annotation in ("Tensor", "Tensor | None")):
+        if annotation in (Tensor, "Tensor", "Tensor | None") and name != "return":
             op.tensor_parameters[name] = annotation == "Tensor | None"
-    op.tensor_positions = sum(1 << i for i, name in enumerate(op.positional_parameters) if name in op.tensor_parameters)
+            if name in op.positional_parameters:
+                op.tensor_positions |= 1 << op.positional_parameters.index(name)
 
 
 def _publish(op: Op) -> None:

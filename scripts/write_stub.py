@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ctensor import _core
+from ctensor._ops import cold
 
 TEMPLATE = Path(__file__).with_name("core.pyi.in")
 
@@ -67,6 +68,7 @@ def declaration(name: str, function: Any, is_method: bool) -> list[str]:
 
 
 def stub() -> str:
+    cold.import_all()
     functions, methods = [f"__all__ = {sorted(_core.__all__)!r}".replace("'", '"')], []
     for name in sorted(_core.__all__):
         value = getattr(_core, name)

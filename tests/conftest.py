@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 import ctensor as ct
+from ctensor._ops import cold
 
+cold.import_all()  # some tests walk the registry
 pytest.register_assert_rewrite("helpers")
 
 

@@ -8,6 +8,8 @@ import numpy as np
 from helpers.running import output_of, run_python
 
 import ctensor as ct
+from ctensor import _core
+from ctensor._ops import cold
 
 
 def test_numpy_is_the_only_package_that_is_imported():
@@ -30,6 +32,40 @@ def test_the_larger_modules_load_at_their_first_use():
         print(all(name in sys.modules for name in later))
     """
     assert output_of(code).split() == ["False", "True", "False", "True"]
+
+
+def test_the_cold_modules_list_the_names_that_they_publish():
+    published = {module: set() for module in cold.NAMES}
+    for op in _core.all_ops:
+        module = (op.out_of_place or op).implementation.__module__.removeprefix("ctensor._ops.")
+        if module in published and (op.function or op.method):
+            prefix = "" if op.function and op.method else "ct." if op.function else "x."
+            published[module] |= {prefix + name for name in (op.name, *op.aliases)}
+    assert published == {module: set(names.split()) for module, names in cold.NAMES.items()}, "edit _ops/cold.py"
+
+
+def test_a_cold_op_looks_like_any_other():
+    code = """
+        import pickle, sys, ctensor as ct
+        from ctensor._ops import cold
+        assert not [name for name in cold.NAMES if f"ctensor._ops.{name}" in sys.modules]
+        names = dir(ct), dir(ct.Tensor), dir(ct._core)
+        class Child(ct.Tensor):
+            def cumsum(self, dim):
+                return -super().cumsum(dim)
+        x = ct.tensor([2.0, 1.0])
+        assert x.as_subclass(Child).cumsum(0).tolist() == [-2, -3] and list(reversed(x)) == [1, 2]
+        assert pickle.loads(b"cctensor\\nmsort\\n.") is ct.Tensor.msort
+        assert ct.compile(lambda x: ct.einsum("i,i", x, x), fullgraph=True)(x) == 5
+        with ct.device("meta"):
+            assert ct.hstack([ct.ones(1), ct.ones(2)]).shape == (3,)
+        from ctensor import *
+        assert conv2d is ct._core.conv2d and asarray
+        cold.import_all()
+        assert names[1:] == (dir(ct.Tensor), dir(ct._core))
+        print([name for name in {*names[0]} ^ {*dir(ct)} if name[0] != "_"])
+    """
+    assert output_of(code) == "[]"
 
 
 def test_the_compiler_does_not_import_nn():
