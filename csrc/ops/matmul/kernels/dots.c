@@ -7,8 +7,9 @@ enum {
     MOST_ROWS = 8,
     MOST_VECTORS = 4,
     MOST_SUMS = 8,
-    RUN_LEAD = 320, // that of a prefetch along each column
-    LEAD = 8192,    // the least distance of a prefetch, in bytes
+    RUN_LEAD = 320,       // that of a prefetch along each column
+    NEAR_BYTES = 1 << 20, // this much stays in the second-level cache
+    LEAD = 8192,          // the least distance of a prefetch, in bytes
 };
 
 // A chain waits for each of its FMAs, so fewer rows take more vectors of columns at a time.
@@ -42,8 +43,8 @@ CT_INLINE void add_edge(vec sums[], const chain *c, const char *b, int64_t k, in
 }
 
 // Leaves the chain of row i and vector v in `out[v * rows + i]`.
-CT_INLINE void run_tile(vec out[], const chain *c, int rows, bool is_spaced, ct_format format) {
-    const int vectors = vectors_for(rows, format), terms = step_terms(format);
+CT_INLINE void run_tile(vec out[], const chain *c, int rows, int vectors, bool is_spaced, ct_format format) {
+    const int terms = step_terms(format);
     const int64_t stride = c->stride, step_bytes = vectors * LANES * terms * size_in(format);
     const char *ahead = c->ahead;
     vec sums[MOST_SUMS];
@@ -61,10 +62,10 @@ CT_INLINE void run_tile(vec out[], const chain *c, int rows, bool is_spaced, ct_
             UNROLLED
             for (int v = 0; v < vectors; v++) {
                 const int64_t at = (t * vectors + v) * LANES * size_in(format);
-                // Over a cache line of terms, the spaced prefetches reach each column once.
-                const int64_t turn = (k * ELEM_SIZE % CT_CACHE_LINE * vectors * LANES + at) / CT_CACHE_LINE;
-                if (LANES > 1 && at % CT_CACHE_LINE == 0)
-                    prefetch(is_spaced ? c->b + k * ELEM_SIZE : ahead, is_spaced ? turn * stride + RUN_LEAD : at);
+                if (is_spaced)
+                    prefetch(c->b + k * ELEM_SIZE, (t * vectors + v) * stride + RUN_LEAD);
+                else if (LANES > 1 && at % CT_CACHE_LINE == 0)
+                    prefetch(ahead, at);
                 const vec term = term_of(words[v], t, format);
                 UNROLLED
                 for (int i = 0; i < rows; i++) {
@@ -115,7 +116,7 @@ CT_INLINE void run_columns(const ct_matmul_args *p, int64_t column, int64_t colu
             c.ahead = (const char *)((intptr_t)b + (c.stride == p->depth * size ? lead + first * size * width : 0));
             vec sums[MOST_SUMS];
             if (count == width)
-                run_tile(sums, &c, rows, false, format);
+                run_tile(sums, &c, rows, vectors_for(rows, format), false, format);
             else
                 run_edge_tile(sums, &c, count, rows, format);
             ct_matmul_args ending = {.out = p->out, .bias = p->bias, .continues = p->continues || first > 0};
@@ -137,10 +138,12 @@ DEFINE_ROWS(2)
 DEFINE_ROWS(4)
 DEFINE_ROWS(8)
 
-// One row times the first `spacing` tiles' worth of columns. Each lane works through `spacing` columns of its own, so
-// it reads one long run of memory, which can be prefetched just ahead and straight into the first-level cache.
-static void spaced_columns(const ct_matmul_args *p, int64_t spacing) {
-    const int width = vectors_for(1, CT_AS_COMPUTED) * LANES;
+// One row times as many columns as fill whole tiles; returns how many that is. Each lane works through some columns of
+// its own, so it reads one long run of memory, which can be prefetched just ahead and straight into the first-level
+// cache.
+CT_INLINE int64_t run_spaced_columns(const ct_matmul_args *p, int vectors) {
+    const int width = vectors * LANES;
+    const int64_t spacing = (p->columns / width - 1) | 1;
     for (int64_t column = 0; column < spacing; column++) {
         elem *out = (elem *)p->out.data + column;
         vec totals[MOST_VECTORS] = {0};
@@ -149,26 +152,29 @@ static void spaced_columns(const ct_matmul_args *p, int64_t spacing) {
             const chain c = {
                 {(const elem *)p->a.data + first}, b, spacing * p->b.stride, ct_min(CT_CHAIN, p->depth - first), b};
             vec sums[MOST_SUMS];
-            run_tile(sums, &c, 1, true, CT_AS_COMPUTED);
-            for (int v = 0; v < width / LANES; v++)
+            run_tile(sums, &c, 1, vectors, true, CT_AS_COMPUTED);
+            for (int v = 0; v < vectors; v++)
                 totals[v] = first > 0 ? totals[v] + sums[v] : sums[v];
         }
         for (int j = 0; j < width; j++)
             out[j * spacing] = ((elem *)totals)[j];
     }
+    return spacing * width;
 }
 
-// Returns how many columns it has done. Runs that are a multiple of 2 KiB apart would compete for the cache's sets.
+// Returns how many columns it has done. Spacing was measured to pay only where a load takes a whole cache line and
+// needs no widening. Runs that are a multiple of 2 KiB apart compete for the cache's sets, so half as many are read at
+// once. That leaves the FMAs waiting, which is a loss if the columns are in the cache.
 static int64_t try_spaced_columns(const ct_matmul_args *p) {
-    const int width = vectors_for(1, CT_AS_COMPUTED) * LANES;
-    if (LANES == 1 || p->continues || p->b_format != CT_AS_COMPUTED || p->depth < CT_CHAIN || p->depth % LANES ||
-        p->columns < 8 * width || p->b.stride != p->depth * ELEM_SIZE || p->b.stride % 2048 == 0)
+    const bool runs_compete = p->b.stride % 2048 == 0;
+    if (VEC_BYTES != CT_CACHE_LINE || p->continues || p->b_format != CT_AS_COMPUTED || p->depth < CT_CHAIN ||
+        p->depth % LANES || p->columns < 16 * LANES || p->b.stride != p->depth * ELEM_SIZE ||
+        (runs_compete && p->columns * p->b.stride <= NEAR_BYTES))
         return 0;
-    const int64_t spacing = (p->columns / width - 1) | 1;
-    spaced_columns(p, spacing);
-    for (int64_t j = 0; p->bias.data && j < spacing * width; j++)
+    const int64_t done = runs_compete ? run_spaced_columns(p, 1) : run_spaced_columns(p, 2);
+    for (int64_t j = 0; p->bias.data && j < done; j++)
         ((elem *)p->out.data)[j] += *(const elem *)ct_element_at(p->bias, 0, j);
-    return spacing * width;
+    return done;
 }
 
 // One row times one column, with a chain in each lane. This is for columns that are too few to fill the lanes.
