@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from ctensor._core import Tensor, _adam_step, _check_step, float32, tensor, zeros
-from ctensor.optim.optimizer import Optimizer, ParamsT, _check_common_options, _new_moment
+from ctensor._core import Tensor, _adam_step, float32, tensor, zeros
+from ctensor.optim.optimizer import Optimizer, ParamsT, _check_common_options, _new_moment, _step_groups
 
 __all__ = ["Adam", "AdamW"]
 
@@ -48,15 +48,7 @@ class Adam(Optimizer):
 
     def _update(self) -> None:
         new_state: dict[Tensor, Any] = {}
-        calls: list[tuple[Any, ...]] = []
-        for group in self.param_groups:
-            arguments = self._arguments(group, new_state)
-            if calls:  # the first call checks its own
-                _check_step(arguments[0], True)
-                _adam_step([], *arguments[1:])  # without rows it only checks the options
-            calls.append(arguments)
-        for arguments in calls:
-            _adam_step(*arguments)
+        _step_groups(_adam_step, [self._arguments(group, new_state) for group in self.param_groups], is_adam=True)
         if new_state:
             self.state.update(new_state)
 

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, TypeAlias, TypeVar, overload
 
-from ctensor._core import DType, Tensor, _swap_grad_enabled, empty_like, float32, promote_types, zeros_like
+from ctensor._core import DType, Tensor, _check_step, _swap_grad_enabled, empty_like, float32, promote_types, zeros_like
 from ctensor.autograd import enable_grad
 from ctensor.utils.hooks import RemovableHandle, _add_hook, _HookTable
 
@@ -271,6 +271,15 @@ def _moment_dtype(param: Tensor) -> DType:
 
 def _new_moment(param: Tensor) -> Tensor:
     return zeros_like(param.detach(), dtype=_moment_dtype(param))
+
+
+def _step_groups(step: Callable[..., None], calls: list[tuple[Any, ...]], is_adam: bool) -> None:
+    """Call a fused step with each group's rows and options, unless any group would be refused."""
+    for rows, *options in calls[1:]:  # the first call checks its own
+        _check_step(rows, is_adam)
+        step([], *options)  # without rows it only checks the options
+    for arguments in calls:
+        step(*arguments)
 
 
 def _check_common_options(op: str, group: dict[str, Any], *non_negative: str) -> None:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from ctensor._core import Tensor, _check_step, _sgd_step
-from ctensor.optim.optimizer import Optimizer, ParamsT, _check_common_options, _new_moment
+from ctensor._core import Tensor, _sgd_step
+from ctensor.optim.optimizer import Optimizer, ParamsT, _check_common_options, _new_moment, _step_groups
 
 __all__ = ["SGD"]
 
@@ -40,15 +40,7 @@ class SGD(Optimizer):
 
     def _update(self) -> None:
         new_buffers: dict[Tensor, Tensor] = {}
-        calls: list[tuple[Any, ...]] = []
-        for group in self.param_groups:
-            arguments = self._arguments(group, new_buffers)
-            if calls:  # the first call checks its own
-                _check_step(arguments[0], False)
-                _sgd_step([], *arguments[1:])  # without rows it only checks the options
-            calls.append(arguments)
-        for arguments in calls:
-            _sgd_step(*arguments)
+        _step_groups(_sgd_step, [self._arguments(group, new_buffers) for group in self.param_groups], is_adam=False)
         for param, buffer in new_buffers.items():
             self.state[param]["momentum_buffer"] = buffer
 
