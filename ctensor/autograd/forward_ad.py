@@ -25,13 +25,14 @@ def with_own_node(x: Tensor, keeps_history: bool) -> Tensor:
     return x.view_as(x) if keeps_history and x.requires_grad else x.detach().requires_grad_()
 
 
-def _gradients(
+def gradients_or_none(
     outputs: Sequence[Tensor],
     inputs: Sequence[Tensor],
     seeds: Sequence[Tensor | None],
     create_graph: bool,
-    retain: bool,
+    retain: bool = True,
 ) -> Sequence[Tensor | None]:
+    """Return a gradient for each input, or None if no output depends on it."""
     live = [(y, seed) for y, seed in zip(outputs, seeds, strict=True) if y.requires_grad]
     if not live or not inputs:
         return [None] * len(inputs)
@@ -40,16 +41,9 @@ def _gradients(
         return grad(roots, inputs, weights, retain, create_graph, allow_unused=True)
 
 
-def pull_back(
-    outputs: Sequence[Tensor],
-    inputs: Sequence[Tensor],
-    seeds: Sequence[Tensor | None],
-    create_graph: bool,
-    retain_graph: bool = True,
-) -> list[Tensor]:
-    """Return a gradient for each input, which is zero if the outputs do not depend on it."""
-    found = _gradients(outputs, inputs, seeds, create_graph, retain_graph)
-    return [_core.zeros_like(x) if g is None else g for x, g in zip(inputs, found, strict=True)]
+def or_zeros(derivatives: Sequence[Tensor | None], models: Sequence[Tensor]) -> list[Tensor]:
+    """Replace each None by zeros like its model."""
+    return [_core.zeros_like(x) if d is None else d for d, x in zip(derivatives, models, strict=True)]
 
 
 def push_forward(
@@ -63,13 +57,13 @@ def push_forward(
     ]
     previous, _pass.is_for_tangents = _pass.is_for_tangents, True
     try:
-        gradients = _gradients([outputs[i] for i in live], inputs, seeds, True, True)
+        gradients = gradients_or_none([outputs[i] for i in live], inputs, seeds, True)
     finally:
         _pass.is_for_tangents = previous
 
     def push(vectors: Sequence[Tensor], create_graph: bool) -> list[Tensor | None]:
         pairs = [(g, v) for g, v in zip(gradients, vectors, strict=True) if g is not None]
-        found = _gradients([g for g, _ in pairs], seeds, [v for _, v in pairs], create_graph, True)
+        found = gradients_or_none([g for g, _ in pairs], seeds, [v for _, v in pairs], create_graph)
         tangents = dict(zip(live, found, strict=True))
         return [tangents.get(i) for i in range(len(outputs))]
 

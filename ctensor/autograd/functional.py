@@ -11,9 +11,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ctensor import _core
-from ctensor._core import Tensor, zeros_like
-from ctensor._ops.gradients import grad as autograd_grad
-from ctensor.autograd.forward_ad import with_own_node
+from ctensor._core import Tensor
+from ctensor.autograd.forward_ad import gradients_or_none, or_zeros, push_forward, with_own_node
 from ctensor.autograd.grad_mode import enable_grad, set_grad_enabled
 
 __all__ = ["hessian", "hvp", "jacobian", "jvp", "vhp", "vjp"]
@@ -40,28 +39,27 @@ class _Evaluation:
         self.result = func(*self.inputs)
         self.outputs = _flat(self.result, op)
 
-    def pull_back(self, outputs: _Tensors, inputs: _Tensors, seeds: _Tensors, create_graph: bool) -> _Tensors:
-        """Return a gradient for each input, whether or not the outputs depend on it."""
-        live = [i for i, y in enumerate(outputs) if y.requires_grad]
-        gradients: Sequence[Tensor | None] = [None] * len(inputs)
-        if live:
-            roots, weights = [outputs[i] for i in live], [seeds[i] for i in live]
-            gradients = autograd_grad(roots, inputs, weights, True, create_graph, allow_unused=True)
-        if self.strict and (len(live) < len(outputs) or any(g is None for g in gradients)):
+    def _complete(self, found: Sequence[Tensor | None], models: _Tensors, outputs: _Tensors) -> _Tensors:
+        if self.strict and (any(d is None for d in found) or not all(y.requires_grad for y in outputs)):
             raise RuntimeError(f"{self.op}: an output or a gradient is independent of an input, and strict=True")
-        return tuple(zeros_like(x) if g is None else g for x, g in zip(inputs, gradients, strict=True))
+        return tuple(or_zeros(found, models))
+
+    def pull_back(self, outputs: _Tensors, seeds: _Tensors, create_graph: bool) -> _Tensors:
+        """Return a gradient for each input, whether or not the outputs depend on it."""
+        return self._complete(gradients_or_none(outputs, self.inputs, seeds, create_graph), self.inputs, outputs)
 
     def push_forward(self, outputs: _Tensors, vectors: _Tensors) -> _Tensors:
-        """Return the derivatives of `outputs` along `vectors`. A pull-back is linear, and this is its transpose."""
-        seeds = tuple(zeros_like(y, dtype=_core.result_type(y, 1.0), requires_grad=True) for y in outputs)
-        gradients = self.pull_back(outputs, self.inputs, seeds, True)
-        return self.pull_back(gradients, seeds, vectors, self.create_graph)
+        """Return the derivatives of `outputs` along `vectors`."""
+        if self.strict:  # a tangent does not show an input that nothing reads
+            self.pull_back(outputs, tuple(_core.zeros_like(y) for y in outputs), False)
+        found = push_forward(outputs, self.inputs)(vectors, self.create_graph)
+        return self._complete(found, tuple(y.to(_core.result_type(y, 1.0)) for y in outputs), outputs)
 
     def gradient(self) -> _Tensors:
         """Return the gradient of a function whose result is one number, with its graph."""
         if not isinstance(self.result, Tensor) or self.result.numel() != 1:
             raise RuntimeError(f"{self.op}: the function must return one tensor of one element")
-        return self.pull_back(self.outputs, self.inputs, (_core.ones_like(self.result),), True)
+        return self.pull_back(self.outputs, (_core.ones_like(self.result),), True)
 
     def vectors(self, v: _Nested | None, models: _Tensors) -> _Tensors:
         """Check that `v` has the shapes of `models`. For one number it may be left out."""
@@ -80,7 +78,7 @@ class _Evaluation:
         if y.numel() == 0:
             return tuple(x.new_zeros(y.shape + x.shape) for x in self.inputs)
         one = (y.new_ones(()),)
-        rows = [self.pull_back((element,), self.inputs, one, self.create_graph) for element in y.reshape(-1)]
+        rows = [self.pull_back((element,), one, self.create_graph) for element in y.reshape(-1)]
         blocks = zip(self.inputs, zip(*rows, strict=True), strict=True)
         return tuple(_core.stack(block).view(y.shape + x.shape) for x, block in blocks)
 
@@ -97,7 +95,7 @@ def vjp(
 ) -> tuple[Any, Any]:
     """Return the function's value, and `v` times its Jacobian. `v` is shaped like the outputs."""
     at = _Evaluation(func, inputs, create_graph, strict, "vjp")
-    return at.with_value(inputs, at.pull_back(at.outputs, at.inputs, at.vectors(v, at.outputs), create_graph))
+    return at.with_value(inputs, at.pull_back(at.outputs, at.vectors(v, at.outputs), create_graph))
 
 
 @enable_grad
@@ -115,7 +113,7 @@ def vhp(
 ) -> tuple[Any, Any]:
     """Return a scalar function's value, and `v` times its Hessian. It takes one pass fewer than `hvp`."""
     at = _Evaluation(func, inputs, create_graph, strict, "vhp")
-    return at.with_value(inputs, at.pull_back(at.gradient(), at.inputs, at.vectors(v, at.inputs), create_graph))
+    return at.with_value(inputs, at.pull_back(at.gradient(), at.vectors(v, at.inputs), create_graph))
 
 
 @enable_grad

@@ -9,7 +9,7 @@ from typing import Any
 from ctensor import _core
 from ctensor._core import Tensor
 from ctensor.autograd import inference_mode
-from ctensor.autograd.forward_ad import pull_back, push_forward, with_own_node
+from ctensor.autograd.forward_ad import gradients_or_none, or_zeros, push_forward, with_own_node
 from ctensor.func import _trees
 from ctensor.func._vmap import vmap
 
@@ -45,6 +45,9 @@ class _Evaluation:
         if not self.outputs or not all(isinstance(y, Tensor) for y in self.outputs):
             raise RuntimeError(f"{name}: the function must return one or more tensors")
         self.nested = records and bool(_core.nodes_before(_trees.leaves(result), mark))
+
+    def pull_back(self, seeds: Sequence[Tensor | None], create_graph: bool, retain_graph: bool = True) -> list[Tensor]:
+        return or_zeros(gradients_or_none(self.outputs, self.inputs, seeds, create_graph, retain_graph), self.inputs)
 
     def released(self, tree: Any) -> Any:
         return tree if self.nested else _trees.mapped(lambda x: x.detach() if isinstance(x, Tensor) else x, tree)
@@ -107,7 +110,7 @@ def grad_and_value(func: Function, argnums: Argnums = 0, has_aux: bool = False) 
         at = _Evaluation("grad", *_of_chosen(func, argnums, args, kwargs, "grad"), has_aux)
         if not isinstance(at.result, Tensor) or at.result.ndim:
             raise RuntimeError("grad: the function must return a 0-d tensor; for others see vjp and jacrev")
-        found = pull_back(at.outputs, at.inputs, [None], at.nested, retain_graph=at.nested)
+        found = at.pull_back([None], at.nested, retain_graph=at.nested)
         value = at.with_aux(has_aux, at.released(at.result))
         return _by_argument(at, argnums, found), value if has_aux else value[0]
 
@@ -137,7 +140,7 @@ def vjp(func: Function, *primals: Any, has_aux: bool = False) -> Any:
     def pull(cotangents: Any, retain_graph: bool = True, create_graph: bool | None = None) -> Any:
         seeds = at.matching(cotangents, at.result, "cotangents and the results")
         records = at.keeps_history(seeds) if create_graph is None else create_graph
-        return _trees.with_leaves(primals, pull_back(at.outputs, at.inputs, seeds, records, retain_graph))
+        return _trees.with_leaves(primals, at.pull_back(seeds, records, retain_graph))
 
     return at.with_aux(has_aux, at.released(at.result), pull)
 
@@ -154,11 +157,7 @@ def jvp(
     found = push_forward(at.outputs, at.inputs)(vectors, at.keeps_history(vectors))
     if strict and any(tangent is None for tangent in found):
         raise RuntimeError("jvp: a result does not depend on the primals, and strict=True")
-    return at.with_aux(has_aux, at.released(at.result), _trees.with_leaves(at.result, _or_zeros(found, at.outputs)))
-
-
-def _or_zeros(tangents: Sequence[Tensor | None], outputs: Sequence[Tensor]) -> list[Tensor]:
-    return [_core.zeros(y.shape, dtype=y.dtype) if t is None else t for t, y in zip(tangents, outputs, strict=True)]
+    return at.with_aux(has_aux, at.released(at.result), _trees.with_leaves(at.result, or_zeros(found, at.outputs)))
 
 
 def _on_each_unit_vector(linear: Function, models: Sequence[Tensor], **options: Any) -> list[list[Tensor]]:
@@ -178,7 +177,7 @@ def jacrev(func: Function, argnums: Argnums = 0, *, has_aux: bool = False, chunk
     def jacobian(*args: Any, **kwargs: Any) -> Any:
         at = _Evaluation("jacrev", *_of_chosen(func, argnums, args, kwargs, "jacrev"), has_aux)
         blocks = _on_each_unit_vector(
-            lambda seeds: pull_back(at.outputs, at.inputs, seeds, at.nested),
+            lambda seeds: at.pull_back(seeds, at.nested),
             _floats(at.result, "jacrev: the results"),
             chunk_size=chunk_size,
         )
@@ -201,7 +200,7 @@ def jacfwd(func: Function, argnums: Argnums = 0, has_aux: bool = False, *, rando
     def jacobian(*args: Any, **kwargs: Any) -> Any:
         at = _Evaluation("jacfwd", *_of_chosen(func, argnums, args, kwargs, "jacfwd"), has_aux)
         push = push_forward(at.outputs, at.inputs)
-        columns = _on_each_unit_vector(lambda vectors: _or_zeros(push(vectors, at.nested), at.outputs), at.inputs)
+        columns = _on_each_unit_vector(lambda vectors: or_zeros(push(vectors, at.nested), at.outputs), at.inputs)
         rows = [
             [
                 blocks[j].permute([*range(x.ndim, x.ndim + y.ndim), *range(x.ndim)])
