@@ -1,10 +1,12 @@
 """Index lifting and the other rewrites: the plans, by the elements that each op computes, and the values."""
 
 import random
+import sys
 
 import pytest
 from helpers.compare import assert_close, assert_same_bits
 from helpers.gradients import uneven
+from helpers.running import SANITIZED, output_of
 
 import ctensor as ct
 from ctensor._compile import rewrites
@@ -186,3 +188,20 @@ def test_duplicates_are_merged_but_not_numbers_that_differ():
     values = [Map(None, X.dtype, X.dtype, (None, number))(X) for number in (0.0, 0.0, -0.0)]
     first, second, third = rewrites.merge_duplicates(Graph(values)).outputs
     assert first is second is not third
+
+
+@pytest.mark.skipif(sys.platform != "linux" or SANITIZED, reason="it limits the address space")
+def test_a_row_of_a_huge_softmax_takes_little_address_space():
+    code = """
+        import resource
+        import numpy as np
+        import ctensor as ct
+
+        limit = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize() + 2**30
+        resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
+        a, b = ct.linspace(1, 2, 10**7), ct.linspace(-1, 1, 10**7)
+        row = ct.compile(lambda a, b: (a[:, None] * b[None]).exp().softmax(1)[7])(a, b)
+        terms = np.exp(np.exp(a[7].item() * b.numpy().astype(np.float64)))
+        print(np.allclose(row.numpy(), terms / terms.sum(), rtol=1e-5, atol=0))
+    """
+    assert output_of(code) == "True"
