@@ -108,7 +108,6 @@ HARDSHRINK, SOFTSHRINK = (
 HUBER = Pointwise("huber", "floats", lambda g, a, b: defer_mul(g, a.clamp(-b, b)))
 
 
-@op(function=False)
 def activate(primitive: Pointwise, input: Tensor, *numbers: Number, inplace: bool = False) -> Tensor:
     """Run an activation on a floating tensor."""
     name = primitive.name
@@ -118,7 +117,6 @@ def activate(primitive: Pointwise, input: Tensor, *numbers: Number, inplace: boo
     return primitive(parse_floats(input, name), *parsed)
 
 
-@op(function=False)
 def applied(primitive: Pointwise, input: Tensor, *others: Tensor | float, inplace: bool = False) -> Tensor:
     """Run an activation on operands that have been checked, and that may be integers."""
     return primitive(input, *others, out=IN_PLACE if inplace else None)

@@ -139,7 +139,6 @@ PAD = Primitive(
 )
 
 
-@op(function=False)
 def padded(x: Tensor, before: Shape, after: Shape, value: Number) -> Tensor:
     """Return `x` with borders of `value`, whose widths are given for every dim."""
     return PAD.run((x,), (before, after, _core.parse_number(value, "pad")))

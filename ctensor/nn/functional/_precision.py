@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from math import isfinite
 
-from ctensor._core import Tensor, current_mode, grad_mul, op, parse_floats, where
+from ctensor._core import Tensor, current_mode, grad_mul, parse_floats, where
 
 
 def widened(value: Tensor, op: str) -> Tensor:
@@ -24,7 +24,6 @@ def headroom(totals: Tensor) -> Tensor:
     return where(totals.isfinite(), 1, totals.new_full((), 2.0**-48))
 
 
-@op(function=False)
 def weighted(weight: Tensor, value: Tensor) -> Tensor:
     """Return `weight * value`, but 0 where the weight is 0, even if the value is inf or NaN."""
     return grad_mul(weight, value)
