@@ -75,6 +75,7 @@ def set_thread_count(int count):
 @public
 def empty_cache() -> None:
     """Return the freed blocks that are kept for reuse, at most 512 MiB, to the operating system."""
+    ct_forget_fft_plans()
     ct_empty_cache()
 
 

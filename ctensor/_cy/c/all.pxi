@@ -21,6 +21,7 @@ from ctensor._cy.c.conv cimport *
 from ctensor._cy.c.convert cimport *
 from ctensor._cy.c.dlpack cimport *
 from ctensor._cy.c.dtype cimport *
+from ctensor._cy.c.fft cimport *
 from ctensor._cy.c.fused cimport *
 from ctensor._cy.c.join cimport *
 from ctensor._cy.c.lean_objects cimport *
