@@ -38,6 +38,7 @@ class Function(NamedTuple):
     ranges: more samples are drawn from each (low, high), besides those from all bit patterns. A range may instead be
         a function (rng, count, dtype) that returns an array for each input.
     floor: a result below this is measured in the ULPs of `floor`, which makes the bound an absolute one there.
+    any_bits: whether to draw from all bit patterns, which some references cannot take.
     """
 
     name: str
@@ -46,6 +47,7 @@ class Function(NamedTuple):
     ranges: tuple = ((-1, 1), (-20, 20))
     floor: float = 0
     inputs: int = 1
+    any_bits: bool = True
 
 
 def by_mpmath(function):
@@ -131,6 +133,86 @@ def both_sides(name, ours, exact):
     ]
 
 
+def within(low, high, function):
+    """Make a reference that is NaN outside the open interval, and for NaN."""
+    return by_mpmath(lambda x: function(x) if low < x < high else mp.nan)
+
+
+def ndtri(p):
+    """Newton's method on the logarithm, since 2 p - 1 loses a tiny p."""
+    if p > 1e-9:
+        return mp.sqrt(2) * mp.erfinv(2 * p - 1)
+    x = -mp.sqrt(-2 * mp.log(p))
+    for _ in range(6):
+        x -= mp.log(mp.ncdf(x) / p) * mp.ncdf(x) / mp.npdf(x)
+    return x
+
+
+def erfcx(x):
+    return (
+        mp.inf if x < -30 else 1 / (mp.sqrt(mp.pi) * x) if x > 1e12 else mp.erfc(x) * mp.exp(mp.fmul(x, x, exact=True))
+    )
+
+
+def log_ndtr(x):
+    return -x * x / 2 if x < -1e15 else mp.log(mp.ncdf(x)) if x < 0 else mp.log1p(-mp.ncdf(max(-x, -100)))
+
+
+def bessel(order, scaled):
+    def exact(x):
+        a, sign = abs(x), mp.sign(x) ** order
+        if a > 1e25:
+            return sign * (1 / mp.sqrt(2 * mp.pi * a) if scaled else mp.inf)
+        return sign * mp.besseli(order, a) * mp.exp(-a * scaled)
+
+    name = f"i{order}{'e' * scaled}"
+    return Function(name, getattr(ct.special, name), by_mpmath(exact), ((-1, 1), (0, 8), (0, 30), (0, 720)))
+
+
+def zeta(s, q):
+    """mpmath's error is absolute, so it needs as many more bits as the result is small."""
+    if s * mp.log(q) > 2000:
+        return mp.mpf(0)
+    with mp.workprec(100 + max(0, int(s * mp.log(q, 2)))):
+        return mp.zeta(s, q)
+
+
+def zeta_operands(rng, count, _):
+    return 1 + 2 ** rng.uniform(-20, 6, count), 2 ** rng.uniform(-8, 12, count)
+
+
+def polygamma(order):
+    exact = within(0, np.inf, lambda x: mp.psi(order, x))
+    return Function(
+        f"polygamma{order}", lambda x: ct.polygamma(order, x), exact, (*POSITIVE, (0, 1000)), any_bits=False
+    )
+
+
+def small_shapes(rng, count, _):
+    return 2 ** rng.uniform(-30, 5, count), 2 ** rng.uniform(-12, 9.5, count)
+
+
+def around_the_mode(rng, count, _):
+    shape = 2 ** rng.uniform(-1, 13, count)
+    return shape, shape * np.exp(rng.normal(size=count) * rng.choice([1, 8], count) / np.sqrt(shape + 3))
+
+
+def incomplete_gamma(name, exact):
+    ranges = ((0, 1.5), (0, 30), small_shapes, around_the_mode)
+    return Function(name, getattr(ct, name), by_mpmath(exact), ranges, inputs=2, any_bits=False)
+
+
+def upper_gamma(a, x):
+    return mp.gammainc(a, x, regularized=True) if x > a / 2 or a < 1 else 1 - lower_gamma(a, x)
+
+
+def lower_gamma(a, x):
+    if x > 2 * a + 1:
+        return 1 - mp.gammainc(a, x, regularized=True)
+    return x**a * mp.exp(-x) * mp.rgamma(a + 1) * mp.hyp1f1(1, a + 1, x, maxterms=10**6)
+
+
+POSITIVE = ((0, 3), (0, 30))
 ANGLES = ((-1, 1), (-20, 20), (-2e5, 2e5), (-2e9, 2e9))
 BELL = ((-0.1, 0.1), (-2, 2), (-15, 15), (-40, 40))
 WIDE = ((-1, 1), (-20, 20), (-110, 110), (-760, 760))
@@ -174,6 +256,19 @@ FUNCTIONS = [
     Function("gelu_tanh", lambda x: functional.gelu(x, "tanh"), gelu_with(tanh_share), BELL),
     *both_sides("lgamma", ct.lgamma, lgamma),
     *both_sides("digamma", ct.digamma, mp.digamma),
+    *map(polygamma, (1, 2, 3, 10, 100)),
+    Function("erfcx", ct.special.erfcx, by_mpmath(erfcx), BELL),
+    Function("erfinv", ct.erfinv, within(-1, 1, mp.erfinv), ((-0.999999, 0.999999), (0.99, 0.9999999))),
+    Function("ndtr", ct.special.ndtr, levelled(mp.ncdf), BELL),
+    Function("log_ndtr", ct.special.log_ndtr, by_mpmath(log_ndtr), BELL),
+    Function("ndtri", ct.special.ndtri, within(0, 1, ndtri), ((0, 0.999999), (0, 0.002))),
+    Function("entr", ct.special.entr, lambda x: np.where(x < 0, -np.inf, -xlogy(x, x)), AROUND_ONE),
+    Function("xlog1py", ct.special.xlog1py, lambda x, y: x * np.log1p(y), inputs=2),
+    Function("sinc", ct.sinc, by_mpmath(mp.sincpi), ANGLES),
+    *(bessel(order, scaled) for order in (0, 1) for scaled in (False, True)),
+    Function("zeta", ct.special.zeta, by_mpmath(zeta), ((1.01, 20), zeta_operands), inputs=2, any_bits=False),
+    incomplete_gamma("igamma", lower_gamma),
+    incomplete_gamma("igammac", upper_gamma),
 ]
 
 
@@ -196,7 +291,7 @@ def worst_of(function, arrays, exact):
 def sample(function, dtype, count):
     rng = np.random.default_rng(0)
     count = count // 100 if hasattr(function.exact, "is_slow") else count
-    draws = [[any_bits(rng, count, dtype) for _ in range(function.inputs)]]
+    draws = [[any_bits(rng, count, dtype) for _ in range(function.inputs)]] if function.any_bits else []
     draws += [
         r(rng, count, dtype) if callable(r) else rng.uniform(*r, (function.inputs, count)) for r in function.ranges
     ]

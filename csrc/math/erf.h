@@ -59,6 +59,22 @@ CT_INLINE vec v_gelu(vec x) {
     return v_fma(-s, v_scale(unscaled, n), positive_part(x));
 }
 
+// Away from 0, it shares GELU's polynomial.
+CT_INLINE vec v_ndtr(vec x) {
+    vec z = x * (elem)0.70710678118654752440, half = z * (elem)0.5;
+    vec near = v_fma(half, POLYNOMIAL(z * z, ERF_NEAR), half) + (elem)0.5;
+    vec a = zero_beyond(GELU_LIMIT, x, v_abs(x)), d = v_fma(a, v_splat(1.25), v_splat(3.75)), n;
+    vec unscaled = exp_of_product(a * (elem)-0.5, a, POLYNOMIAL(a / d - (elem)0.375, GELU_EXPONENT), &n) / d;
+    vec far = slope_from_left(x, zero_beyond(GELU_LIMIT, x, v_scale(unscaled, n)));
+    return v_select(v_lt(v_abs(x), v_splat(0.625)), near, far);
+}
+
+CT_INLINE vec v_normal_density(vec x) {
+    vec a = zero_beyond(GELU_LIMIT, x, x), n;
+    vec unscaled = exp_of_product(a * (elem)-0.5, a, v_splat((elem)-0.91893853320467274178), &n); // -log(sqrt(2 pi))
+    return zero_beyond(GELU_LIMIT, x, v_scale_down(unscaled, n));
+}
+
 CT_INLINE vec v_gelu_slope(vec x) {
     const vec density_at_zero = v_splat((elem)0.39894228040143267794);
     vec a = zero_beyond(GELU_SLOPE_LIMIT, x, v_abs(x)), s = a / (a + 4), n;

@@ -14,6 +14,13 @@ CT_INLINE vec sine_over_pi(vec t) {
     return v_abs(v_fma(t * z, POLYNOMIAL(z, SINPI_TAIL), t));
 }
 
+// sin(pi x) / (pi x). The angle is reduced exactly, so it is 0 at the integers and accurate beside them.
+CT_INLINE vec v_sinc(vec x) {
+    vec a = v_min(v_splat((elem)0x1p60), v_abs(x)), half = a * (elem)0.5, size = sine_over_pi(a - v_rint(a)) / a;
+    mask negative = v_gt(half - v_floor(half), v_splat(0.5));
+    return v_select(v_eq(a, v_zero()), v_splat(1), v_select(negative, -size, size));
+}
+
 // (y - 1/2) (log(y) - 1) + ... The 1 comes off before the logarithm is rounded.
 CT_INLINE vec stirling(vec y) {
     vec e, f = v_split(y, &e) - 1, inverse = 1 / y;

@@ -20,7 +20,6 @@ from ctensor._ops import (  # noqa: F401
     reductions,
     rounding,
     second_derivatives,
-    special,
     statistics,
     subclasses,
     trigonometry,

@@ -11,12 +11,17 @@ from ctensor._core import Tensor
 # All the names that each module publishes. "ct." marks one that is only a function, and "x." one that is only a method.
 NAMES = {
     "assembling": "ct.block_diag diagflat ct.cartesian_prod ct.combinations ct.unravel_index nonzero_static",
+    "bessel": "i0 i0_",
     "calculus": "ct.trapezoid ct.trapz ct.cumulative_trapezoid ct.gradient",
     "closeness": "isclose allclose equal",
     "contractions": "ct.einsum ct.tensordot inner",
     "convolution": "ct.conv1d ct.conv_transpose1d ct.conv2d ct.conv_transpose2d ct.conv3d ct.conv_transpose3d",
     "distances": "ct.cosine_similarity ct.pairwise_distance ct.pdist ct.bilinear",
     "frequencies": "histc histogram mode cov corrcoef",
+    "gamma": (
+        "lgamma lgamma_ digamma digamma_ ct.polygamma x.polygamma x.polygamma_ mvlgamma x.mvlgamma_ igamma x.igamma_ "
+        "igammac x.igammac_"
+    ),
     "linear_algebra": (
         "ct.cdist cholesky cholesky_solve cholesky_inverse inverse pinverse det slogdet logdet matrix_exp "
         "matrix_power qr svd lu lu_solve ct.lu_unpack triangular_solve"
@@ -37,6 +42,7 @@ NAMES = {
     "scattering": "x.masked_scatter_ masked_scatter x.fill_diagonal_ x.scatter_reduce_ scatter_reduce",
     "searching": "ct.searchsorted ct.bucketize ct.isin unique unique_consecutive bincount",
     "sorting": "sort argsort msort topk kthvalue median nanmedian",
+    "special": "erf erf_ erfc erfc_ erfinv erfinv_ sinc sinc_",
     "stacking": (
         "ct.atleast_1d ct.atleast_2d ct.atleast_3d ct.hstack ct.vstack ct.row_stack ct.dstack ct.column_stack "
         "tensor_split vsplit hsplit dsplit ct.meshgrid"

@@ -16,6 +16,7 @@ _SHAPES = ((3, 5), (67, 9), (19, 131), (2, 2115))  # short, narrow, past a block
 _SHARED_SHAPE = (521, 1031)  # enough for several threads
 _SPECIAL = (0.0, -0.0, math.inf, -math.inf, math.nan, 1e-40, -3e38, 1e22)
 _UNARY = "exp expm1 log log1p sqrt rsqrt tanh sinh sigmoid sin cos tan asin atan erf erfc lgamma digamma"
+_OF_ANY_REAL = "erfcx ndtr log_ndtr sinc i0 i0e i1 i1e"
 
 
 def _integers(shape: tuple[int, ...], seed: int) -> Tensor:
@@ -36,6 +37,17 @@ def _pointwise(x: Tensor, y: Tensor) -> Iterator[Tensor]:
     yield from (x * y + x, x / y, x % y, x < y, x.abs() ** y, x.atan2(y), x.logaddexp(y), ct.where(x > 0, x, y))
     yield from (functional.gelu(x), functional.silu(x), functional.softplus(x), x.round())
     yield from (x.to(dtype).double() for dtype in (ct.float16, ct.bfloat16, ct.int32, ct.uint8))
+
+
+def _special(x: Tensor, y: Tensor) -> Iterator[Tensor]:
+    """Each special function, and the gradient that it gives."""
+    x = x.clone().requires_grad_()
+    shape, special = y * y * 3, ct.special
+    results = [getattr(special, name)(x * 3) for name in _OF_ANY_REAL.split()]
+    results += [(x / 4).erfinv(), special.ndtri(x**6 / 4096), special.entr(x), special.xlog1py(y, x), x.polygamma(3)]
+    results += [special.zeta(shape, x), ct.igamma(shape, x * x * 3), ct.igammac(shape, x * x), x.mvlgamma(3)]
+    for result in results:
+        yield from (result, *ct.autograd.grad(result.sum(), x))
 
 
 def _along(x: Tensor, dim: int) -> Iterator[Tensor]:
@@ -126,6 +138,8 @@ def _results() -> Iterator[Tensor]:
     for dtype in (ct.float32, ct.float64):
         special = ct.tensor(_SPECIAL, dtype=dtype)
         yield from _pointwise(special[:, None], special)
+        yield from _special(special[:, None], special)
+        yield from _special(_reals((331,), 1, dtype), _reals((331,), 2, dtype))
         for shape in _SHAPES:
             x, y = _reals(shape, 1, dtype), _reals(shape[::-1], 2, dtype).t()
             yield from _pointwise(x, y)

@@ -36,8 +36,12 @@ def test_the_larger_modules_load_at_their_first_use():
 
 def test_the_cold_modules_list_the_names_that_they_publish():
     published = {module: set() for module in cold.NAMES}
+    sources = {module: Path(cold.__file__).with_name(f"{module}.py").read_text() for module in cold.NAMES}
     for op in _core.all_ops:
-        module = (op.out_of_place or op).implementation.__module__.removeprefix("ctensor._ops.")
+        made = op.out_of_place or op
+        module = made.implementation.__module__.removeprefix("ctensor._ops.")
+        if module == _core.__name__:  # `unary` made it, for the module that names it in a string
+            module = next((name for name, source in sources.items() if f'Pointwise("{made.name}"' in source), "")
         if module in published and (op.function or op.method):
             prefix = "" if op.function and op.method else "ct." if op.function else "x."
             published[module] |= {prefix + name for name in (op.name, *op.aliases)}

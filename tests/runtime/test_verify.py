@@ -7,7 +7,7 @@ import ctensor as ct
 from ctensor.bench import cli
 
 # A change to the last bit of any result changes this. If that is intended, paste in what the command now prints.
-DIGEST = "b6f26cebeb8f245fb189c29ae84c2927"
+DIGEST = "f75ddf62a38abbd8fa77cb2b24089653"
 
 
 @pytest.mark.parametrize("count", [1, 3])

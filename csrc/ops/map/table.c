@@ -3,6 +3,7 @@
 #include "ops/map/kernels/exponential_ops.h"
 #include "ops/map/kernels/pointwise_ops.h"
 #include "ops/map/kernels/special_ops.h"
+#include "ops/map/kernels/statistical_ops.h"
 #include "ops/map/kernels/trigonometric_ops.h"
 
 typedef struct {
@@ -11,6 +12,7 @@ typedef struct {
     const ct_trigonometric_kernels *trigonometric[CT_DTYPE_COUNT];
     const ct_activation_kernels *activation[CT_DTYPE_COUNT];
     const ct_special_kernels *special[CT_DTYPE_COUNT];
+    const ct_statistical_kernels *statistical[CT_DTYPE_COUNT];
 } ct_map_table;
 
 // `truth` is no compilation of its own: that of u8 exports it. See Note [True bytes].
@@ -20,14 +22,15 @@ typedef struct {
     X(exponential, f32) X(exponential, f64) \
     X(trigonometric, f32) X(trigonometric, f64) \
     X(activation, f32) X(activation, f64) \
-    X(special, f32) X(special, f64)
+    X(special, f32) X(special, f64) \
+    X(statistical, f32) X(statistical, f64)
 // clang-format on
 
 CT_DEFINE_TABLES(map, BUILDS);
 
 #define INFO(name, inputs, kind, cost) {#name, inputs, CT_##kind, cost},
 const ct_op_info ct_ops[] = {CT_POINTWISE_OPS(INFO) CT_EXPONENTIAL_OPS(INFO) CT_TRIGONOMETRIC_OPS(INFO)
-                                 CT_ACTIVATION_OPS(INFO) CT_SPECIAL_OPS(INFO)};
+                                 CT_ACTIVATION_OPS(INFO) CT_SPECIAL_OPS(INFO) CT_STATISTICAL_OPS(INFO)};
 const int ct_op_count = sizeof ct_ops / sizeof *ct_ops;
 
 // These are in the first list, where a row's place is also its op.
@@ -56,5 +59,7 @@ ct_map_kernel ct_find_map_kernel(int op, ct_dtype dtype) {
         return table->trigonometric[dtype]->op[op];
     if ((op -= CT_ROWS_OF_trigonometric) < CT_ROWS_OF_activation)
         return table->activation[dtype]->op[op];
-    return table->special[dtype]->op[op - CT_ROWS_OF_activation];
+    if ((op -= CT_ROWS_OF_activation) < CT_ROWS_OF_special)
+        return table->special[dtype]->op[op];
+    return table->statistical[dtype]->op[op - CT_ROWS_OF_special];
 }

@@ -9,9 +9,14 @@
     X(lgamma, 1, VALUE, 16) \
     X(digamma, 1, VALUE, 12) \
     X(trigamma, 1, VALUE, 10) \
+    X(ndtr, 1, VALUE, 8) \
+    X(entr, 1, VALUE, 8) \
+    X(xlog1py, 2, VALUE, 8) \
+    X(sinc, 1, VALUE, 8) \
     X(gelu, 1, VALUE, 6) \
     X(gelu_tanh, 1, VALUE, 6) \
     X(erf_slope, 1, VALUE, 4) \
+    X(normal_density, 1, VALUE, 8) \
     X(gelu_backward, 2, VALUE, 6) \
     X(gelu_tanh_backward, 2, VALUE, 7)
 
