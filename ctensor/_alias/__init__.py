@@ -18,11 +18,12 @@ from types import ModuleType
 from typing import Any
 
 import ctensor
-from ctensor import _types
+from ctensor import _core, _types
 from ctensor._alias.advice import lack_of
-from ctensor._alias.placeholders import TABLE
+from ctensor._alias.placeholders import ABSENT_METHODS, TABLE
 from ctensor._alias.saving import save
-from ctensor._alias.stand_ins import Deferred
+from ctensor._alias.stand_ins import AbsentMethod, Deferred
+from ctensor._alias.version import VERSION
 
 SITE = os.path.join(os.path.dirname(os.path.abspath(__file__)), "site")
 
@@ -42,7 +43,9 @@ def _complete(module: ModuleType, path: str, own_lookup: Any) -> None:
     """Let `module` fall back on the table, and then on an error that says what to use."""
 
     def find(name: str) -> Any:
-        if name.startswith("__"):
+        if name == "__all__" and path == "torch":  # `import *` must not miss the names that load at first use
+            return [each for each in dir(ctensor) if not each.startswith("_")]
+        if name.startswith("__") and name not in TABLE.get(path, ()):
             raise AttributeError(f"module {path!r} has no attribute {name!r}")
         try:
             value = own_lookup(name)
@@ -106,30 +109,6 @@ class _Torch(ModuleType):
         return sorted({*vars(self), *dir(ctensor)})
 
 
-class _Version(str):
-    """Orders as a version, against strings and tuples: "2.13" is above "2.2"."""
-
-    @staticmethod
-    def _numbers(version: Any) -> tuple[int, ...]:
-        import re
-
-        text = ".".join(map(str, version)) if isinstance(version, tuple) else str(version)
-        release = re.split(r"[^\d.]", text.removeprefix("v"))[0]
-        return (*(int(part) for part in release.split(".") if part), 0, 0)[:3]
-
-    def __lt__(self, other: Any) -> bool:
-        return self._numbers(self) < self._numbers(other)
-
-    def __gt__(self, other: Any) -> bool:
-        return self._numbers(self) > self._numbers(other)
-
-    def __le__(self, other: Any) -> bool:
-        return not self > other
-
-    def __ge__(self, other: Any) -> bool:
-        return not self < other
-
-
 def install() -> None:
     """Put the alias in place, unless it is there."""
     if isinstance(sys.modules.get("torch"), _Torch):
@@ -141,7 +120,7 @@ def install() -> None:
     torch = _Torch("torch", ctensor.__doc__)
     vars(torch).update({name: value for name, value in vars(ctensor).items() if not name.startswith("_")})
     vars(torch).update(
-        __version__=_Version("2.13.0"),
+        __version__=VERSION,
         save=save,
         __file__=ctensor.__file__,
         __spec__=ModuleSpec("torch", None, origin=ctensor.__file__, is_package=True),
@@ -151,6 +130,9 @@ def install() -> None:
     sys.meta_path.insert(0, _Importer())
     _adopt_loaded()
     _types.shown_package = "torch"
+    for name in ABSENT_METHODS:
+        if not hasattr(ctensor.Tensor, name):
+            _core.attach(name, AbsentMethod(name))
     if SITE not in sys.path:
         sys.path.insert(1, SITE)  # scripts expect their own folder to be the first
     inherited = os.environ.get("PYTHONPATH")

@@ -6,6 +6,7 @@ import enum
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from types import FunctionType
 from typing import Any
 
@@ -17,6 +18,9 @@ _Message = Callable[[], object] | None
 # torchvision builds a set of these at import, for compiled ops that it then does without.
 DispatchKey = enum.Flag("DispatchKey", "AutocastCPU AutocastCUDA AutocastXPU AutocastMPS")
 DispatchKeySet = DispatchKey
+
+# A choice among these is only a hint, since there is one kernel of attention.
+SDPBackend = enum.Enum("SDPBackend", "MATH FLASH_ATTENTION EFFICIENT_ATTENTION CUDNN_ATTENTION")
 
 
 # How a DTensor would be spread over ranks. transformers lists these at import; whatever would act on one is unusable.
@@ -63,6 +67,10 @@ def script(obj: Any) -> Any:
     return obj
 
 
+def annotate(the_type: Any, the_value: Any) -> Any:
+    return the_value
+
+
 def _get_torch_home() -> str:
     default = os.path.join(os.environ.get("XDG_CACHE_HOME", "~/.cache"), "torch")
     return os.path.expanduser(os.environ.get("TORCH_HOME", default))
@@ -72,5 +80,12 @@ def get_dir() -> str:
     return os.path.join(_get_torch_home(), "hub")
 
 
-def _pair(x: Any) -> tuple[Any, ...]:
-    return tuple(x) if isinstance(x, Iterable) else (x, x)
+def _repeated(count: int, x: Any) -> tuple[Any, ...]:
+    return tuple(x) if isinstance(x, Iterable) else (x,) * count
+
+
+def _ntuple(n: int) -> Callable[[Any], tuple[Any, ...]]:
+    return partial(_repeated, n)
+
+
+_single, _pair, _triple, _quadruple = map(_ntuple, (1, 2, 3, 4))

@@ -10,16 +10,22 @@ import typing
 from typing import Any
 
 from ctensor._alias.stand_ins import answers, float8, found_in, hint_scopes, hints, nothing_to_do, unusable
+from ctensor._alias.version import VERSION, TorchVersion
 
 _ABSENT_DEVICE = {
     **answers(False, "is_available is_initialized is_bf16_supported is_current_stream_capturing _is_in_bad_fork"),
     **answers(0, "device_count memory_allocated max_memory_allocated memory_reserved max_memory_reserved"),
     **answers((), "get_rng_state_all"),
-    **nothing_to_do("manual_seed manual_seed_all empty_cache"),
+    **nothing_to_do("manual_seed manual_seed_all empty_cache set_rng_state_all"),
     **unusable("Stream Event device stream current_device set_device synchronize current_stream"),
     **unusable("get_device_name get_device_capability get_device_properties"),
 }
 _PLACEMENTS = found_in("ctensor._alias.extras", "Partial Replicate Shard")
+_DATA_PARALLEL = found_in("ctensor._alias.data_parallel", "DataParallel")
+_AUTOCAST_HINTS = hints("custom_bwd custom_fwd")
+
+# Methods of tensors whose AttributeError says what to use.
+ABSENT_METHODS = "coalesce pin_memory record_stream resize_ resize_as_ set_ share_memory_ storage to_sparse".split()  # noqa: SIM905
 
 TABLE: dict[str, dict[str, Any]] = {
     "torch": {
@@ -33,6 +39,8 @@ TABLE: dict[str, dict[str, Any]] = {
         **found_in("builtins", "OutOfMemoryError=MemoryError sym_int=int sym_float=float sym_max=max sym_min=min"),
         **found_in("ctensor", "legacy_contiguous_format=contiguous_format"),
         **found_in("ctensor.library", "ops"),
+        **answers(1, "get_num_interop_threads"),
+        **nothing_to_do("set_num_interop_threads"),
         **found_in("ctensor._alias.extras", "_assert _check _check_with _check_tensor_all _check_tensor_all_with"),
     },
     "torch._C": {
@@ -52,23 +60,29 @@ TABLE: dict[str, dict[str, Any]] = {
     "torch._dynamo.eval_frame": found_in("ctensor.nn.modules._compiled", "OptimizedModule=CompiledModule"),
     "torch._higher_order_ops.associative_scan": unusable("associative_scan"),
     "torch._dynamo.utils": answers(False, "is_compile_supported"),
+    "torch._inductor.config": {},
     "torch.ao.quantization": unusable("DeQuantStub QuantStub"),
+    "torch.amp": _AUTOCAST_HINTS,
     "torch.amp.autocast_mode": found_in("ctensor.amp", "autocast is_autocast_available"),
     "torch.amp.grad_scaler": found_in("ctensor.amp", "GradScaler"),
     "torch.autograd.graph": hint_scopes("save_on_cpu"),
     "torch.autograd.profiler": {**hint_scopes("record_function"), **unusable("profile")},
     "torch.backends.cuda": answers(False, "is_built"),
     "torch.backends.cudnn": {"enabled": True, **answers(None, "version"), **hint_scopes("flags")},
+    "torch.backends.mkl": answers(False, "is_available"),
+    "torch.backends.mkldnn": answers(False, "is_available"),
     "torch.backends.mps": answers(False, "is_built"),
     "torch.compiler": {
         **answers(False, "is_compiling is_dynamo_compiling is_exporting"),
         **hints("allow_in_graph assume_constant_result disable"),
         **nothing_to_do("cudagraph_mark_step_begin reset"),
     },
+    "torch.cpu": {**answers(True, "is_available"), **answers(1, "device_count"), **nothing_to_do("synchronize")},
     "torch.cuda": {
         **_ABSENT_DEVICE,
         **unusable("CUDAGraph graph StreamContext FloatTensor LongTensor OutOfMemoryError"),
     },
+    "torch.cuda.amp": _AUTOCAST_HINTS,
     "torch.distributed": unusable(
         "DeviceMesh ProcessGroup TCPStore all_gather_into_tensor all_to_all_single get_process_group_ranks"
     ),
@@ -95,7 +109,7 @@ TABLE: dict[str, dict[str, Any]] = {
         **answers(False, "is_scripting is_tracing"),
         **hints("_script_if_tracing _overload_method export ignore script_if_tracing unused"),
         **unusable("ScriptModule load save trace"),
-        **found_in("ctensor._alias.extras", "script"),
+        **found_in("ctensor._alias.extras", "annotate script"),
     },
     "torch.jit.annotations": unusable("BroadcastingList2"),
     "torch.mps": _ABSENT_DEVICE,
@@ -104,19 +118,24 @@ TABLE: dict[str, dict[str, Any]] = {
         **found_in(
             "multiprocessing", "current_process get_all_start_methods get_context get_start_method set_start_method"
         ),
+        **found_in("multiprocessing", "Array Barrier Condition JoinableQueue RLock Semaphore"),
+        **found_in("multiprocessing", "active_children freeze_support"),
+        **nothing_to_do("set_sharing_strategy"),
         **unusable("spawn"),
     },
-    "torch.nn": unusable("DataParallel"),
+    "torch.nn": _DATA_PARALLEL,
+    "torch.nn.attention": hint_scopes("sdpa_kernel") | found_in("ctensor._alias.extras", "SDPBackend"),
     "torch.nn.attention.flex_attention": {
         "_DEFAULT_SPARSE_BLOCK_SIZE": 128,
         **unusable("AuxRequest BlockMask create_block_mask flex_attention"),
     },
+    "torch.nn.common_types": {f"_size_{dims}_t": int | tuple[int, ...] for dims in (1, 2, 3, 4, 5, 6, "any")},
     "torch.nn.init": unusable("dirac_ sparse_"),
     "torch.nn.modules.module": found_in(
         "ctensor.nn.modules._loading", "_IncompatibleKeys=IncompatibleKeys _EXTRA_STATE_KEY_SUFFIX=EXTRA_STATE"
     ),
-    "torch.nn.modules.utils": found_in("ctensor._alias.extras", "_pair"),
-    "torch.nn.parallel": unusable("DataParallel"),
+    "torch.nn.modules.utils": found_in("ctensor._alias.extras", "_ntuple _single _pair _triple _quadruple"),
+    "torch.nn.parallel": _DATA_PARALLEL,
     "torch.onnx": {
         **answers(False, "is_in_onnx_export"),
         **nothing_to_do("register_custom_op_symbolic"),
@@ -125,6 +144,8 @@ TABLE: dict[str, dict[str, Any]] = {
     "torch.onnx.symbolic_helper": hints("parse_args"),
     "torch.onnx.symbolic_opset11": {},
     "torch.profiler": {**hint_scopes("record_function"), **unusable("ProfilerActivity profile schedule")},
+    "torch.serialization": nothing_to_do("add_safe_globals"),
+    "torch.torch_version": {"TorchVersion": TorchVersion, "__version__": VERSION},
     "torch.types": {
         "Number": int | float | bool,
         **found_in("ctensor._typing", "Device"),
@@ -137,7 +158,8 @@ TABLE: dict[str, dict[str, Any]] = {
         "tree_unflatten _dict_flatten",
     ),
     "torch.utils.checkpoint": unusable("get_device_states set_device_states"),
+    "torch.utils.data._utils.collate": found_in("ctensor.utils.data", "default_collate default_convert"),
     "torch.utils.model_zoo": found_in("tqdm", "tqdm") | unusable("load_url"),
-    "torch.version": {"cuda": None, "hip": None, "xpu": None},
+    "torch.version": {"__version__": str(VERSION), "cuda": None, "hip": None, "xpu": None},
     "torch.xpu": _ABSENT_DEVICE,
 }

@@ -8,18 +8,28 @@ import warnings
 from typing import Any
 
 
-def save(obj: object, f: Any) -> None:
-    """Call `ctensor.save`. An object that it refuses is written as a plain pickle, with a warning."""
+def save(
+    obj: object,
+    f: Any,
+    pickle_module: Any = pickle,
+    pickle_protocol: int | None = None,
+    _use_new_zipfile_serialization: bool = True,
+) -> None:
+    """Call `ctensor.save`. An object that it refuses is written as a plain pickle, with a warning.
+
+    The options for pickling serve only that case. Neither of PyTorch's two formats is ever written.
+    """
     from ctensor.serialization import _files, _structure
 
     try:
         tensors, metadata = _structure.flatten(obj)
-    except TypeError:
-        content = pickle.dumps(obj)
+    except TypeError as error:
+        refusal = str(error).partition(", but")[0].removeprefix("save: ")
+        content = pickle_module.dumps(obj, pickle_protocol)
     else:
         return _files.write(tensors, metadata, f)
     warnings.warn(
-        f"torch.save: this {type(obj).__name__} is not just tensors and plain data, so it is written as a pickle. "
+        f"torch.save: {refusal}, which is neither a tensor nor plain data, so the whole is written as a pickle. "
         "ctensor's torch.load runs no code and will refuse it; read it with pickle.load",
         stacklevel=2,
     )

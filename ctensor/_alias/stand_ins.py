@@ -34,6 +34,16 @@ class Unusable(type):
         return f"<{cls._path}, which ctensor lacks>"
 
 
+class AbsentMethod:
+    """Stands in Tensor, which is too hot to have a `__getattr__`, only to say what to use instead."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __get__(self, instance: object, owner: type | None = None) -> NoReturn:
+        raise AttributeError(lack_of(f"torch.Tensor.{self._name}"))
+
+
 def _unusable(path: str, **members: Any) -> Unusable:
     module, _, name = path.rpartition(".")
     return Unusable(name, (), {"_path": path, "__module__": module, **members})

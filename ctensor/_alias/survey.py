@@ -57,9 +57,9 @@ def _lack(name: str) -> str | None:
     return None
 
 
-def check(root: Path) -> int:
+def check(roots: list[Path]) -> int:
     """Print each lack once for a file, and return the exit status: 1 if there is any, or a file cannot be read."""
-    files = sorted(root.rglob("*.py")) if root.is_dir() else [root]
+    files = [file for root in roots for file in (sorted(root.rglob("*.py")) if root.is_dir() else [root])]
     findings = 0
     for file in files:
         try:

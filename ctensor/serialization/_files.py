@@ -268,7 +268,7 @@ def _diagnose(stream: IO[bytes], error: Exception) -> str:
     if head.startswith((b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")):
         return (
             "it is a bare pickle, as torch.save wrote before PyTorch 1.6, and only the zip format is read. "
-            "Load it in PyTorch, and save it again"
+            "Load it in PyTorch, and save it again. If torch.save under ctensor-run wrote it, use pickle.load"
         )
     if head.startswith(b"version https://git-lfs"):
         return "it is a Git LFS pointer; fetch the file itself with `git lfs pull`"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import math
+from argparse import Namespace
 from collections import OrderedDict
 from collections.abc import Callable
 from typing import Any
@@ -14,11 +15,11 @@ import numpy as np
 from ctensor import _core
 from ctensor._core import Tensor
 from ctensor._pickling import as_bytes
-from ctensor._types import Size
+from ctensor._types import Size, device
 from ctensor.nn.parameter import Parameter
 from ctensor.serialization._files import DTYPES, METADATA, BadFile, array_dtype
 
-VERSION = 2  # a file says 1 unless it holds an array, so that older readers open it
+VERSION = 2  # a file says 1 unless it holds an array, a device or a Namespace, so that older readers open it
 ENTRY = "ctensor"  # in the file's metadata
 MAX_DEPTH = 100
 
@@ -29,6 +30,17 @@ _DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
 
 def _tag_of(value: object, kinds: dict[str, Any]) -> str | None:
     return next((tag for tag, kind in kinds.items() if isinstance(value, kind)), None)
+
+
+def with_attributes(target: Any, state: Any) -> Any:
+    """An attribute may not hide a method, nor be one that Python or this library gives a meaning."""
+    if not isinstance(state, dict) or not all(isinstance(name, str) for name in state):
+        raise TypeError("attributes must be a dict with names as its keys")
+    for name, value in state.items():
+        if hasattr(type(target), name) or name.startswith("__") or name == "_idle_hooks":
+            raise BadFile(f"it sets the attribute {name!r} of a {type(target).__name__}")
+        vars(target)[name] = value
+    return target
 
 
 class _Encoder:
@@ -56,6 +68,12 @@ class _Encoder:
             return self._encode_tensor(value, path)
         if isinstance(value, _core.dtype):
             return {"dtype": _DTYPE_NAMES[value]}
+        if isinstance(value, device):
+            self.version = 2
+            return {"device": str(value)}
+        if type(value) is Namespace:  # scripts keep their arguments beside the weights
+            self.version = 2
+            return {"namespace": self.encode(vars(value), path)}
         if tag := _tag_of(value, _MAPPINGS):
             pairs = [[self.encode(k, (*path, "key")), self.encode(v, (*path, k))] for k, v in value.items()]
             if isinstance(value, OrderedDict):
@@ -133,6 +151,10 @@ class _Decoder:
             return float(content)
         if tag == "dtype":
             return DTYPES[content]
+        if tag == "device":
+            return device(content)
+        if tag == "namespace":
+            return with_attributes(Namespace(), self.decode(content))
         if tag in ("array", "scalar"):
             key, code, shape = content
             self.unused.discard(key)

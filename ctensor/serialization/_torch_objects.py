@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from argparse import Namespace
 from collections import Counter, OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from ctensor._core import DType, Tensor
 from ctensor._types import Size, device
 from ctensor.nn.parameter import Parameter
 from ctensor.serialization._files import BadFile, array_dtype
+from ctensor.serialization._structure import with_attributes
 from ctensor.serialization._unpickling import Maker, hashable
 
 _STORAGE_DTYPES = {
@@ -102,23 +104,14 @@ def _meta_tensor(dtype: Any, shape: Any, strides: Any, requires_grad: Any) -> Te
     return _view(Storage(raw, dtype), dtype, 0, shape, strides, requires_grad, None)
 
 
-def _with_attributes(target: Any, state: Any) -> Any:
-    """An attribute may not hide a method, nor be one that Python or this library gives a meaning."""
-    for name, value in checked(state or {}, dict).items():
-        if hasattr(type(target), checked(name, str)) or name.startswith("__") or name == "_idle_hooks":
-            raise BadFile(f"it sets the attribute {name!r} of a {type(target).__name__}")
-        vars(target)[name] = value
-    return target
-
-
 def _parameter(data: Any, requires_grad: Any, hooks: Any, state: Any = None) -> Any:
-    return _with_attributes(Parameter(checked(data, Tensor), checked(requires_grad, bool)), state)
+    return with_attributes(Parameter(checked(data, Tensor), checked(requires_grad, bool)), state or {})
 
 
 def _tensor_with_attributes(maker: Any, kind: Any, arguments: Any, state: Any) -> Any:
     if checked(kind, Maker).name != "torch.Tensor":
         raise TypeError(f"{kind.name} is no class of tensors")
-    return _with_attributes(checked(checked(maker, Maker).make(*checked(arguments, tuple)), Tensor), state)
+    return with_attributes(checked(checked(maker, Maker).make(*checked(arguments, tuple)), Tensor), state or {})
 
 
 def _bytes(text: Any = "", encoding: Any = "latin1") -> bytes:
@@ -138,6 +131,7 @@ def _never_called(*arguments: Any) -> None:
 
 
 _MAKERS: dict[str, Callable[..., Any]] = {
+    "argparse.Namespace": lambda: Namespace(),
     "collections.OrderedDict": lambda: OrderedDict(),
     "collections.Counter": lambda items: Counter(checked(items, dict)),
     "builtins.set": lambda items=(): set(map(hashable, checked(items, list | tuple))),
@@ -148,6 +142,7 @@ _MAKERS: dict[str, Callable[..., Any]] = {
     "_codecs.encode": _bytes,
     "torch.Size": lambda sizes: Size(counts(sizes)),
     "torch.device": lambda kind, *index: device(checked(kind, str), *counts(index)),
+    "torch.torch_version.TorchVersion": lambda text: checked(text, str),
     "torch.Tensor": _never_called,
     "torch._tensor._rebuild_from_type_v2": _tensor_with_attributes,
     "torch._utils._rebuild_tensor": _tensor,
@@ -182,8 +177,8 @@ def find(name: str) -> Any:
 
 def build(target: Any, state: Any) -> None:
     """Give an object the state that the pickle has for it."""
-    if isinstance(target, OrderedDict):  # a state dict's `_metadata`
-        _with_attributes(target, state)
+    if isinstance(target, OrderedDict | Namespace):  # a state dict has `_metadata`
+        with_attributes(target, state or {})
     elif isinstance(target, _ArrayType):
         target.dtype = target.dtype.newbyteorder(checked(checked(state, tuple)[1], str))
     elif isinstance(target, np.ndarray) and not target.size:

@@ -59,10 +59,11 @@ def test_save_pickles_with_a_warning_what_a_checkpoint_cannot_hold(tmp_path):
         import fractions, pickle, warnings
         path = {str(tmp_path / "saved")!r}
         with warnings.catch_warnings(record=True) as caught:
-            torch.save([torch.ones(1)], path)
+            torch.save([torch.ones(1)], path, pickle_protocol=4, _use_new_zipfile_serialization=False)
             assert torch.load(path)[0].item() == 1 and not caught
-            torch.save(fractions.Fraction(1, 3), path)
-        assert "pickle.load" in str(caught[0].message) and pickle.load(open(path, "rb")) * 3 == 1
+            torch.save([fractions.Fraction(1, 3)], path)
+        assert "pickle.load" in str(caught[0].message) and pickle.load(open(path, "rb"))[0] * 3 == 1
+        assert "obj[0] is of type Fraction" in str(caught[0].message)
         fails((RuntimeError, pickle.UnpicklingError), "torch.load(path)")
     """)
 
@@ -97,6 +98,11 @@ def test_placeholders_answer_hint_or_raise():
         assert "has no torch.jit.freeze: call the model" in fails(AttributeError, "torch.jit.freeze")
         assert "has no torch.nn.functional.nonsense" in fails(AttributeError, "torch.nn.functional.nonsense")
         fails(ImportError, "import torch.nonsense")
+        assert "has no torch.Tensor.to_sparse: use dense" in fails(AttributeError, "torch.ones(1).to_sparse()")
+        exec("from torch import *; einsum, load", {})
+        wrapped = torch.nn.DataParallel(layer := torch.nn.Linear(1, 1, bias=False))
+        assert list(wrapped.state_dict()) == ["module.weight"] and wrapped(torch.ones(1)) == layer.weight
+        assert torch.version.__version__ == torch.__version__ and torch.nn.modules.utils._triple(2) == (2, 2, 2)
         assert fails(KeyError, "torch._check_with(KeyError, False, lambda: 1)") == "1"
 
         from torch.utils import _pytree as pytree
@@ -143,6 +149,22 @@ def test_a_module_runs(tmp_path):
     assert ctensor_run(tmp_path, "-m", "tool", "-x").stdout == "__main__ ['-x'] ctensor.nn\n"
 
 
+@pytest.mark.parametrize("arguments", [["app/__main__.py", "x"], ["app"], ["-m", "app"], ["-m", "absent"], ["-c", "?"]])
+def test_a_program_sees_what_it_would_under_python(tmp_path, arguments):
+    code = """
+        import atexit, sys
+        x: int
+        print(sys.argv, sys.path[0], globals().get("__file__"), __spec__ and __spec__.name)
+        atexit.register(lambda: print(vars(sys.modules["__main__"]) is globals(), __annotations__))
+    """
+    (tmp_path / "app").mkdir()
+    (tmp_path / "app" / "__main__.py").write_text(code := textwrap.dedent(code))
+    arguments = [code if each == "?" else each for each in arguments]
+    ours = ctensor_run(tmp_path, *arguments)
+    plain = subprocess.run([sys.executable, *arguments], cwd=tmp_path, capture_output=True, text=True)
+    assert (ours.returncode, ours.stdout, ours.stderr) == (plain.returncode, plain.stdout, plain.stderr)
+
+
 @pytest.mark.parametrize("arguments", [["-m"], ["absent.py"]])
 def test_a_bad_command_line_gets_the_usage(tmp_path, arguments):
     process = ctensor_run(tmp_path, *arguments)
@@ -153,7 +175,7 @@ def test_check_lists_what_is_lacking(tmp_path):
     (tmp_path / "good.py").write_text("import torch.nn.functional as F\nF.relu\nraise SystemExit(9)")
     (tmp_path / "bad.py").write_text("import torch as t\nfrom torch import jit\nt.sparse.mm\njit.trace\nt.sparse")
     (tmp_path / "broken.py").write_text("(")
-    assert ctensor_run(tmp_path, "--check", "good.py").returncode == 0
+    assert ctensor_run(tmp_path, "--check", "good.py", "good.py").returncode == 0
     process = ctensor_run(tmp_path, "--check", ".")
     absent, unusable, unreadable, _ = process.stdout.splitlines()
     assert (process.returncode, absent) == (1, "bad.py:3: torch.sparse is absent")

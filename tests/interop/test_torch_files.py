@@ -118,7 +118,8 @@ BAD_PICKLES = [
     ("names 'this.s'", b"cthis\ns\n."),
     ("names 'this.s'", b"(ithis\ns\n."),
     ("names 'torch.load'", b"ctorch\nload\n."),
-    ("names 'argparse.Namespace'", pickle.dumps(argparse.Namespace(), 4)),
+    ("names 'collections.deque'", pickle.dumps(collections.deque(), 4)),
+    ("attribute '__class__'", b"cargparse\nNamespace\n)R}V__class__\nNsb."),
     ("neither numbers nor text", pickle.dumps(np.array([None]), 2)),
     ("gives state to a Maker", b"ctorch\nSize\n}b."),
     ("attribute 'items'", b"ccollections\nOrderedDict\n)R}Vitems\nNsb."),
@@ -137,10 +138,22 @@ BAD_PICKLES = [
 def test_a_bad_pickle_is_named_with_its_cause(path, capsys, cause, content):
     path.write_bytes(with_member("data.pkl", content))
     for mmap in (False, True):
-        allowed = ct.serialization.safe_globals([argparse.Namespace])
+        allowed = ct.serialization.safe_globals([collections.deque])
         with allowed, pytest.raises(RuntimeError, match=f"{path.name}: .*{cause}"):
             ct.load(path, weights_only=False, mmap=mmap)
     assert "this" not in sys.modules and not capsys.readouterr().out
+
+
+def test_a_scripts_arguments_load_from_both_formats(path):
+    arguments = argparse.Namespace(lr=0.1, nested=argparse.Namespace(sizes=[1, 2]))
+    path.write_bytes(with_member("data.pkl", pickle.dumps(arguments, 2)))
+    assert ct.load(path) == arguments
+    path.write_bytes(with_member("data.pkl", b"ctorch.torch_version\nTorchVersion\n(V2.13.0\nt\x81."))
+    assert ct.load(path) == "2.13.0"
+    pytest.importorskip("safetensors")
+    arguments.device, arguments.scale = ct.device("cuda:1"), ct.tensor(2.0)
+    ct.save({"args": arguments}, path)
+    assert ct.load(path) == {"args": arguments}
 
 
 def test_a_bad_archive_is_named_with_its_cause(path):
