@@ -6,7 +6,7 @@
 
 enum {
     CT_CHUNK = 2048,       // the longest run that one kernel call reduces
-    CT_SHORT_RUN = 32,     // sums up to this length always go to the column kernel
+    CT_SHORT_RUN = 32,     // sums up to this length go to the row kernel only if they are plain and without gaps
     CT_MAX_RESULTS = 2048, // per call
 };
 

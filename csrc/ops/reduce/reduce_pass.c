@@ -111,11 +111,16 @@ static const ct_reduce_kernels *find_kernels(const ct_pass *pass) {
     return pass->op == CT_PROD ? &kernels->sequential[dtype]->prod : &kernels->sequential[dtype]->integer_sum;
 }
 
-// The order of an extreme is free, so its row kernel can shrink short rows before it transposes them.
+// The row kernels of extremes and of plain sums shrink short rows in registers, which is faster than to transpose them.
 static bool takes_short_rows(const pass_job *job, const ct_axis *reduced) {
     const ct_pass *pass = job->pass;
-    int64_t size = ct_itemsize(pass->x->dtype);
-    return pass->op >= CT_MIN && size >= 4 && reduced->stride[X] == size && job->length >= 4;
+    const int64_t size = ct_itemsize(pass->x->dtype);
+    if (size < 4 || reduced->stride[X] != size)
+        return false;
+    if (pass->op >= CT_MIN)
+        return job->length >= 4;
+    return is_float_sum(pass) && !pass->factor && pass->x->dtype == pass->dtype && job->length >= 2 &&
+           job->loop.axis[job->axis].stride[X] == job->length * size;
 }
 
 // Vectors run along whichever of the reduced dim and the kept ones is faster in memory, if it is long enough.
@@ -128,8 +133,8 @@ static void choose_direction(pass_job *job, const ct_axis *reduced) {
     bool flattens = along == inner->size * across && job->pass->op != CT_PROD && !job->pass->positions;
     bool fills_vectors = flattens || inner->size >= FEW_COLUMNS;
     bool is_short = job->length <= CT_SHORT_RUN;
-    job->by_rows = is_short ? takes_short_rows(job, reduced) : !(kept_is_faster && fills_vectors);
     job->axis = is_short ? ct_loop_long_axis(&job->loop, FULL_WIDTH) : 0;
+    job->by_rows = is_short ? takes_short_rows(job, reduced) : !(kept_is_faster && fills_vectors);
 }
 
 static void choose_tile(pass_job *job, const ct_axis *reduced) {

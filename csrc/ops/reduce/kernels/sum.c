@@ -8,6 +8,8 @@ enum {
     FLAT_PREFETCH = 32 << 10 // bytes; blocks up to this size are prefetched one ahead, in address order
 };
 
+#define UNROLLED_32 _Pragma("GCC unroll 32")
+
 // Term i is the vector at data + i * step. Each of the callbacks stands for a build of every loop.
 typedef struct {
     ct_tile x, factor;
@@ -114,20 +116,10 @@ CT_INLINE bool sum_rows(const ct_reduce_args *args, term_fn term) {
     return finish(args, 0, totals, args->count);
 }
 
-static bool rows(const ct_reduce_args *args) {
-    if (!args->factor.data)
-        return sum_rows(args, plain);
-    if (args->squares)
-        return sum_rows(args, squared);
-    return args->x.splat || args->factor.splat ? sum_rows(args, fused) : sum_rows(args, fused_rows);
-}
-
 // Short columns
 
-CT_INLINE void sum_short_vector(const ct_reduce_args *args, term_fn term, int64_t length, mask *finite, int64_t at,
-                                int64_t n) {
-    operands column = move((operands){args->x, args->factor}, term, 0, at);
-    vec total = sum_short(term, &column, length, n) + 0;
+CT_INLINE void store_short_sums(const ct_reduce_args *args, vec total, mask *finite, int64_t at, int64_t n) {
+    total += 0;
     if (ELEM_IS(f32) && args->wide_out) {
         memcpy((double *)args->out + at, w_from(total).part, (size_t)n * sizeof(double));
         return;
@@ -136,6 +128,12 @@ CT_INLINE void sum_short_vector(const ct_reduce_args *args, term_fn term, int64_
         prefetch((elem *)args->out + at, 1024); // the hardware fetches for a store only when it comes
     *finite = m_and(*finite, m_or(v_isfinite(total), m_not(m_first(n))));
     v_store_n((elem *)args->out + at, args->divisor == 1 ? total : total / (elem)args->divisor + 0, n);
+}
+
+CT_INLINE void sum_short_vector(const ct_reduce_args *args, term_fn term, int64_t length, mask *finite, int64_t at,
+                                int64_t n) {
+    operands column = move((operands){args->x, args->factor}, term, 0, at);
+    store_short_sums(args, sum_short(term, &column, length, n), finite, at, n);
 }
 
 CT_INLINE bool sum_short_columns(const ct_reduce_args *shared, term_fn term) {
@@ -151,6 +149,82 @@ CT_INLINE bool sum_short_columns(const ct_reduce_args *shared, term_fn term) {
     else
         FOR_EACH_VECTOR(args.count, sum_short_vector, &args, term, args.length, &finite);
     return !m_all(finite);
+}
+
+// Short rows, which are plain and have no gaps between them
+
+// Lanes `from` to `from + LANES` of rows that are each padded with zeros to `padded` elements.
+CT_INLINE vec load_padded(const elem *rows, int64_t length, int padded, int from) {
+    if (padded >= LANES) {
+        const int64_t column = from % padded, n = ct_min(ct_max(length - column, 0), LANES);
+        const elem *p = rows + from / padded * length + column;
+        return column + LANES <= padded / 2 ? v_load(p) : v_load_part(p, n);
+    }
+    const vec dense = v_load_n(rows + from / padded * length, LANES / padded * length);
+#if HAS_SHUFFLES
+    const ivec column = i_iota() % padded;
+    if (length < padded)
+        return v_or_zero(i_lt(column, i_splat((ielem)length)),
+                         v_shuffle(dense, i_iota() / padded * (ielem)length + column));
+#endif
+    return dense;
+}
+
+// Sums LANES rows. Each round adds the second half of every row to its first, which halves the number of vectors.
+CT_INLINE vec sum_padded_rows(const elem *rows, int64_t length, int padded) {
+    vec v[CT_SHORT_RUN];
+    UNROLLED_32
+    for (int i = 0; i < padded; i++)
+        v[i] = load_padded(rows, length, padded, i * LANES);
+    UNROLLED
+    for (int half = padded / 2; half > 0; half /= 2) {
+        UNROLLED
+        for (int i = 0; i < half; i++) {
+            if (half >= LANES) {
+                const int first = i / (half / LANES) * 2 * (half / LANES) + i % (half / LANES);
+                v[i] = v[first] + v[first + half / LANES];
+                continue;
+            }
+#if HAS_SHUFFLES
+            const ivec firsts = i_iota() / half * 2 * half + i_iota() % half;
+            v[i] = v_shuffle2(v[2 * i], v[2 * i + 1], firsts) + v_shuffle2(v[2 * i], v[2 * i + 1], firsts + half);
+#endif
+        }
+    }
+    return v[0];
+}
+
+CT_INLINE bool sum_short_rows(const ct_reduce_args *shared, int64_t length, int padded) {
+    const ct_reduce_args args = *shared; // a copy that the stores cannot alias
+    mask finite = m_first(LANES);
+    elem last[LANES * CT_SHORT_RUN];
+    for (int64_t r = 0; r < args.count; r += LANES) {
+        const elem *rows = (const elem *)args.x.data + r * length;
+        const int64_t n = ct_min(LANES, args.count - r);
+        if (n < LANES)
+            rows = memcpy(memset(last, 0, sizeof last), rows, (size_t)(n * length) * ELEM_SIZE);
+        store_short_sums(&args, sum_padded_rows(rows, length, padded), &finite, r, n);
+    }
+    return !m_all(finite);
+}
+
+static bool short_rows(const ct_reduce_args *args) {
+    const int64_t length = args->length;
+    if (length <= 4)
+        return length <= 2 ? sum_short_rows(args, 2, 2) : sum_short_rows(args, length, 4);
+    if (length <= 16)
+        return length <= 8 ? sum_short_rows(args, length, 8) : sum_short_rows(args, length, 16);
+    return sum_short_rows(args, length, 32);
+}
+
+static bool rows(const ct_reduce_args *args) {
+    if (args->length <= CT_SHORT_RUN)
+        return short_rows(args);
+    if (!args->factor.data)
+        return sum_rows(args, plain);
+    if (args->squares)
+        return sum_rows(args, squared);
+    return args->x.splat || args->factor.splat ? sum_rows(args, fused) : sum_rows(args, fused_rows);
 }
 
 // Long columns
