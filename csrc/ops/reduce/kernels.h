@@ -7,6 +7,7 @@
 enum {
     CT_CHUNK = 2048,       // the longest run that one kernel call reduces
     CT_SHORT_RUN = 32,     // sums up to this length go to the row kernel only if they are plain and without gaps
+    CT_PRODUCT_CHUNK = 64, // the same for a product; see kernels/sequential.c
     CT_MAX_RESULTS = 2048, // per call
 };
 

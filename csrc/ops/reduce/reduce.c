@@ -9,7 +9,6 @@
 #include "ops/reduce/reduce_pass.h"
 
 enum {
-    PRODUCT_CHUNK = 64,        // see kernels/sequential.c
     WORTH_A_COPY = 1 << 13,    // elements
     LEAST_SHARE = 64,          // rows, so that the partial results are few
     SHARED_ELEMENTS = 1 << 17, // the least that pay for a thread
@@ -87,7 +86,7 @@ static int fastest_dim(const ct_view *view) {
 static int64_t chunk_length(const ct_pass *pass) {
     const int64_t length = pass->x->shape.size[pass->dim], share = ct_min(length / ct_num_threads(), CT_CHUNK);
     if (pass->op == CT_PROD)
-        return PRODUCT_CHUNK;
+        return CT_PRODUCT_CHUNK;
     if (!is_extreme(pass) && ct_is_float(pass->dtype))
         return CT_CHUNK;
     const int fastest = fastest_dim(pass->x);

@@ -10,12 +10,14 @@
 enum { X, FACTOR, OUT, POSITIONS, OPERANDS, INPUTS = 2 };
 
 enum {
-    DIRECT_TILE = 1 << 15,   // elements in a tile that needs no staging
-    STAGED_BYTES = 16 << 10, // half of the L1 cache
-    SMALL = 8192,            // elements; up to this, a pass may skip the planning
-    FULL_WIDTH = 16,         // this many columns fill a vector on any target
-    FEW_COLUMNS = 5,         // fewer leave so many lanes idle that they are faster as rows
-    LONG_STRIP = 1024,       // bytes of each row that the hardware needs to prefetch well
+    DIRECT_TILE = 1 << 15,     // elements in a tile that needs no staging
+    STAGED_BYTES = 16 << 10,   // half of the L1 cache
+    CROSSED_BYTES = 128 << 10, // a part of the L2 cache
+    SMALL = 8192,              // elements; up to this, a pass may skip the planning
+    FULL_WIDTH = 16,           // this many columns fill a vector on any target
+    FEW_COLUMNS = 5,           // fewer leave so many lanes idle that they are faster as rows
+    TILES_TO_A_THREAD = 4,     // at least, so that a slow thread does not keep the others waiting
+    LONG_STRIP = 1024,         // bytes of each row that the hardware needs to prefetch well
 };
 
 // A tile is `length` elements along the reduced dim by some along `axis`, and gives one result for each of the latter.
@@ -151,16 +153,31 @@ static void choose_tile(pass_job *job, const ct_axis *reduced) {
     }
     int64_t staged_tile = STAGED_BYTES / ct_max(ct_itemsize(job->pass->dtype), 4) / (job->pass->factor ? 2 : 1);
     int64_t count = (direct && !job->pass->shrinks ? DIRECT_TILE : staged_tile) / job->length;
-    if (!job->by_rows && direct)
+    if (job->by_rows && direct && !job->pass->shrinks) // Note [Two streams] needs long ones
+        count = ct_max(count, kept->size / (TILES_TO_A_THREAD * ct_num_threads()));
+    else if (!job->by_rows && direct)
         count = ct_max(
             count, ct_loop_strip(&job->loop, job->axis, ct_num_threads(), LONG_STRIP / ct_itemsize(job->pass->dtype)));
     else if (!job->by_rows && !crosses)
         count = ct_max(count, 4 * FULL_WIDTH);
+    else if (!job->by_rows && job->pass->factor && job->length > CT_SHORT_RUN) // one may be read along its rows
+        count = ct_max(count, ct_min(LONG_STRIP, CROSSED_BYTES / job->length) / ct_itemsize(job->pass->dtype));
     if (!job->by_rows || crosses)
         count = ct_round_up(ct_max(count, 1), FULL_WIDTH);
     kept->tile = ct_min(ct_max(count, 1), ct_min(kept->size, CT_MAX_RESULTS));
     for (int i = INPUTS; i < OPERANDS; i++)
         job->feed[i].stride = kept->stride[i];
+}
+
+// Long runs that descend in memory make one stream if they are taken in descending order too.
+static void descend(ct_loop *loop) {
+    for (ct_axis *axis = loop->axis; axis < loop->axis + loop->ndim; axis++) {
+        for (int i = OPERANDS - 1; i >= X && axis->stride[X] > 0; i--) {
+            if (loop->data[i])
+                loop->data[i] += (axis->size - 1) * axis->stride[i];
+            axis->stride[i] = -axis->stride[i];
+        }
+    }
 }
 
 ct_status ct_run_pass(const ct_pass *pass, int64_t first, int64_t runs, int64_t spacing, int64_t length) {
@@ -189,6 +206,8 @@ ct_status ct_run_pass(const ct_pass *pass, int64_t first, int64_t runs, int64_t 
     if (!pass->out) // the kernel still needs somewhere to keep the values, and a cast makes the feed stage them
         job.feed[OUT] = (ct_feed){kernels, CT_BOOL, pass->dtype, .form = CT_ROWS};
 
+    if (reduced.stride[X] == -ct_itemsize(pass->x->dtype) && length * -reduced.stride[X] >= LONG_STRIP && !pass->factor)
+        descend(&job.loop);
     ct_loop_simplify(&job.loop, INPUTS);
     choose_direction(&job, &reduced);
     choose_tile(&job, &reduced);

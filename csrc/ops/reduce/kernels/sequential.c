@@ -35,8 +35,9 @@ CT_INLINE void multiply_rows(const char *x, int64_t step, int64_t size, double *
         UNROLLED
         for (int k = 0; k < ABREAST; k++) {
             vec columns[GROUP_LANES];
-            prefetch(x + ABREAST * LANES * step, (at * ABREAST + k * GROUP_LANES) * VEC_BYTES);
-            prefetch(x + ABREAST * LANES * step, (at * ABREAST + k * GROUP_LANES) * VEC_BYTES + CT_CACHE_LINE);
+            UNROLLED
+            for (int line = 0; line < GROUP_LANES * VEC_BYTES; line += CT_CACHE_LINE)
+                prefetch(x + ABREAST * LANES * step, (at * ABREAST + k * GROUP_LANES) * VEC_BYTES + line);
             v_load_columns(x + k * LANES * step + at * ELEM_SIZE, step, columns);
             UNROLLED
             for (int i = 0; i < GROUP_LANES * WIDE_PARTS; i++) {
@@ -54,8 +55,13 @@ static bool prod_rows(const ct_reduce_args *args) {
     wide *totals = args->out;
 #if ELEM_IS_FLOAT && VEC_BYTES
     vector_length = args->length & -GROUP_LANES;
-    for (; vector_rows + ABREAST * LANES <= args->count; vector_rows += ABREAST * LANES)
-        multiply_rows(args->x.data + vector_rows * args->x.step, args->x.step, vector_length, totals + vector_rows);
+    for (; vector_rows + ABREAST * LANES <= args->count; vector_rows += ABREAST * LANES) {
+        const char *x = args->x.data + vector_rows * args->x.step;
+        if (args->x.step == CT_PRODUCT_CHUNK * ELEM_SIZE) // as a constant it spares a register for each row
+            multiply_rows(x, CT_PRODUCT_CHUNK * ELEM_SIZE, vector_length, totals + vector_rows);
+        else
+            multiply_rows(x, args->x.step, vector_length, totals + vector_rows);
+    }
 #endif
     for (int64_t r = 0; r < args->count; r++) {
         const elem *row = (const elem *)(args->x.data + r * args->x.step);
