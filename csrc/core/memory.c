@@ -1,6 +1,9 @@
 #include "core/memory.h"
 
 #include <stdatomic.h>
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
 
 #include "core/os.h"
 
@@ -160,13 +163,27 @@ int64_t ct_fail_allocation(int64_t nth) {
     return left;
 }
 
-// Beyond this size a result only pushes the inputs out of the cache. Intel's cores each get less of the last level.
-bool ct_outgrows_cache(int64_t elements, int64_t bytes) {
-    int64_t room = 20 << 20;
+// Beyond this size, five eighths of the last level of cache, a result only pushes the inputs out.
+static int64_t cache_room = 20 << 20;
+
 #ifdef __x86_64__
-    room = __builtin_cpu_is("intel") ? 14 << 20 : room;
+// Intel's large caches are shared by so many cores that one never gets the whole.
+__attribute__((constructor)) static void measure_cache(void) {
+    __builtin_cpu_init();
+    const bool is_intel = __builtin_cpu_is("intel");
+    unsigned kind, geometry, last_set, flags;
+    for (unsigned i = 0; i < 8 && __get_cpuid_count(is_intel ? 4 : 0x8000001d, i, &kind, &geometry, &last_set, &flags);
+         i++) {
+        const int64_t ways = (geometry >> 22) + 1, partitions = (geometry >> 12 & 0x3ff) + 1;
+        const int64_t bytes = ways * partitions * ((geometry & 0xfff) + 1) * (last_set + 1);
+        if ((kind >> 5 & 7) == 3) // the level
+            cache_room = ct_min(bytes / 8 * 5, is_intel ? 14 << 20 : 1 << 30);
+    }
+}
 #endif
-    return elements >= room || elements * bytes >= room;
+
+bool ct_outgrows_cache(int64_t elements, int64_t bytes) {
+    return elements >= cache_room || elements * bytes >= cache_room;
 }
 
 ct_memory_stats ct_get_memory_stats(void) {

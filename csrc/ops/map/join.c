@@ -61,11 +61,14 @@ static ct_status copy_tiles(const void *shared, int64_t begin, int64_t end) {
     const band *last = job->bands + job->band_count;
     const ct_move_kernels *moves = ct_moves(job->kernels, job->out->dtype);
     _Alignas(CT_CACHE_LINE) char stage[STAGED_ROWS][STAGED_ROW + CT_CACHE_LINE];
+    // Single columns are staged as rows, so that one transposing copy moves them all.
+    const ct_matrix staged = job->band_count == job->width ? (ct_matrix){stage[0], item, STAGED_ROWS * item}
+                                                           : (ct_matrix){stage[0], sizeof stage[0], item};
     for (int64_t tile = begin; tile < end; tile++) {
         int64_t top = tile / job->tiles_across * job->tile_rows, rows = ct_min(job->tile_rows, job->rows - top);
         int64_t left = tile % job->tiles_across * job->tile_width, right = ct_min(left + job->tile_width, job->width);
         const ct_matrix out = {job->out->data + (top * job->width + left) * item, job->width * item, item};
-        const ct_matrix to = job->is_staged ? (ct_matrix){stage[0], sizeof stage[0], item} : out;
+        const ct_matrix to = job->is_staged ? staged : out;
         for (const band *b = first_band_past(job, left); b < last && b->begin < right; b++) {
             int64_t column = ct_max(b->begin, left);
             ct_matrix from = {b->data + top * b->step + (column - b->begin) * item, b->step, item};
