@@ -5,6 +5,7 @@ import runpy
 from pathlib import Path
 
 import pytest
+from helpers.running import output_of
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -12,13 +13,34 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 pytestmark = pytest.mark.skipif(len(PAGES) == 1, reason="the tests have been copied without the manual")
 
 
-@pytest.mark.parametrize(
-    "page", ["README.md", *(f"docs/{name}.md" for name in ("tour", "autograd", "random", "names", "compile", "linalg"))]
-)
-def test_snippets_run(page):
-    snippets = re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text(encoding="utf-8"), re.S | re.M)
-    assert snippets
-    exec(compile("\n".join(snippets), page, "exec"), {"__name__": "__main__"})
+SNIPPETS = {page.name: re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.S | re.M) for page in PAGES}
+
+# What some pages take for granted.
+TRAINING = """
+import ctensor as ct
+model, loss_of = ct.nn.Linear(3, 2), ct.nn.functional.cross_entropy
+optimizer = ct.optim.SGD(model.parameters())
+inputs, labels = ct.randn(100, 3), ct.randint(2, (100,))
+dataset = ct.utils.data.TensorDataset(inputs, labels)
+def batches_of(rank): return [(inputs, labels)]
+"""
+PREAMBLES = {
+    "training.md": TRAINING,
+    "checkpoints.md": TRAINING,
+    "distributed.md": TRAINING,
+    "benchmark.md": "from ctensor.bench._catalog import FLOATS, LARGE, Kernel, Workload",
+}
+
+
+@pytest.mark.parametrize("page", [page for page, snippets in SNIPPETS.items() if snippets])
+def test_snippets_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    code = "\n".join([PREAMBLES.get(page, ""), *SNIPPETS[page]])
+    if page == "distributed.md":  # a process can join a group only once
+        pytest.importorskip("mpi4py")
+        assert output_of(f"{code}\nprint(dist.get_world_size())") == "1"
+    else:
+        exec(compile(code, page, "exec"), {"__name__": "__main__"})
 
 
 def test_links_lead_to_files():
