@@ -107,6 +107,7 @@ if TYPE_CHECKING:
         is_autocast_enabled as is_autocast_enabled,
     )
     from ctensor.func import vmap as vmap
+    from ctensor.nn.functional import group_norm as group_norm
     from ctensor.serialization import load as load, save as save
 
 _import_lazily(
@@ -131,6 +132,7 @@ _import_lazily(
     is_autocast_enabled="amp",
     get_autocast_dtype="amp",
     vmap="func",
+    group_norm="nn.functional",
     asarray="_interop.buffers",
     frombuffer="_interop.buffers",
     set_printoptions="_interop.printing",

@@ -56,6 +56,8 @@ SIN = _portable("math", "sin", lambda lib, x: lib.sin(x), dtypes=FLOATS)
 ATAN2 = _portable("math", "atan2", lambda lib, x, y: lib.arctan2(x, y), dtypes=FLOATS)
 ERF = Kernel("math", "erf", lambda x: x.erf(), dtypes=FLOATS)
 LGAMMA = Kernel("math", "lgamma", lambda x: x.lgamma(), dtypes=FLOATS)
+I0 = Kernel("math", "i0", lambda x: x.i0(), lambda lib, x: lib.i0(x), dtypes=FLOATS)
+IGAMMA = Kernel("math", "igamma", lambda near_one, y: near_one.igamma(y.abs()), dtypes=FLOATS)
 GELU = Kernel("math", "gelu_fwd_bwd", lambda lib, x: lib.nn.functional.gelu(x), grad=("x",), dtypes=FLOATS)
 
 _OF_SQUARES: dict[str, Any] = {
@@ -379,6 +381,8 @@ WORKLOADS = (
     Workload(ATAN2, "in cache", SMALL),
     Workload(ERF, "in cache", SMALL),
     Workload(LGAMMA, "in cache", SMALL),
+    Workload(I0, "in cache", SMALL),
+    Workload(IGAMMA, "in cache", SMALL),
     Workload(GELU, "in cache", SMALL),
     Workload(MATMUL, "call overhead", (4, 4)),
     Workload(MATMUL, "square", (256, 256)),

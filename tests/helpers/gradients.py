@@ -46,3 +46,15 @@ def sum_to_shape(array, shape):
     """Undo a broadcast in NumPy."""
     array = np.sum(array, axis=tuple(range(array.ndim - len(shape))))
     return np.sum(array, axis=tuple(axis for axis, size in enumerate(shape) if size == 1), keepdims=True)
+
+
+def derivative(function, order):
+    """The derivative of a pointwise function, as a function."""
+
+    def differentiate(x):
+        y = function(x.requires_grad_())
+        for _ in range(order):
+            (y,) = ct.autograd.grad(y.sum(), x, create_graph=True)
+        return y.detach()
+
+    return differentiate

@@ -1,5 +1,6 @@
 """Measuring a function's error in units in the last place, and inputs to measure it on."""
 
+import mpmath as mp
 import numpy as np
 import pytest
 
@@ -14,6 +15,17 @@ needs_long_double = pytest.mark.skipif(np.finfo(np.longdouble).nmant < 63, reaso
 
 def any_bits(rng, dtype, count=3000):
     return np.frombuffer(rng.bytes(count * np.dtype(dtype).itemsize), dtype)
+
+
+def by_mpmath(function):
+    """A reference in long double, from a function of mpmath numbers."""
+
+    @mp.workprec(150)
+    def at(*point):
+        value = function(*(mp.mpf(float(x)) for x in point))
+        return np.longdouble(mp.nstr(value, 25)) if 1e-200 < mp.sqrt(abs(value)) < 1e200 else float(value)
+
+    return lambda *arrays: np.array([at(*point) for point in zip(*arrays, strict=True)], np.longdouble)
 
 
 def assert_within_ulps(function, reference, arrays, bound, floor=0):

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from helpers.compare import assert_close, assert_equal, assert_same_bits, assert_within
 from helpers.data import edge_values
-from helpers.gradients import gradient_of_sum, leaf
-from helpers.ulps import any_bits, assert_within_ulps, each_float, needs_long_double, neighbours
+from helpers.gradients import derivative, gradient_of_sum, leaf
+from helpers.ulps import any_bits, assert_within_ulps, by_mpmath, each_float, needs_long_double, neighbours
 
 import ctensor as ct
 from ctensor.nn.functional import gelu
@@ -24,27 +24,6 @@ def exact_gelu(x):
 
 def exact_gelu_tanh(x):
     return x / (1 + mp.exp(-mp.sqrt(8 / mp.pi) * (x + mp.mpf("0.044715") * x**3)))
-
-
-def by_mpmath(function):
-    """A reference in long double, from a function of one mpmath number."""
-
-    @mp.workprec(150)
-    def at(x):
-        value = function(mp.mpf(float(x)))
-        return np.longdouble(mp.nstr(value, 25)) if abs(value) > mp.mpf("1e-400") else 0 * float(value)
-
-    return lambda array: np.array([at(x) for x in array], np.longdouble)
-
-
-def derivative(function, order):
-    def differentiate(x):
-        y = function(x.requires_grad_())
-        for _ in range(order):
-            (y,) = ct.autograd.grad(y.sum(), x, create_graph=True)
-        return y.detach()
-
-    return differentiate
 
 
 @needs_long_double
