@@ -1,4 +1,4 @@
-"""Print the coefficients of the special functions that are computed in float64 alone.
+"""Print the coefficients of erfinv, and of the special functions that are computed in float64 alone.
 
 python bench/fit_statistical.py | clang-format --assume-filename=x.h > csrc/math/statistical_coefficients.h
 """
@@ -74,14 +74,14 @@ FITS = [
         "erfinv(t) = t P(w - 2), with w = -log(1 - t^2) below 6.25",
         lambda d: erfinv_ratio(d + 2),
         (-2, 4.25),
-        (0, 25),
+        (11, 25),
     ),
     Fit(
         "ERFINV_TAIL",
         "erfinv(t) = sqrt(w) (1 + P(w^(-1/4) - 3/8)), with w = -log(1 - t) above 6.9",
         lambda d: inverse_erfc((d + 0.375) ** -4) * (d + 0.375) ** 2 - 1,
         (745**-0.25 - 0.375, 6.9**-0.25 - 0.375),
-        (0, 22),
+        (8, 22),
         lambda _: 1,
     ),
     bessel_near("I0_NEAR", "I0(a) = P(a^2)", 0, 15),

@@ -4,6 +4,13 @@
 #include "simd/element.h"
 
 #if ELEM_IS(f32)
+// erfinv(t) = t P(w - 2), with w = -log(1 - t^2) below 6.25, to 4.0e-08
+static const elem ERFINV_CENTRAL[] = {0x1.60912ep+0,  0x1.ff8668p-3,   -0x1.02019ep-9,  -0x1.bb95ep-10,
+                                      0x1.c55b12p-13, 0x1.f97b8ep-18,  -0x1.4addc2p-18, 0x1.6ee1c4p-22,
+                                      0x1.224352p-24, -0x1.01082ap-26, 0x1.f95e8ap-31};
+// erfinv(t) = sqrt(w) (1 + P(w^(-1/4) - 3/8)), with w = -log(1 - t) above 6.9, to 9.5e-09
+static const elem ERFINV_TAIL[] = {-0x1.9d3a8p-6, -0x1.bcf5dep-3, -0x1.30c952p-1, -0x1.5afadp-2,
+                                   0x1.68008p-1,  0x1.af208ep-2,  -0x1.caa34cp-2, -0x1.00d166p-2};
 #else
 // erfcx(a) = (1 + P(a / (a + 4) - 1/2)) / (2 a + 1), to 9.8e-18
 static const elem ERFCX_TAIL[] = {

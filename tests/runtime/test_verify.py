@@ -7,7 +7,7 @@ import ctensor as ct
 from ctensor.bench import cli
 
 # A change to the last bit of any result changes this. If that is intended, paste in what the command now prints.
-DIGEST = "f75ddf62a38abbd8fa77cb2b24089653"
+DIGEST = "a51d88022c82f9b88f0f83f08b63eadd"
 
 
 @pytest.mark.parametrize("count", [1, 3])

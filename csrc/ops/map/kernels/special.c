@@ -1,6 +1,7 @@
 // The special functions.
 #include "math/erf.h"
 #include "math/gamma.h"
+#include "math/inverse_erf.h"
 #include "ops/map/kernels/map_loop.h"
 #include "ops/map/kernels/special_ops.h"
 
@@ -10,6 +11,8 @@ CT_INLINE vec op_lgamma(vec x) { return v_lgamma(x); }
 CT_INLINE vec op_digamma(vec x) { return v_digamma(x); }
 CT_INLINE vec op_trigamma(vec x) { return v_trigamma(x); }
 CT_INLINE vec op_ndtr(vec x) { return v_ndtr(x); }
+CT_INLINE vec op_erfinv(vec x) { return v_erfinv(x); }
+CT_INLINE vec op_ndtri(vec x) { return v_ndtri(x); }
 CT_INLINE vec op_xlog1py(vec x, vec y) { return v_select(v_isnan(y), y, v_grad_mul(x, v_log1p(y))); }
 CT_INLINE vec op_sinc(vec x) { return v_sinc(x); }
 CT_INLINE vec op_gelu(vec x) { return v_gelu(x); }

@@ -10,6 +10,8 @@
     X(digamma, 1, VALUE, 12) \
     X(trigamma, 1, VALUE, 10) \
     X(ndtr, 1, VALUE, 8) \
+    X(erfinv, 1, VALUE, 14) \
+    X(ndtri, 1, VALUE, 14) \
     X(entr, 1, VALUE, 8) \
     X(xlog1py, 2, VALUE, 8) \
     X(sinc, 1, VALUE, 8) \

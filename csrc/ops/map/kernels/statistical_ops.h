@@ -5,8 +5,6 @@
 
 #define CT_STATISTICAL_OPS(X) \
     X(erfcx, 1, VALUE, 24) \
-    X(erfinv, 1, VALUE, 30) \
-    X(ndtri, 1, VALUE, 30) \
     X(log_ndtr, 1, VALUE, 50) \
     X(i0, 1, VALUE, 30) \
     X(i0e, 1, VALUE, 30) \
