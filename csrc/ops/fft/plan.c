@@ -234,7 +234,7 @@ ct_status ct_take_fft_plan(ct_fft_plan **plan, ct_dtype dtype, int64_t n, bool u
 
 static bool keep(ct_fft_plan *plan) {
     const int64_t key = plan->key, bytes = plan->bytes; // once it is kept, another thread may free it
-    if ((kept.bytes += bytes) <= KEPT_BYTES) {
+    if (atomic_fetch_add(&kept.bytes, bytes) + bytes <= KEPT_BYTES) {
         for (unsigned place = 0; place < KEPT_PLANS; place++) {
             if (!kept.plan[place] && atomic_compare_exchange_strong(&kept.plan[place], &(ct_fft_plan *){NULL}, plan)) {
                 kept.key[place] = key;
