@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 from huggingface_hub import hf_hub_download
+from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 from statsmodels.duration.hazard_regression import PHReg
 from transformers import GPT2LMHeadModel
 
@@ -19,6 +20,7 @@ sys.path.insert(0, str(EXAMPLES))
 import cox  # noqa: E402
 import digits  # noqa: E402
 import digits_conv  # noqa: E402
+import gaussian_process  # noqa: E402
 import gpt2  # noqa: E402
 
 MODEL = "distilbert/distilgpt2"
@@ -47,6 +49,27 @@ def test_cox(days_per_unit):
 
 def test_cox_as_a_script():
     assert "hazard ratio" in output_of("cox.py")
+
+
+def test_gaussian_process():
+    t, y = gaussian_process.load()
+    scales, times = gaussian_process.fit(t, y), ct.linspace(1950, 2010, 50, dtype=t.dtype)
+    a, trend, b, width, c, wiggle, noise = scales.tolist()
+    kernel = a**2 * kernels.RBF(trend) + b**2 * kernels.ExpSineSquared(width, 1, periodicity_bounds="fixed")
+    kernel += c**2 * kernels.Matern(wiggle, nu=0.5) + kernels.WhiteKernel(noise**2)
+    model = GaussianProcessRegressor(kernel, alpha=0, optimizer=None).fit(t.numpy()[:, None], (y - y.mean()).numpy())
+    expected_mean, expected_deviation = model.predict(times.numpy()[:, None], return_std=True)
+    mean, deviation = gaussian_process.predict(t, y, scales, times)
+    np.testing.assert_allclose((mean - y.mean()).numpy(), expected_mean, rtol=0, atol=1e-6)
+    np.testing.assert_allclose(deviation.numpy(), expected_deviation, rtol=0, atol=1e-6)
+    likelihood, slopes = model.log_marginal_likelihood(model.kernel_.theta, eval_gradient=True)
+    assert gaussian_process.log_likelihood(t, y, scales).item() == pytest.approx(likelihood, abs=1e-6)
+    assert abs(slopes).max() < 0.2  # the fit has reached the top
+
+
+def test_gaussian_process_as_a_script(tmp_path):
+    output_of("gaussian_process.py", "--plot", tmp_path / "co2.png")
+    assert (tmp_path / "co2.png").read_bytes().startswith(b"\x89PNG")
 
 
 @pytest.fixture(scope="module")
