@@ -67,6 +67,9 @@ _OF_SQUARES: dict[str, Any] = {
 }
 CHOLESKY = _portable("linalg", "cholesky", lambda lib, definite: lib.linalg.cholesky(definite), **_OF_SQUARES)
 INV = _portable("linalg", "inv", lambda lib, definite: lib.linalg.inv(definite), **_OF_SQUARES)
+SOLVE = _portable("linalg", "solve", lambda lib, definite: lib.linalg.solve(definite, definite[..., :2]), **_OF_SQUARES)
+DET = _portable("linalg", "det", lambda lib, definite: lib.linalg.det(definite / 2), **_OF_SQUARES)
+MATRIX_EXP = Kernel("linalg", "matrix_exp", lambda lib, definite: lib.linalg.matrix_exp(-definite), **_OF_SQUARES)
 QR = _portable("linalg", "qr", lambda lib, definite: abs(lib.linalg.qr(definite)[0]), **_OF_SQUARES)
 EIGH = _portable("linalg", "eigh", lambda lib, definite: lib.linalg.eigh(definite)[0], **_OF_SQUARES)
 SVD = _portable("linalg", "svd", lambda lib, definite: lib.linalg.svd(definite)[1], **_OF_SQUARES)
@@ -406,6 +409,10 @@ WORKLOADS = (
     Workload(CHOLESKY, "one matrix", (512, 512)),
     Workload(INV, "small batch", (1024, 8, 8)),
     Workload(INV, "one matrix", (256, 256)),
+    Workload(SOLVE, "one small", (4, 4)),
+    Workload(SOLVE, "one matrix", (256, 256)),
+    Workload(DET, "small batch", (1024, 8, 8)),
+    Workload(MATRIX_EXP, "one matrix", (64, 64)),
     Workload(QR, "one matrix", (256, 256)),
     Workload(EIGH, "small batch", (512, 8, 8)),
     Workload(EIGH, "one matrix", (128, 128)),
