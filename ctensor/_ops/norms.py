@@ -123,7 +123,8 @@ def linalg_norm(
     if abs(ord) not in (1, inf):
         raise NotImplementedError(f"{op}: the matrix norms are 'fro', 'nuc', 1, 2, inf and their negatives, not {ord}")
     sums = _norm_of_order(_widened(x), 1, rows if abs(ord) == 1 else columns, True, None, op)
-    return (sums.amax if ord > 0 else sums.amin)((rows, columns), keepdim).to(x.dtype)
+    is_empty = ord > 0 and not sums.shape[rows] * sums.shape[columns]
+    return (sums.sum if is_empty else sums.amax if ord > 0 else sums.amin)((rows, columns), keepdim).to(x.dtype)
 
 
 @op(method=True, out=True)

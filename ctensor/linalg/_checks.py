@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from ctensor import _core
 from ctensor._core import Tensor
+from ctensor._limits import finfo
 
+_SHRINKING = 2.0**-24
+_DTYPES = frozenset((_core.float32, _core.float64))
 _CHECK_INFO = 256  # as in ops/linalg/kernels.h
 
 
@@ -20,11 +23,12 @@ def unnamed(x: Tensor) -> Tensor:
 
 def matrices(x: Tensor, op: str, square: bool = False) -> Tensor:
     """Check a batch of matrices, and return it without names."""
-    if x.ndim < 2 or (square and x.shape[-1] != x.shape[-2]):
+    shape, dtype = x.shape, x.dtype
+    if len(shape) < 2 or (square and shape[-1] != shape[-2]):
         kind = "square matrices" if square else "matrices"
-        raise RuntimeError(f"{op}: expected {kind} in the last two dims, not shape {tuple(x.shape)}")
-    if x.dtype is not _core.float32 and x.dtype is not _core.float64:
-        raise NotImplementedError(f"{op}: not defined for {x.dtype}; cast to float32 or float64")
+        raise RuntimeError(f"{op}: expected {kind} in the last two dims, not shape {tuple(shape)}")
+    if dtype not in _DTYPES:
+        raise NotImplementedError(f"{op}: not defined for {dtype}; cast to float32 or float64")
     return unnamed(x)
 
 
@@ -50,10 +54,19 @@ def right_sides(a: Tensor, b: Tensor, left: bool, op: str) -> Tensor:
     """Check the `b` of `a @ x = b`, or of `x @ a = b`. Return its vectors as columns, over the common batch."""
     b = matrices(b, op)
     check_same_dtype(a, b, op)
-    if (a.shape[-2] != b.shape[-2]) if _core.parse_flag(left, op) else (a.shape[-1] != b.shape[-1]):
+    if _core.parse_flag(left, op) and a.shape[:-1] == b.shape[:-1]:
+        return b
+    if (a.shape[-2] != b.shape[-2]) if left else (a.shape[-1] != b.shape[-1]):
         equation = "AX = B" if left else "XA = B"
         raise RuntimeError(f"{op}: shapes {tuple(a.shape)} and {tuple(b.shape)} do not fit the equation {equation}")
     return over(common_batch(a, b, op), b if left else b.mT)
+
+
+def shrinking(a: Tensor) -> Tensor:
+    """Return a constant factor for each matrix, which keeps its singular values finite. Far from overflow it is 1."""
+    limit = finfo(a.dtype).max * _SHRINKING
+    is_large = (a.detach().abs() > limit).any((-2, -1), True)
+    return _core.where(is_large, _SHRINKING, a.new_ones(()))
 
 
 def holds_vectors(a: Tensor, b: Tensor) -> bool:

@@ -13,6 +13,7 @@ from ctensor._types import contiguous_format
 from ctensor.linalg._checks import launch_checked, over
 
 _UPPER, _UNIT_DIAGONAL, _TRANSPOSED = 1, 2, 4  # as in ops/linalg/kernels.h
+_SINGULAR = "the matrix is singular: pivot {} is zero"
 
 
 def workspace(x: Tensor) -> Tensor:
@@ -23,6 +24,10 @@ def workspace(x: Tensor) -> Tensor:
 def row_major(x: Tensor) -> Tensor:
     """Return `x` with each matrix contiguous. A batch that repeats such matrices is not copied."""
     return x if x.stride()[-2:] == (x.shape[-1], 1) else x.contiguous()
+
+
+def _adjacent(pivots: Tensor) -> Tensor:
+    return pivots if pivots.stride(-1) == 1 else pivots.contiguous()
 
 
 def by_columns(x: Tensor) -> Tensor:
@@ -37,7 +42,10 @@ def integers(x: Tensor, *sizes: int) -> Tensor:
 
 def identity(x: Tensor, rows: int, columns: int | None = None) -> Tensor:
     """Return an identity for each matrix of `x`. It is a view of one."""
-    one = _core.eye(rows, rows if columns is None else columns, dtype=x.dtype, device=x.device)
+    columns = rows if columns is None else columns
+    if 0 in x.shape[:-2]:
+        return x.new_empty((*x.shape[:-2], rows, columns))
+    one = _core.eye(rows, columns, dtype=x.dtype, device=x.device)
     return over(x.shape[:-2], one)
 
 
@@ -53,7 +61,7 @@ def _substitute(x: Tensor, t: Tensor, upper: bool, unit: bool, transposed: bool)
 def _swap(x: Tensor, pivots: Tensor, undo: bool) -> Tensor:
     try:
         if x.numel():
-            launch_linalg(b"swap_rows", undo, (x, pivots if pivots.stride(-1) == 1 else pivots.contiguous()), "pivots")
+            launch_linalg(b"swap_rows", undo, (x, _adjacent(pivots)), "pivots")
     except IndexError:
         raise RuntimeError(f"the pivots of an LU factorisation must be rows from 1 to {x.shape[-2]}") from None
     return x
@@ -115,9 +123,7 @@ CHOLESKY = Primitive("cholesky", MATRIX_BATCH, _cholesky, _cholesky_vjp, ((-1,),
 
 def _lu(a: Tensor, pivoting: bool, checker: str | None) -> tuple[Tensor, ...]:
     results = workspace(a), integers(a, min(a.shape[-2:])), integers(a)
-    cause = (
-        "the matrix is singular: pivot {} is zero" if pivoting else "pivot {} is zero, and pivot=False allows no other"
-    )
+    cause = _SINGULAR if pivoting else "pivot {} is zero, and pivot=False allows no other"
     launch_checked(b"lu", pivoting, results, checker, cause)
     return results
 
@@ -149,11 +155,9 @@ LU = Primitive("lu_factor", MATRIX_BATCH, _lu, _lu_vjp, ((-1, -2),))
 
 
 def _solve(a: Tensor, lu: Tensor, pivots: Tensor, b: Tensor, transposed: bool) -> Tensor:
-    if transposed:
-        x = _substitute(workspace(b), lu, upper=True, unit=False, transposed=True)
-        return _swap(_substitute(x, lu, upper=False, unit=True, transposed=True), pivots, undo=True)
-    x = _substitute(_swap(workspace(b), pivots, undo=False), lu, upper=False, unit=True, transposed=False)
-    return _substitute(x, lu, upper=True, unit=False, transposed=False)
+    x = workspace(b)
+    launch_linalg(b"lu_solve", transposed, (x, row_major(lu), _adjacent(pivots)), "solve")
+    return x
 
 
 def solved(a: Tensor, lu: Tensor, pivots: Tensor, b: Tensor, transposed: bool) -> Tensor:
@@ -163,15 +167,37 @@ def solved(a: Tensor, lu: Tensor, pivots: Tensor, b: Tensor, transposed: bool) -
     return result
 
 
+def _solution_gradients(task: Task, g: Tensor, lu: Tensor, pivots: Tensor) -> tuple[Tensor | None, Tensor]:
+    transposed = task.params[0]
+    of_b = solved(task.load(0), lu, pivots, g, not transposed)
+    if not task.wants(0):
+        return None, of_b
+    return -task.load(-1) @ of_b.mT if transposed else -of_b @ task.load(-1).mT, of_b
+
+
 def _solve_vjp(task: Task, g: Tensor) -> tuple[Tensor | None, ...]:
-    (transposed,) = task.params
-    of_a, of_b = None, solved(task.load(0), task.load(1), task.load(2), g, not transposed)
-    if task.wants(0):
-        of_a = -task.load(-1) @ of_b.mT if transposed else -of_b @ task.load(-1).mT
+    of_a, of_b = _solution_gradients(task, g, task.load(1), task.load(2))
     return of_a, None, None, of_b
 
 
+def _factor_and_solve(a: Tensor, b: Tensor, transposed: bool, checker: str | None) -> tuple[Tensor, ...]:
+    batch = (shape := a.shape)[:-2]
+    lu, x = workspace(a), workspace(b)
+    pivots, info = a.new_empty(shape[:-1], dtype=_core.int32), a.new_empty(batch, dtype=_core.int32)
+    launch_checked(b"lu", True, (lu, pivots, info), checker, _SINGULAR)
+    launch_linalg(b"lu_solve", transposed, (x, lu, pivots), "solve")
+    return x, lu, pivots, info
+
+
 SOLVE = Primitive("solve", MATRIX_BATCH, _solve, _solve_vjp, ((0, 1, 2, -1), (), (), (0, 1, 2)))
+# LU and SOLVE in one step, since a small system's time is all in the calls.
+FACTOR_AND_SOLVE = Primitive(
+    "solve",
+    MATRIX_BATCH,
+    _factor_and_solve,
+    lambda task, g: _solution_gradients(task, g, task.load(-2), task.load(-3)),
+    ((0, -1, -2, -3), (0, -2, -3)),
+)
 
 
 def _transposed_inverse(task: Task) -> Tensor:
@@ -179,17 +205,14 @@ def _transposed_inverse(task: Task) -> Tensor:
     return solved(a, task.load(1), task.load(2), identity(a, a.shape[-1]), transposed=True)
 
 
-def _with_parity(x: Tensor, pivots: Tensor) -> Tensor:
-    """Multiply by the determinant of the permutation. A zero comes out positive."""
-    unmoved = _core.arange(1, pivots.shape[-1] + 1, dtype=_core.int32, device=pivots.device)
-    parity = 1 - 2 * ((pivots != unmoved).sum(-1) & 1)
-    return x * parity.reshape((*parity.shape, *[1] * (x.ndim - parity.ndim))) + 0.0
+def _det(a: Tensor, lu: Tensor, pivots: Tensor, sign_only: bool = False) -> Tensor:
+    result = lu.new_empty(lu.shape[:-2])
+    launch_linalg(b"determinant", sign_only, (result, row_major(lu), _adjacent(pivots)), "det")
+    return result
 
 
 def _slogdet(a: Tensor, lu: Tensor, pivots: Tensor) -> tuple[Tensor, Tensor]:
-    diagonal = lu.diagonal(0, -2, -1)
-    signs = _core.where(diagonal.isnan(), diagonal, diagonal.sign())
-    return _with_parity(signs.prod(-1), pivots), diagonal.abs().log().sum(-1)
+    return _det(a, lu, pivots, sign_only=True), lu.diagonal(0, -2, -1).abs().log().sum(-1)
 
 
 def _slogdet_vjp(task: Task, g: tuple[Tensor | None, Tensor | None]) -> tuple[object, ...]:
@@ -201,9 +224,8 @@ def _slogdet_vjp(task: Task, g: tuple[Tensor | None, Tensor | None]) -> tuple[ob
 
 def _cofactors(a: Tensor, lu: Tensor, pivots: Tensor) -> Tensor:
     x = lu.new_empty(lu.shape)
-    launch_linalg(b"triangle_cofactors", 0, (x, row_major(lu)), "det")
-    x = _substitute(x, lu, upper=False, unit=True, transposed=True)
-    return _with_parity(_swap(x, pivots, undo=True), pivots)
+    launch_linalg(b"cofactors", 0, (x, row_major(lu), _adjacent(pivots)), "det")
+    return x
 
 
 def _cofactors_vjp(task: Task, g: Tensor) -> tuple[Tensor | None, ...]:
@@ -214,10 +236,6 @@ def _cofactors_vjp(task: Task, g: Tensor) -> tuple[Tensor | None, ...]:
 
 def _det_vjp(task: Task, g: Tensor) -> tuple[object, ...]:
     return defer_mul(g[..., None, None], COFACTORS.run((task.load(0), task.load(1), task.load(2)))), None, None
-
-
-def _det(a: Tensor, lu: Tensor, pivots: Tensor) -> Tensor:
-    return _with_parity(lu.diagonal(0, -2, -1).prod(-1), pivots)
 
 
 SLOGDET = Primitive("slogdet", MATRIX_BATCH, _slogdet, _slogdet_vjp, ((0, 1, 2),), outputs=2)

@@ -8,7 +8,7 @@ from __future__ import annotations
 from ctensor import _core
 from ctensor._core import Primitive, Task, Tensor, launch_linalg
 from ctensor._families import MATRIX_BATCH
-from ctensor.linalg._checks import launch_checked
+from ctensor.linalg._checks import launch_checked, shrinking
 from ctensor.linalg._elimination import by_columns, divided, integers, workspace
 
 Gradients = tuple[Tensor | None, ...]
@@ -83,11 +83,12 @@ def _wide_svd(a: Tensor, full: bool, op: str, with_vectors: bool) -> tuple[Tenso
     """Return U.mT, S and Vh. A long matrix goes through QR, so that the rotations work on short rows."""
     n, m = a.shape[-2:]
     if m >= 2 * n + 32:
-        q, r = _qr(a.mT, "r" if not with_vectors else "complete" if full else "reduced")
+        factor = shrinking(a)
+        q, r = _qr(a.mT * factor, "r" if not with_vectors else "complete" if full else "reduced")
         left, values, right = _wide_svd(r[..., :n, :].mT, False, op, with_vectors)
         if with_vectors:
             right = right @ q.mT[..., :n, :]
-        return left, values, _core.cat([right, q.mT[..., n:, :]], -2) if full else right
+        return left, values / factor[..., 0], _core.cat([right, q.mT[..., n:, :]], -2) if full else right
     left, right = _empty(a, n * with_vectors, n), _empty(a, (m if full else n) * with_vectors, m)
     values = _empty(a, n)
     launch_checked(b"svd", 0, (workspace(a), values, right, left, integers(a)), op, _DIVERGED)
@@ -133,11 +134,11 @@ SVDVALS = Primitive("svdvals", MATRIX_BATCH, lambda a, op: _svd(a, False, op, Fa
 
 
 def _pinv_rule(a: Tensor, p: Tensor, g: Tensor) -> Tensor:
-    """It forms no square of the longer side."""
+    """It forms no square of the longer side, and no product of more factors of `p` than the result has."""
     if a.shape[-2] < a.shape[-1]:
         return _pinv_rule(a.mT, p.mT, g.mT).mT
-    left, right = g.mT @ (p @ p.mT), p @ g.mT
-    return left - a @ (p @ left) + p.mT @ (right - right @ (p @ a) - right.mT)
+    inner = p @ g.mT
+    return (g.mT - a @ inner) @ (p @ p.mT) + p.mT @ (inner - inner @ (p @ a) - inner.mT)
 
 
 def _least_squares_vjp(task: Task, g: Tensor) -> Gradients:

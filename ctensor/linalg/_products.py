@@ -109,11 +109,13 @@ def _exponential(a: Tensor) -> Tensor:
 def _exponential_vjp(task: Task, g: Tensor) -> Tensor:
     """It is a corner of the exponential of [[A.mT, g], [0, A.mT]]. `g` is scaled so as to add no squarings."""
     a, n = task.load(0).mT, g.shape[-1]
-    size = g.detach().abs().sum((-2, -1), True)
+    if not g.numel():
+        return g
+    size = g.detach().abs().amax((-2, -1), True)
     size = _core.where(size > 0, size, 1)
-    blocks = _core.cat([_core.cat([a, g / size], -1), _core.cat([_core.zeros_like(a), a], -1)], -2)
+    blocks = _core.cat([_core.cat([a, g / size / n], -1), _core.cat([_core.zeros_like(a), a], -1)], -2)
     corner: Tensor = EXPONENTIAL.run((blocks,))[..., :n, n:]
-    return corner * size
+    return corner * n * size
 
 
 EXPONENTIAL = Primitive("matrix_exp", MATRIX_BATCH, _exponential, _exponential_vjp, ((0,),))

@@ -9,7 +9,18 @@ from ctensor import _core
 from ctensor._core import Tensor, op, parse_flag, parse_int
 from ctensor.linalg import _results
 from ctensor.linalg._checks import holds_vectors, matrices, over, right_sides, unnamed
-from ctensor.linalg._elimination import CHOLESKY, DET, LU, SLOGDET, divided, identity, solved, swapped, triangles
+from ctensor.linalg._elimination import (
+    CHOLESKY,
+    DET,
+    FACTOR_AND_SOLVE,
+    LU,
+    SLOGDET,
+    divided,
+    identity,
+    solved,
+    swapped,
+    triangles,
+)
 
 
 def checked_cholesky(a: Tensor, upper: bool, check_errors: bool, name: str) -> _results.CholeskyResult:
@@ -92,33 +103,42 @@ def solve_triangular(
     return x if left else x.mT
 
 
-def _checked_solve(a: Tensor, b: Tensor, left: bool, check_errors: bool, name: str) -> _results.SolveResult:
+def _solution(a: Tensor, b: Tensor, transposed: bool, check_errors: bool, name: str) -> tuple[Tensor, Tensor]:
+    """Return the solution and `info`. A matrix that is broadcast over the batch of `b` is factorised once."""
+    checker = name if parse_flag(check_errors, name) else None
+    if a.shape[:-1] == b.shape[:-1]:
+        x, _, _, info = FACTOR_AND_SOLVE.run((a, b), (transposed, checker))
+        return x, info
+    packed, pivots, info = LU.run((a.detach(),), (True, checker))
+    return solved(a, packed, pivots, b, transposed), info
+
+
+def _checked_solve(a: Tensor, b: Tensor, left: bool, check_errors: bool, name: str) -> tuple[Tensor, Tensor]:
     a = matrices(a, name, square=True)
     is_vector = holds_vectors(a, b)
     if is_vector and not left:
         raise RuntimeError(f"{name}: with left=False, B must hold matrices, but its shape is {tuple(b.shape)}")
-    b = right_sides(a, b.unsqueeze(-1) if is_vector else b, left, name)
-    packed, pivots, info = checked_lu(a.detach(), True, check_errors, name)
-    x = solved(a, packed, pivots, b, transposed=not left)
-    return _results.SolveResult(x.squeeze(-1) if is_vector else x if left else x.mT, info)
+    x, info = _solution(
+        a, right_sides(a, b.unsqueeze(-1) if is_vector else b, left, name), not left, check_errors, name
+    )
+    return x.squeeze(-1) if is_vector else x if left else x.mT, info
 
 
 @op(module="linalg", out=True)
 def solve(A: Tensor, B: Tensor, *, left: bool = True) -> Tensor:
     """Solve `A @ X == B`, or `X @ A == B`. B holds vectors if it has one dim, or the shape `A.shape[:-1]`."""
-    return _checked_solve(A, B, left, True, "linalg.solve").result
+    return _checked_solve(A, B, left, True, "linalg.solve")[0]
 
 
 @op(module="linalg", out=True)
 def solve_ex(A: Tensor, B: Tensor, *, left: bool = True, check_errors: bool = False) -> _results.SolveResult:
     """Return `(solve(A, B), info)`, with the `info` of `lu_factor_ex`."""
-    return _checked_solve(A, B, left, check_errors, "linalg.solve_ex")
+    return _results.SolveResult(*_checked_solve(A, B, left, check_errors, "linalg.solve_ex"))
 
 
 def checked_inverse(a: Tensor, check_errors: bool, name: str) -> _results.InverseResult:
     a = matrices(a, name, square=True)
-    packed, pivots, info = checked_lu(a.detach(), True, check_errors, name)
-    return _results.InverseResult(solved(a, packed, pivots, identity(a, a.shape[-1]), transposed=False), info)
+    return _results.InverseResult(*_solution(a, identity(a, a.shape[-1]), False, check_errors, name))
 
 
 @op(module="linalg", out=True)
@@ -172,9 +192,11 @@ def tensorinv(input: Tensor, ind: int = 2) -> Tensor:
 def tensorsolve(input: Tensor, other: Tensor, dims: Sequence[int] | None = None) -> Tensor:
     """Solve `tensordot(input, X, X.ndim) == other`. Any `dims` of `input` are first moved to its end."""
     name = "linalg.tensorsolve"
+    if dims is not None and not isinstance(dims, tuple | list):
+        raise TypeError(f"{name}: dims must be a sequence of ints, not {type(dims).__name__}")
     a = input if dims is None else input.movedim(tuple(dims), tuple(range(-len(dims), 0)))
-    x = _checked_solve(_as_square(a, other.ndim, name), unnamed(other).reshape(other.numel()), True, True, name)
-    return x.result.reshape(a.shape[other.ndim :])
+    x, _ = _checked_solve(_as_square(a, other.ndim, name), unnamed(other).reshape(other.numel()), True, True, name)
+    return x.reshape(a.shape[other.ndim :])
 
 
 def solved_by_cholesky(factor: Tensor, b: Tensor | None, upper: bool, name: str) -> Tensor:

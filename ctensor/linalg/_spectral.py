@@ -12,9 +12,10 @@ from ctensor._limits import finfo
 from ctensor._ops.norms import linalg_norm
 from ctensor._typing import Dim
 from ctensor.linalg import _results
-from ctensor.linalg._checks import holds_vectors, matrices, over, right_sides, unnamed
+from ctensor.linalg._checks import holds_vectors, matrices, over, right_sides, shrinking, unnamed
+from ctensor.linalg._elimination import identity
 from ctensor.linalg._orthogonal import EIGH, EIGVALSH, LEAST_SQUARES, PINV, QR, SVD, SVDVALS
-from ctensor.linalg._solving import checked_inverse
+from ctensor.linalg._solving import checked_inverse, checked_lu
 
 Tolerance = float | Tensor | None
 
@@ -75,8 +76,8 @@ def svdvals(A: Tensor, *, driver: str | None = None) -> Tensor:
     return singular_values(A, "linalg.svdvals")
 
 
-def _significant(values: Tensor, a: Tensor, atol: Tolerance, rtol: Tolerance, name: str) -> Tensor:
-    """Tell which values exceed both tolerances. The default `rtol` yields to a positive `atol`."""
+def _significant(values: Tensor, a: Tensor, factor: Tensor, atol: Tolerance, rtol: Tolerance, name: str) -> Tensor:
+    """Tell which values of `a * factor` exceed both tolerances. The default `rtol` yields to a positive `atol`."""
 
     def column(tolerance: float | Tensor) -> Tensor:
         if isinstance(tolerance, Tensor):
@@ -86,7 +87,7 @@ def _significant(values: Tensor, a: Tensor, atol: Tolerance, rtol: Tolerance, na
     absolute, sizes = column(0 if atol is None else atol), values.abs().double()
     relative = (absolute <= 0).double() * (finfo(a.dtype).eps * max(a.shape[-2:])) if rtol is None else column(rtol)
     largest = sizes.amax(-1, True) if sizes.shape[-1] else sizes
-    return sizes > _core.maximum(absolute, relative * largest)
+    return sizes > _core.maximum(absolute * factor[..., 0], relative * largest)
 
 
 def _only_one(old: Tolerance, atol: Tolerance, rtol: Tolerance, old_name: str, name: str) -> None:
@@ -102,9 +103,10 @@ def matrix_rank(
     name = "linalg.matrix_rank"
     _only_one(tol, atol, rtol, "tol", name)
     a = matrices(input, name, square=parse_flag(hermitian, name)).detach()
-    values = EIGVALSH.run((a,), (False, name)) if hermitian else SVDVALS.run((a,), (name,))
+    factor = shrinking(a)
+    values = EIGVALSH.run((a * factor,), (False, name)) if hermitian else SVDVALS.run((a * factor,), (name,))
     atol, rtol = (atol, rtol) if tol is None else (tol, 0)
-    return _significant(values, a, atol, rtol, name).sum(-1)
+    return _significant(values, a, factor, atol, rtol, name).sum(-1)
 
 
 @op(module="linalg", out=True)
@@ -115,15 +117,16 @@ def pinv(
     name = "linalg.pinv"
     _only_one(rcond, atol, rtol, "rcond", name)
     a = matrices(input, name, square=parse_flag(hermitian, name))
+    a = a * (factor := shrinking(a))
     if hermitian:
         s, u = EIGH.run((a.detach(),), (False, name))
         vh = u.mT
     else:
         u, s, vh = SVD.run((a.detach(),), (False, name))
-    s = _core.where(_significant(s, a, atol, rtol if rcond is None else rcond, name), s, inf)
+    s = _core.where(_significant(s, a, factor, atol, rtol if rcond is None else rcond, name), s, inf)
     batch = s.shape[:-1]
     result: Tensor = PINV.run((over(batch, a), over(batch, u), s, over(batch, vh)))
-    return result
+    return result * factor
 
 
 @op(module="linalg", out=True)
@@ -140,18 +143,19 @@ def lstsq(input: Tensor, b: Tensor, rcond: float | None = None, *, driver: str |
         raise RuntimeError(f"{name}: b must have as many dims as shape {tuple(a.shape)} or one fewer, not {b.ndim}")
     is_vector, (m, n) = holds_vectors(a, b), a.shape[-2:]
     b = right_sides(a, b.unsqueeze(-1) if is_vector else b, True, name)
-    batch = b.shape[:-2]
+    batch, factor = b.shape[:-2], shrinking(a)
+    a, b = a * factor, b * factor
     u, s, vh = SVD.run((a.detach(),), (False, name))
     if rcond is not None and _core.parse_number(rcond, name) < 0:
         rcond = finfo(a.dtype).eps / 2
-    kept = over(batch, _significant(s, a, None, 0 if driver == "gels" else rcond, name), 1)
+    kept = over(batch, _significant(s, a, factor, None, 0 if driver == "gels" else rcond, name), 1)
     x = LEAST_SQUARES.run((over(batch, a), over(batch, u), _core.where(kept, s, inf), over(batch, vh), b))
     has_residuals = m > n and (driver == "gels" or (driver != "gelsy" and holds_everywhere(kept)))
     return _results.LeastSquares(
         x.squeeze(-1) if is_vector else x,
-        (a @ x - b).square().sum(-2) if has_residuals else x.reshape(-1)[:0].clone(),
+        ((a @ x - b) / factor).square().sum(-2) if has_residuals else x.reshape(-1)[:0].clone(),
         s.new_empty(0, dtype=_core.int64) if driver == "gels" else kept.sum(-1),
-        over(batch, s, 1).clone() if driver in ("gelsd", "gelss") else s.new_empty(0),
+        over(batch, s / factor[..., 0], 1).clone() if driver in ("gelsd", "gelss") else s.new_empty(0),
     )
 
 
@@ -179,9 +183,10 @@ def cond(input: Tensor, p: float | str | None = None) -> Tensor:
     a = matrices(input, name, square=p not in (None, 2, -2))
     if 0 in a.shape[-2:]:
         return a.sum((-2, -1))
+    a = a * shrinking(a)
     if p is None or p in (2, -2):
         s = singular_values(a, name)
         return s[..., -1] / s[..., 0] if p == -2 else s[..., 0] / s[..., -1]
-    inverse, info = checked_inverse(a, False, name)
-    inverse = _core.where((info == 0)[..., None, None], inverse, 0)
-    return _core.where(info == 0, matrix_norm(a, p) * matrix_norm(inverse, p), inf)
+    is_regular = checked_lu(a.detach(), True, False, name).info == 0
+    a = _core.where(is_regular[..., None, None], a, identity(a, a.shape[-1]))  # which keeps NaN out of the gradient
+    return _core.where(is_regular, matrix_norm(a, p) * matrix_norm(checked_inverse(a, False, name).inverse, p), inf)

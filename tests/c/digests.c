@@ -442,6 +442,12 @@ static void factorisations(problem p) {
     factorise("cholesky", 0, square, NULL, 1, (ct_view[]){info});
     factorise("lu", 1, p, NULL, 2, (ct_view[]){blank_line(CT_I32, n), info});
     factorise("solve_triangular", CT_UPPER, wide, NULL, 1, (ct_view[]){triangle});
+    const ct_view pivots = blank_line(CT_I32, n), product = blank_line(p.dtype, -1);
+    factorise("lu", 1, square, NULL, 2, (ct_view[]){pivots, info});
+    factorise("lu_solve", 0, wide, NULL, 2, (ct_view[]){triangle, pivots});
+    factorise("cofactors", 0, square, NULL, 2, (ct_view[]){triangle, pivots});
+    RUN(ct_linalg(&(ct_linalg_call){"determinant", 0, 3, {&product, &triangle, &pivots}}));
+    record(&product);
     factorise("qr", 0, wide, &longer, 1, (ct_view[]){longer});
     factorise("eigh", 0, square, &shorter, 3, (ct_view[]){values, shorter, info});
     factorise("svd", 0, wide, &longer, 4, (ct_view[]){values, longer, shorter, info});

@@ -226,6 +226,67 @@ def test_the_gradient_of_a_singular_determinant_is_its_cofactors():
     assert_equal(gradient(linalg.det, np.ones((3, 3))), np.zeros((3, 3)))
 
 
+@each_dtype
+def test_a_determinant_and_its_gradient_do_not_leave_the_range_on_the_way(dtype):
+    large = 2.0 ** (np.finfo(dtype).maxexp - 20)
+    diagonal = np.array([large, large, 1 / large, 1 / large], dtype)
+    x = ct.from_numpy(np.diag(diagonal)).requires_grad_()
+    assert linalg.det(x) == 1
+    assert_equal(ct.autograd.grad(linalg.det(x), x)[0], np.diag(1 / diagonal))
+    x = (ct.eye(2, dtype=x.dtype) * large).requires_grad_()  # only the determinant overflows
+    assert_equal(ct.autograd.grad(linalg.det(x), x)[0], x.detach())
+
+
+def test_the_cofactors_of_an_orthogonal_matrix_whose_leading_minors_underflow():
+    q = linalg.qr(ct.from_numpy(normal(400, 400, dtype="float32"))).Q.requires_grad_()
+    assert (ct.autograd.grad(linalg.det(q).abs(), q)[0] - q).abs().max() < 1e-4
+
+
+@pytest.mark.parametrize("n", [2, 40])
+def test_a_nan_below_a_zero_is_passed_on_and_is_no_singularity(n):
+    a = ct.eye(n)
+    a[0, 0], a[-1, 0] = 0, np.nan
+    assert linalg.inv(a).isnan().any() and linalg.slogdet(a).sign.isnan()
+
+
+@pytest.mark.parametrize("rows", [2, 100])
+def test_a_singular_value_that_overflows_spoils_nothing_else(rows):
+    signs = ct.tensor([[1.0, 1], [1, -1]]).repeat(rows // 2, 1)
+    a = signs * 3e38
+    assert linalg.matrix_rank(a) == 2 and linalg.matrix_rank(a[:2], hermitian=True, atol=1e38) == 2
+    assert_close(linalg.cond(a), 1, 1e-6)
+    assert_close(linalg.pinv(a).double() * 3e38 * rows, signs.T, 1e-4)
+    assert_close(linalg.lstsq(a, a).solution, np.eye(2), 1e-6)
+    u, s, vh = linalg.svd(a, full_matrices=False)
+    assert s.isinf().all()
+    assert_close(u @ vh * rows**0.5, signs, 1e-6)
+
+
+def test_gradients_that_fit_do_not_overflow_on_the_way():
+    x = (ct.eye(2) * 2.0**-50).requires_grad_()
+    assert_equal(ct.autograd.grad(linalg.pinv(x).sum(), x)[0], np.full((2, 2), -(2.0**100)))
+    x = ct.zeros(2, 2, requires_grad=True)
+    assert_equal(ct.autograd.grad(linalg.matrix_exp(x).sum() * 2.0**127, x)[0], np.full((2, 2), 2.0**127))
+    assert gradient(lambda a: linalg.cond(a, 1)[0], [np.eye(2), np.zeros((2, 2))]).isfinite().all()
+
+
+def test_an_empty_batch_or_matrix_costs_nothing():
+    assert linalg.inv(ct.empty(0, 2**20, 2**20)).shape == (0, 2**20, 2**20)
+    assert linalg.matrix_norm(ct.empty(3, 0), 1) == linalg.matrix_norm(ct.empty(0, 3), ct.inf) == 0
+
+
+@each_dtype
+@pytest.mark.parametrize("copies", [1, 4])
+def test_matrix_exp_keeps_a_slow_mode_beside_a_fast_one(dtype, copies):
+    cases = [
+        ([[-1e8, 0], [1e8, -1]], [[0, 0], [np.exp(-1) / (1 - 1e-8), np.exp(-1)]]),
+        ([[1, 2.0**60], [0, -1]], [[np.e, 2.0**60 * np.sinh(1)], [0, np.exp(-1)]]),
+    ]
+    for a, expected in cases:
+        (actual,) = run(linalg.matrix_exp, np.kron(np.eye(copies), a).astype(dtype))
+        np.testing.assert_allclose(actual, np.kron(np.eye(copies), expected), 16 * np.finfo(dtype).eps)
+
+
 def test_repeated_values_whose_vectors_are_unused_have_finite_gradients():
     assert_close(
         gradient(lambda a: linalg.eigh(a)[1][:, -1].sum() ** 2, np.diag([1.0, 1, 3])),

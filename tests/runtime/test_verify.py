@@ -7,7 +7,7 @@ import ctensor as ct
 from ctensor.bench import cli
 
 # A change to the last bit of any result changes this. If that is intended, paste in what the command now prints.
-DIGEST = "a51d88022c82f9b88f0f83f08b63eadd"
+DIGEST = "7cd919b5f3e50dc9927ef3ffbdd35b5d"
 
 
 @pytest.mark.parametrize("count", [1, 3])

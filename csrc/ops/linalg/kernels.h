@@ -9,16 +9,19 @@
 #include "core/dispatch.h"
 
 // X(name, file, signature). A signature has a letter for each dim of each operand. `#` marks int32, and the other
-// operands are all float32 or all float64. Each kernel's comment says what its operands hold.
+// operands are all float32 or all float64. With CT_COMPLEX those have a last dim for the two parts, unless `~` marks
+// them as real. Each kernel's comment says what its operands hold.
 #define CT_LINALG_OPS(X) \
     X(cholesky, elimination, "nn,#") \
     X(lu, elimination, "mn,#k,#") \
     X(swap_rows, elimination, "mn,#k") \
     X(solve_triangular, elimination, "mn,mm") \
-    X(triangle_cofactors, elimination, "nn,nn") \
+    X(lu_solve, elimination, "mn,mm,#m") \
+    X(determinant, elimination, ",nn,#n") \
+    X(cofactors, elimination, "nn,nn,#n") \
     X(qr, orthogonal, "nm,rm") \
-    X(eigh, orthogonal, "nn,n,rn,#") \
-    X(svd, orthogonal, "nm,n,rm,kn,#") \
+    X(eigh, orthogonal, "nn,~n,rn,#") \
+    X(svd, orthogonal, "nm,~n,rm,kn,#") \
     X(exponential, matrix_exp, "nn") \
     X(distances, distances, "mn,mk,kn") \
     X(weighted_differences, distances, "mk,mk,nk,mn")
@@ -27,20 +30,23 @@ enum { CT_LINALG_OPERANDS = 5, CT_LINALG_GROUP = 16 };
 enum { CT_UPPER = 1, CT_UNIT_DIAGONAL = 2, CT_TRANSPOSED = 4 };           // the options of solve_triangular
 enum { CT_DIFFERING, CT_MANHATTAN, CT_EUCLIDEAN, CT_LARGEST_DIFFERENCE }; // those of distances
 
-enum { CT_CHECK_INFO = 256 }; // for any op whose last operand is `info`; the driver serves it
+// The driver serves these. The first is for an op whose last operand is `info`; the second for those of `elimination`
+// and `orthogonal`.
+enum { CT_CHECK_INFO = 256, CT_COMPLEX = 512 };
 
 // Up to CT_LINALG_GROUP members of a batch.
 typedef struct {
     int64_t m, n, k, r;
     int options, count;
+    int parts; // elements to a number: 2 if it is complex
     void *data[CT_LINALG_OPERANDS][CT_LINALG_GROUP];
 } ct_matrix_group;
 
 typedef ct_status (*ct_linalg_kernel)(const ct_matrix_group *);
 
 typedef struct {
-    ct_linalg_kernel cholesky, lu, swap_rows, solve_triangular, triangle_cofactors;
-} ct_elimination_kernels;
+    ct_linalg_kernel cholesky, lu, swap_rows, solve_triangular, lu_solve, determinant, cofactors;
+} ct_elimination_kernels, ct_complex_elimination_kernels;
 
 typedef struct {
     ct_linalg_kernel qr, eigh, svd;
@@ -55,7 +61,7 @@ typedef struct {
 } ct_distances_kernels;
 
 typedef struct {
-    const ct_elimination_kernels *elimination[CT_DTYPE_COUNT];
+    const ct_elimination_kernels *elimination[CT_DTYPE_COUNT], *complex_elimination[CT_DTYPE_COUNT];
     const ct_orthogonal_kernels *orthogonal[CT_DTYPE_COUNT];
     const ct_matrix_exp_kernels *matrix_exp[CT_DTYPE_COUNT];
     const ct_distances_kernels *distances[CT_DTYPE_COUNT];
@@ -67,6 +73,7 @@ extern const ct_linalg_table ct_linalg_tables[CT_ISA_COUNT];
 typedef struct {
     void *data;
     int64_t step, stride;
+    bool is_transposed; // a complex matrix then counts as conjugated too
 } ct_block;
 
 // out = a @ b, or out -= a @ b, for `a` of rows x depth. The kernels' way to ct_matmul.

@@ -46,11 +46,13 @@ static ct_status run_groups(const void *shared, int64_t begin, int64_t end) {
 }
 
 // Reads the sizes that one operand's `letters` name, and leaves its batch dims in `view`. Tells whether it fits.
-static bool take_core_dims(ct_view *view, const char *letters, int rank, ct_matrix_group *sizes) {
-    if (view->shape.ndim < rank)
+static bool take_core_dims(ct_view *view, const char *letters, int rank, int parts, ct_matrix_group *sizes) {
+    if (view->shape.ndim < rank + parts - 1)
         return false;
     const bool is_empty = ct_numel(&view->shape) == 0;
-    for (int64_t dense = 1; rank-- > 0;) {
+    if (parts == 2 && (view->shape.size[--view->shape.ndim] != 2 || view->stride[view->shape.ndim] != 1))
+        return false;
+    for (int64_t dense = parts; rank-- > 0;) {
         const int d = --view->shape.ndim;
         const char letter = letters[rank];
         int64_t *size = letter == 'm' ? &sizes->m : letter == 'n' ? &sizes->n : letter == 'k' ? &sizes->k : &sizes->r;
@@ -65,14 +67,15 @@ static bool take_core_dims(ct_view *view, const char *letters, int rank, ct_matr
 static bool plan(linalg_job *job, const ct_linalg_call *call, const char *signature) {
     ct_view batches[CT_LINALG_OPERANDS];
     const ct_view *views[CT_LINALG_OPERANDS] = {0};
-    job->sizes = (ct_matrix_group){-1, -1, -1, -1, call->options & ~CT_CHECK_INFO};
+    const int parts = call->options & CT_COMPLEX ? 2 : 1;
+    job->sizes = (ct_matrix_group){-1, -1, -1, -1, call->options & ~(CT_CHECK_INFO | CT_COMPLEX), .parts = parts};
     for (int i = 0; i < call->count; i++) {
-        const bool is_integer = *signature == '#';
-        const int rank = (int)strcspn(signature += is_integer, ",");
+        const bool is_integer = *signature == '#', is_real = is_integer || *signature == '~';
+        const int rank = (int)strcspn(signature += is_real, ",");
         ct_view_copy(&batches[i], call->operands[i]);
         views[i] = &batches[i];
         if (batches[i].dtype != (is_integer ? CT_I32 : batches[0].dtype) ||
-            !take_core_dims(&batches[i], signature, rank, &job->sizes) ||
+            !take_core_dims(&batches[i], signature, rank, is_real ? 1 : parts, &job->sizes) ||
             !ct_same_shape(&batches[i].shape, &batches[0].shape) || (signature[rank] == 0) != (i == call->count - 1))
             return false;
         signature += rank + 1;
@@ -91,9 +94,14 @@ ct_status ct_linalg(const ct_linalg_call *call) {
     linalg_job job;
     if (dtype != CT_F32 && dtype != CT_F64)
         return CT_UNSUPPORTED;
+    ct_linalg_table table = *CT_CURRENT_TABLE(linalg);
+    if (call->options & CT_COMPLEX) {
+        table.elimination[dtype] = table.complex_elimination[dtype];
+        table.matrix_exp[dtype] = NULL, table.distances[dtype] = NULL;
+    }
 #define FIND(op, file, letters) \
-    if (!signature && !strcmp(call->name, #op)) \
-        signature = letters, job.kernel = CT_CURRENT_TABLE(linalg)->file[dtype]->op;
+    if (!signature && table.file[dtype] && !strcmp(call->name, #op)) \
+        signature = letters, job.kernel = table.file[dtype]->op;
     CT_LINALG_OPS(FIND)
     if (!signature || !plan(&job, call, signature))
         return CT_UNSUPPORTED;
@@ -101,7 +109,8 @@ ct_status ct_linalg(const ct_linalg_call *call) {
     const int64_t n = job.sizes.n, m = job.sizes.m < 0 ? n : job.sizes.m;
     job.group = ct_max(m, n) <= GROUPED_SIDE ? CT_LINALG_GROUP : 1;
     const double depth = (double)ct_max(ct_max(m, job.sizes.k), job.sizes.r);
-    const double cost = (double)job.group * (64 + (double)m * (double)n * (8 + depth / 4));
+    const double cost =
+        (double)(job.group * job.sizes.parts * job.sizes.parts) * (64 + (double)m * (double)n * (8 + depth / 4));
     const int64_t groups = ct_ceil_div(job.matrices, job.group);
     CT_TRY(ct_parallel(groups, cost < 0x1p50 ? (int64_t)cost : (int64_t)1 << 50, run_groups, &job));
     const int32_t *info = (const int32_t *)call->operands[call->count - 1]->data;

@@ -5,6 +5,41 @@
 // 1 / 12! or 1 / 20!.
 enum { POWERS = 4, TERMS = BY_PRECISION(12, 20) };
 
+enum { TINY_SIDE = 5 }; // up to here, calling the product driver would cost more than the sums
+
+static ct_status product(elem *out, elem *a, elem *b, int64_t n) {
+    if (n > TINY_SIDE)
+        return multiply(rows_at(out, n), rows_at(a, n), rows_at(b, n), n, n, n);
+    for (int64_t i = 0; i < n; i++)
+        for (int64_t j = 0; j < n; j++) {
+            elem total = 0;
+            for (int64_t k = 0; k < n; k++)
+                total = LIBM(fma)(a[i * n + k], b[k * n + j], total);
+            out[i * n + j] = total;
+        }
+    return CT_OK;
+}
+
+// Squares I + x, `squarings` times, into x. A 1 is kept apart in `ones` while its element of x is small, or that would
+// be rounded away: a fast mode of the matrix asks for many squarings, and a slow one then starts very near 1.
+static ct_status square_back(elem *x, int64_t n, int squarings, elem *square, elem *ones) {
+    for (int64_t i = 0; i < n; i++)
+        ones[i] = 1;
+    for (;; squarings--) {
+        for (int64_t i = 0; i < n; i++)
+            if (!squarings || LIBM(fabs)(x[i * n + i]) > 0.5f)
+                x[i * n + i] += ones[i], ones[i] = 0;
+        if (!squarings)
+            return CT_OK;
+        CT_TRY(product(square, x, x, n));
+        for (int64_t i = 0; i < n; i++)
+            for (int64_t j = 0; j < n; j++) {
+                const elem weight = ones[i] + ones[j];
+                x[i * n + j] = LIBM(fma)(weight, weight == 0 ? 0 : x[i * n + j], square[i * n + j]);
+            }
+    }
+}
+
 static ct_status exponential_of(elem *result, int64_t n, elem *scratch) {
     const int64_t count = n * n;
     elem *power[POWERS + 1], *sum = result, *next = scratch + POWERS * count;
@@ -24,24 +59,24 @@ static ct_status exponential_of(elem *result, int64_t n, elem *scratch) {
     for (int64_t i = 0; i < count; i++)
         power[1][i] = (elem)(result[i] * factor);
     for (int p = 2; p <= POWERS; p++)
-        CT_TRY(multiply(rows_at(power[p], n), rows_at(power[p - 1], n), rows_at(power[1], n), n, n, n));
+        CT_TRY(product(power[p], power[p - 1], power[1], n));
     for (int term = 1; term < TERMS; term++)
         coefficients[term] = coefficients[term - 1] / term;
 
     memset(sum, 0, (size_t)(count * ELEM_SIZE));
     for (int term = TERMS - POWERS;; term -= POWERS) {
-        for (int p = POWERS - 1; term >= 0 && p > 0; p--)
+        for (int p = POWERS - 1; p > 0; p--)
             add_scaled(sum, (elem)coefficients[term + p], power[p], count);
-        for (int64_t i = 0; term >= 0 && i < n; i++)
-            sum[i * n + i] += (elem)coefficients[term];
-        if (term <= 0 && squarings-- == 0)
+        if (!term)
             break;
-        CT_TRY(multiply(rows_at(next, n), rows_at(sum, n), rows_at(term > 0 ? power[POWERS] : sum, n), n, n, n));
+        for (int64_t i = 0; i < n; i++)
+            sum[i * n + i] += (elem)coefficients[term];
+        CT_TRY(product(next, sum, power[POWERS], n));
         elem *old = sum;
         sum = next, next = old;
     }
     memmove(result, sum, (size_t)(count * ELEM_SIZE));
-    return CT_OK;
+    return square_back(result, n, squarings, power[1], power[2]);
 }
 
 // A matrix, which becomes its exponential: all NaN if it is not finite.

@@ -1,4 +1,6 @@
-// QR, the symmetric eigenproblem and the SVD. Vectors are rows here, so that each lies along memory.
+// QR, the symmetric eigenproblem and the SVD. Vectors are rows here, so that each lies along memory. A
+// complex matrix is reduced to a real tridiagonal or bidiagonal one; see Note [Complex reflectors].
+#include "ops/linalg/kernels/complex_reductions.h"
 #include "ops/linalg/kernels/jacobi.h"
 #include "ops/linalg/kernels/reflectors.h"
 #include "ops/linalg/kernels/rotations.h"
@@ -15,41 +17,51 @@ static ct_status each_matrix(const ct_matrix_group *g, one_matrix run, int64_t s
     return status;
 }
 
+// The elements that `count` complex reflectors need, each of `length` numbers. Real ones stay in their matrix.
+CT_INLINE int64_t reflector_scratch(const ct_matrix_group *g, int64_t count, int64_t length) {
+    return g->parts == 2 ? 4 * count * length : 0;
+}
+
 static ct_status qr_of(const ct_matrix_group *g, int member, void *scratch) {
-    const int64_t m = g->m, n = g->n, count = ct_min(m, n);
-    const ct_block a = rows_at(g->data[0][member], m);
-    elem *tau = scratch, *diagonal = tau + count, *rest = diagonal + count;
+    const int parts = g->parts;
+    const int64_t n = g->n, k = ct_min(g->m, n), length = parts * g->m, count = parts * k;
+    elem *tau = scratch, *diagonal = tau + count, *rest = diagonal + k + reflector_scratch(g, k, g->m);
+    const ct_block a = rows_at(g->data[0][member], length), h = parts == 2 ? rows_at(diagonal + k, length) : a;
     // Only a matrix near overflow is scaled, and only a little, so that its tiny columns survive.
-    const elem factor = largest_magnitude(a.data, m * n) > BY_PRECISION(0x1p104f, 0x1p1000) ? 0x1p-24f : 1;
+    const elem factor = largest_magnitude(a.data, length * n) > BY_PRECISION(0x1p104f, 0x1p1000) ? 0x1p-24f : 1;
     if (factor != 1)
-        scale(a.data, factor, m * n);
+        scale(a.data, factor, length * n);
     for (int64_t start = 0; start < count; start += PANEL) {
-        const int64_t end = ct_min(start + PANEL, count);
-        for (int64_t j = start; j < end; j++) {
-            diagonal[j] = make_reflector(entry(a, j, j), m - j, &tau[j]);
-            reflect_rows(from(a, j + 1, j), end - j - 1, entry(a, j, j), tau[j], m - j);
-            if (m > DOT_RUN)
+        const int64_t end = ct_min(start + PANEL, count), end_row = end / parts;
+        for (int64_t j = start, row = start / parts; j < end; j += parts, row++) {
+            diagonal[row] = make_reflectors(from(h, j, j), entry(a, row, j), length - j, tau + j, parts);
+            reflect_in_turn(from(a, row + 1, j), end_row - row - 1, length - j, from(h, j, j), tau + j, parts, false);
+            if (length > DOT_RUN)
                 CT_TRY(ct_checkpoint());
         }
-        CT_TRY(reflect_by_panel(from(a, end, start), n - end, m - start, from(a, start, start), tau + start,
-                                end - start, false, rest));
+        CT_TRY(reflect_by_panel(from(a, end_row, start), n - end_row, length - start, from(h, start, start),
+                                tau + start, end - start, false, rest));
     }
     if (g->r) {
-        set_identity(g->data[1][member], g->r, m);
-        CT_TRY(expand_reflectors(rows_at(g->data[1][member], m), g->r, m, a, tau, count, rest));
+        set_identity(g->data[1][member], g->r, length, parts);
+        CT_TRY(expand_reflectors(rows_at(g->data[1][member], length), g->r, length, h, tau, count, parts, rest));
     }
-    for (int64_t j = 0; j < count; j++)
-        *entry(a, j, j) = diagonal[j];
+    for (int64_t j = 0; j < k; j++) {
+        *entry(a, j, parts * j + parts - 1) = 0;
+        *entry(a, j, parts * j) = diagonal[j];
+    }
     if (factor != 1)
-        divide(a.data, factor, m * n);
+        divide(a.data, factor, length * n);
     return CT_OK;
 }
 
 // A^T, whose lower triangle becomes R^T; and the first rows of Q^T: none, or at least min(m, n).
 static ct_status qr(const ct_matrix_group *g) {
-    if (g->r > g->m || (g->r && g->r < ct_min(g->m, g->n)))
+    const int64_t k = ct_min(g->m, g->n);
+    if (g->r > g->m || (g->r && g->r < k))
         return CT_UNSUPPORTED;
-    return each_matrix(g, qr_of, 2 * g->n + panel_scratch(ct_max(g->n, g->r), g->m));
+    const int64_t panel = panel_scratch(ct_max(g->n, g->r), g->parts * g->m);
+    return each_matrix(g, qr_of, 3 * k + reflector_scratch(g, k, g->m) + panel);
 }
 
 static void fill_with_nan(elem *x, int64_t count) {
@@ -61,11 +73,7 @@ static void fill_with_nan(elem *x, int64_t count) {
 static elem normalise(elem *a, int64_t count) {
     const elem factor = normaliser(largest_magnitude(a, count));
     scale(a, factor, count);
-    return __builtin_isfinite(dot(a, a, count)) ? factor : 0;
-}
-
-CT_INLINE void subtract_two_at(elem *row, vec s, const elem *x, vec t, const elem *y, int64_t at, int64_t n) {
-    v_store_n(row + at, v_fma(-s, v_load_n(x + at, n), v_fma(-t, v_load_n(y + at, n), v_load_n(row + at, n))), n);
+    return is_finite(a, count) ? factor : 0;
 }
 
 // Each step subtracts v w^T + w v^T. That is put off until the next step reads the rows, so they are fetched once.
@@ -75,15 +83,14 @@ static ct_status tridiagonalise(ct_block a, int64_t n, double *d, double *e, ele
         const elem *v = entry(a, ct_max(j - 1, 0), 0);
         elem *next_v = entry(a, j, j + 1);
         if (j)
-            FOR_EACH_VECTOR(count + 1, subtract_two_at, next_v - 1, v_splat(v[j]), w + j, v_splat(w[j]), v + j);
+            subtract_two(next_v - 1, v[j], w + j, w[j], v + j, count + 1);
         d[j] = *entry(a, j, j);
         if (!count)
             break;
         e[j] = make_reflector(next_v, count, &tau[j]);
         for (int64_t i = j + 1; i <= n; i++) { // the dot lags by a row, whose stores have then landed
             if (j && i < n)
-                FOR_EACH_VECTOR(count, subtract_two_at, entry(a, i, j + 1), v_splat(v[i]), w + j + 1, v_splat(w[i]),
-                                v + j + 1);
+                subtract_two(entry(a, i, j + 1), v[i], w + j + 1, w[i], v + j + 1, count);
             if (i > j + 1)
                 next_w[i - 1] = tau[j] * dot(entry(a, i - 1, j + 1), next_v, count);
         }
@@ -96,26 +103,40 @@ static ct_status tridiagonalise(ct_block a, int64_t n, double *d, double *e, ele
     return CT_OK;
 }
 
-static ct_status eigh_of(const ct_matrix_group *g, int member, void *scratch) {
-    const int64_t n = g->n;
-    const ct_block a = rows_at(g->data[0][member], n);
-    const vectors v = {g->data[2][member], g->r}, none = {v.data, 0};
-    double *d = scratch, *e = d + n;
-    elem *values = g->data[1][member], *tau = (elem *)(e + n), *rest = tau + n;
-    int32_t *info = g->data[3][member];
-    for (int64_t i = 0; i < n; i++)
+// Makes the rows of `a` the columns of the symmetric or Hermitian matrix whose lower triangle it holds.
+static void mirror(ct_block a, int64_t n, int parts) {
+    for (int64_t i = 0; i < n; i++) {
         for (int64_t j = 0; j < i; j++)
-            *entry(a, j, i) = *entry(a, i, j);
-    const elem factor = normalise(a.data, n * n);
+            *entry(a, j, parts * i) = *entry(a, i, parts * j);
+        for (int64_t j = 0; parts == 2 && j <= i; j++) {
+            const elem imaginary = j < i ? *entry(a, i, 2 * j + 1) : 0;
+            *entry(a, j, 2 * i + 1) = imaginary, *entry(a, i, 2 * j + 1) = -imaginary;
+        }
+    }
+}
+
+static ct_status eigh_of(const ct_matrix_group *g, int member, void *scratch) {
+    const int parts = g->parts;
+    const int64_t n = g->n, length = parts * n;
+    const vectors v = {g->data[2][member], parts * g->r}, none = {v.data, 0};
+    double *d = scratch, *e = d + n;
+    elem *values = g->data[1][member], *tau = (elem *)(e + n), *rest = tau + length + reflector_scratch(g, n, n);
+    const ct_block a = rows_at(g->data[0][member], length);
+    const ct_block h = parts == 2 ? rows_at(tau + length, length) : from(a, 0, 1);
+    int32_t *info = g->data[3][member];
+    mirror(a, n, parts);
+    const elem factor = normalise(a.data, n * length);
     if ((*info = factor == 0)) {
         fill_with_nan(values, n);
-        fill_with_nan(v.data, g->r * n);
+        fill_with_nan(v.data, g->r * length);
         return CT_OK;
     }
-    CT_TRY(tridiagonalise(a, n, d, e, tau, rest, rest + n));
+    CT_TRY(parts == 2 ? tridiagonalise_complex(a, n, d, e, h, tau, rest)
+                      : tridiagonalise(a, n, d, e, tau, rest, rest + n));
     if (g->r) {
-        set_identity(v.data, n, n);
-        CT_TRY(expand_reflectors(from(rows_at(v.data, n), 1, 1), n - 1, n - 1, from(a, 0, 1), tau, n - 1, rest));
+        set_identity(v.data, n, length, parts);
+        CT_TRY(expand_reflectors(from(rows_at(v.data, length), 1, parts), n - 1, length - parts, h, tau, length - parts,
+                                 parts, rest));
     }
     CT_TRY(diagonalise(tridiagonal_step, d, e, n, v, none, info));
     sort_with_vectors(d, n, 1, v, none);
@@ -128,57 +149,81 @@ static ct_status eigh_of(const ct_matrix_group *g, int member, void *scratch) {
 static ct_status eigh(const ct_matrix_group *g) {
     if (g->r && g->r != g->n)
         return CT_UNSUPPORTED;
-    if (g->n > JACOBI_SIDE)
-        return each_matrix(g, eigh_of, 7 * g->n + panel_scratch(g->r, g->n));
+    const int64_t n = g->n;
+    if (n > JACOBI_SIDE || g->parts == 2)
+        return each_matrix(g, eigh_of, 12 * n + reflector_scratch(g, n, n) + panel_scratch(g->r, g->parts * n));
     small_eighs(g);
     return CT_OK;
 }
 
-// Makes `a`, of n <= m rows, lower bidiagonal. The reflectors of its columns go to the rows of `across`.
-static ct_status bidiagonalise(ct_block a, int64_t n, int64_t m, double *d, double *e, elem *tau, ct_block across,
-                               elem *across_tau, elem *sum) {
-    for (int64_t j = 0; j < n; j++) {
-        const int64_t below = n - j - 1, count = m - j - 1;
-        d[j] = make_reflector(entry(a, j, j), m - j, &tau[j]);
+// Applies to the columns of `a` the reflector whose vector is u.
+static void reflect_columns(ct_block a, int64_t rows, int64_t count, const elem *u, elem tau, elem *sum) {
+    memset(sum, 0, (size_t)(count * ELEM_SIZE));
+    for (int64_t i = 0; i < rows; i++)
+        add_scaled(sum, u[i], entry(a, i, 0), count);
+    for (int64_t i = 0; i < rows; i++)
+        add_scaled(entry(a, i, 0), -tau * u[i], sum, count);
+}
+
+typedef struct {
+    ct_block rows;
+    elem *tau;
+} reflector_set;
+
+// Makes `a`, of n rows, lower bidiagonal, by reflectors `along` its rows and `across` them.
+static ct_status bidiagonalise(ct_block a, int64_t n, int64_t length, int parts, double *d, double *e,
+                               reflector_set along, reflector_set across, elem *scratch) {
+    for (int64_t row = 0, j = 0; row < n; row++, j += parts) {
+        const int64_t below = n - row - 1, count = length - j - parts;
+        const ct_block h = from(along.rows, j, j), g = from(across.rows, j, j);
+        d[row] = make_reflectors(h, entry(a, row, j), length - j, along.tau + j, parts);
         if (!below)
             break;
-        reflect_rows(from(a, j + 1, j), below, entry(a, j, j), tau[j], m - j);
-        elem *u = entry(across, j, j);
-        for (int64_t i = 0; i < below; i++)
-            u[i] = *entry(a, j + 1 + i, j);
-        e[j] = make_reflector(u, below, &across_tau[j]);
-        memset(sum, 0, (size_t)(count * ELEM_SIZE));
-        for (int64_t i = 0; i < below; i++)
-            add_scaled(sum, u[i], entry(a, j + 1 + i, j + 1), count);
-        for (int64_t i = 0; i < below; i++)
-            add_scaled(entry(a, j + 1 + i, j + 1), -across_tau[j] * u[i], sum, count);
-        if (below > PANEL)
+        reflect_in_turn(from(a, row + 1, j), below, length - j, h, along.tau + j, parts, false);
+        elem *u = g.data;
+        for (int64_t i = 0; i < below; i++) { // the column's conjugate
+            u[parts * i + parts - 1] = -*entry(a, row + 1 + i, j + parts - 1);
+            u[parts * i] = *entry(a, row + 1 + i, j);
+        }
+        e[row] = make_reflectors(g, u, parts * below, across.tau + j, parts);
+        if (parts == 2)
+            reflect_complex_columns(from(a, row + 1, j + 2), below, count, g, across.tau[j], scratch);
+        else
+            reflect_columns(from(a, row + 1, j + 1), below, count, u, across.tau[j], scratch);
+        if (below > PANEL || length > DOT_RUN)
             CT_TRY(ct_checkpoint());
     }
     return CT_OK;
 }
 
 static ct_status svd_of(const ct_matrix_group *g, int member, void *scratch) {
-    const int64_t m = g->m, n = g->n;
-    const vectors longer = {g->data[2][member], g->r ? m : 0}, shorter = {g->data[3][member], g->k};
+    const int parts = g->parts;
+    const int64_t n = g->n, length = parts * g->m, count = parts * n;
+    const vectors longer = {g->data[2][member], g->r ? length : 0}, shorter = {g->data[3][member], parts * g->k};
     double *d = scratch, *e = d + n;
-    elem *values = g->data[1][member], *tau = (elem *)(e + n), *across_tau = tau + n, *rest = across_tau + n + n * n;
-    const ct_block a = rows_at(g->data[0][member], m), across = rows_at(across_tau + n, n);
+    elem *values = g->data[1][member], *tau = (elem *)(e + n), *spare = tau + (2 + count) * count;
+    elem *rest = spare + reflector_scratch(g, n, g->m);
+    const ct_block a = rows_at(g->data[0][member], length);
+    const reflector_set along = {parts == 2 ? rows_at(spare, length) : a, tau};
+    const reflector_set across = {rows_at(tau + 2 * count, count), tau + count};
     int32_t *info = g->data[4][member];
-    const elem factor = normalise(a.data, n * m);
+    const elem factor = normalise(a.data, n * length);
     if ((*info = factor == 0)) {
         fill_with_nan(values, n);
-        fill_with_nan(longer.data, g->r * m);
-        fill_with_nan(shorter.data, g->k * n);
+        fill_with_nan(longer.data, g->r * length);
+        fill_with_nan(shorter.data, g->k * count);
         return CT_OK;
     }
-    CT_TRY(bidiagonalise(a, n, m, d, e, tau, across, across_tau, rest));
-    set_identity(longer.data, g->r, m);
-    set_identity(shorter.data, g->k, n);
+    CT_TRY(bidiagonalise(a, n, length, parts, d, e, along, across, rest));
+    set_identity(longer.data, g->r, length, parts);
+    set_identity(shorter.data, g->k, count, parts);
     if (g->r)
-        CT_TRY(expand_reflectors(rows_at(longer.data, m), g->r, m, a, tau, n, rest));
+        CT_TRY(expand_reflectors(rows_at(longer.data, length), g->r, length, along.rows, tau, count, parts, rest));
     if (g->k)
-        CT_TRY(expand_reflectors(from(rows_at(shorter.data, n), 1, 1), n - 1, n - 1, across, across_tau, n - 1, rest));
+        CT_TRY(expand_reflectors(from(rows_at(shorter.data, count), 1, parts), n - 1, count - parts, across.rows,
+                                 across.tau, count - parts, parts, rest));
+    for (int64_t i = 1; parts == 2 && i < g->k * count; i += 2)
+        shorter.data[i] = 0 - shorter.data[i];
     CT_TRY(diagonalise(bidiagonal_step, d, e, n, longer, shorter, info));
     for (int64_t i = 0; i < n; i++) {
         if (d[i] < 0)
@@ -197,7 +242,9 @@ static ct_status svd(const ct_matrix_group *g) {
     const int64_t m = g->m, n = g->n;
     if (n > m || g->r > m || (g->r && g->r < n) || (g->k && g->k != n))
         return CT_UNSUPPORTED;
-    return each_matrix(g, svd_of, (6 + n) * n + m + panel_scratch(ct_max(g->r, g->k), m));
+    const int64_t count = g->parts * n, length = g->parts * m;
+    const int64_t reflectors = (2 + count) * count + reflector_scratch(g, n, m);
+    return each_matrix(g, svd_of, 4 * n + reflectors + 2 * length + panel_scratch(ct_max(g->r, g->k), length));
 }
 
 CT_EXPORT_KERNELS(orthogonal) = {qr, eigh, svd};

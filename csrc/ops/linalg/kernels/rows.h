@@ -11,9 +11,11 @@
 enum { DOT_CHAINS = CT_CACHE_LINE / ELEM_SIZE, DOT_VECTORS = DOT_CHAINS / LANES, DOT_RUN = 64 * DOT_CHAINS };
 
 CT_INLINE ct_block rows_at(elem *data, int64_t step) { return (ct_block){data, step, 1}; }
-CT_INLINE ct_block transposed(ct_block a) { return (ct_block){a.data, a.stride, a.step}; }
+CT_INLINE ct_block transposed(ct_block a) { return (ct_block){a.data, a.stride, a.step, !a.is_transposed}; }
 CT_INLINE elem *entry(ct_block a, int64_t i, int64_t j) { return (elem *)a.data + i * a.step + j * a.stride; }
-CT_INLINE ct_block from(ct_block a, int64_t i, int64_t j) { return (ct_block){entry(a, i, j), a.step, a.stride}; }
+CT_INLINE ct_block from(ct_block a, int64_t i, int64_t j) {
+    return (ct_block){entry(a, i, j), a.step, a.stride, a.is_transposed};
+}
 
 CT_INLINE ct_status multiply(ct_block out, ct_block a, ct_block b, int64_t rows, int64_t columns, int64_t depth) {
     return ct_block_product(ELEM_DTYPE, false, out, a, b, rows, columns, depth);
@@ -31,6 +33,24 @@ CT_INLINE void add_scaled_at(elem *y, vec factor, const elem *x, int64_t at, int
 // y += factor x
 CT_INLINE void add_scaled(elem *y, elem factor, const elem *x, int64_t count) {
     FOR_EACH_VECTOR(count, add_scaled_at, y, v_splat(factor), x);
+}
+
+CT_INLINE void subtract_two_at(elem *row, vec s, const elem *x, vec t, const elem *y, int64_t at, int64_t n) {
+    v_store_n(row + at, v_fma(-s, v_load_n(x + at, n), v_fma(-t, v_load_n(y + at, n), v_load_n(row + at, n))), n);
+}
+
+// row -= s x + t y
+CT_INLINE void subtract_two(elem *row, elem s, const elem *x, elem t, const elem *y, int64_t count) {
+    FOR_EACH_VECTOR(count, subtract_two_at, row, v_splat(s), x, v_splat(t), y);
+}
+
+// out = (re + i im) x, for `count` pairs of a real and an imaginary part. `out` may be `x`.
+static inline void multiply_complex(elem *out, const elem *x, elem re, elem im, int64_t count) {
+    for (int64_t i = 0; i < 2 * count; i += 2) {
+        const elem first = x[i], second = x[i + 1];
+        out[i] = LIBM(fma)(re, first, -im * second);
+        out[i + 1] = LIBM(fma)(re, second, im * first);
+    }
 }
 
 CT_INLINE void scale_at(elem *x, vec factor, int64_t at, int64_t n) {
@@ -67,6 +87,14 @@ static inline elem largest_magnitude(const elem *x, int64_t count) {
     vec largest = v_zero();
     FOR_EACH_VECTOR(count, largest_at, &largest, x);
     return v_lane(v_fold(largest, v_max), 0);
+}
+
+CT_INLINE void poison_at(vec *poison, const elem *x, int64_t at, int64_t n) { *poison += v_load_n(x + at, n) * 0; }
+
+static inline bool is_finite(const elem *x, int64_t count) {
+    vec poison = v_zero();
+    FOR_EACH_VECTOR(count, poison_at, &poison, x);
+    return !m_any(v_isnan(poison));
 }
 
 CT_INLINE vec v_sum_of(vec a, vec b) { return a + b; }
