@@ -11,7 +11,7 @@ from math import inf, prod
 from typing import Any, NamedTuple
 
 from ctensor import _core, _families
-from ctensor._core import Generator, Primitive, Task, Tensor, arange, cat, grad_mul, launch_attention, op, where
+from ctensor._core import Generator, Primitive, Task, Tensor, arange, cat, grad_mul, launch_attention, where
 from ctensor.nn.functional._precision import widened
 
 OP = "scaled_dot_product_attention"
@@ -157,10 +157,9 @@ _BACKWARD = _backward(3), _backward(4)  # the second also gives the mask's gradi
 _ATTENTION = Primitive("attention", _families.ATTENTION, _attend, _attention_vjp, ((0, 1, 2, 3, 4, -1, -2),) * 4)
 
 
-@op(function=False)
 def fused_attention(
     q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, kept: Tensor | None, batch: Sequence[int], settings: Settings
 ) -> Tensor:
-    """Attend, with checked arguments. This is an op because the compiler follows a layer by the ops that it calls."""
+    """Attend, with checked arguments."""
     out: Tensor = _ATTENTION.run((q, k, v, mask, kept), (batch, settings), OP)[0]
     return out
