@@ -11,6 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
+IMAGE_LOGITS = ("resnet", "vit")
+
 
 def results_of(command, cases):
     with tempfile.NamedTemporaryFile() as file:
@@ -27,7 +29,8 @@ def main(python, *cases):
             assert actual[case] == expected[case], (case, actual[case], expected[case])
             print(f"{case}: the same text, {actual[case]!r}")
         else:
-            np.testing.assert_allclose(actual[case], expected[case], rtol=1e-4, atol=2e-5, err_msg=case)
+            tolerances = {"rtol": 0, "atol": 1e-4} if case in IMAGE_LOGITS else {"rtol": 1e-4, "atol": 2e-5}
+            np.testing.assert_allclose(actual[case], expected[case], err_msg=case, **tolerances)
             print(f"{case}: differs by at most {np.abs(np.subtract(actual[case], expected[case])).max():.1e}")
 
 

@@ -50,6 +50,21 @@ def pipeline():
     return [each["score"] * (1 if each["label"] == "POSITIVE" else -1) for each in classify(SENTENCES)]
 
 
+def image_logits(name):
+    """The pixels are a pattern that needs no file and no random stream."""
+    pixels = (torch.arange(2 * 3 * 224 * 224) ** 2 // 997 % 255).view(2, 3, 224, 224) / 127 - 1
+    with torch.no_grad():
+        return transformers.AutoModelForImageClassification.from_pretrained(name)(pixels).logits.flatten().tolist()
+
+
+def resnet():
+    return image_logits("microsoft/resnet-50")
+
+
+def vit():
+    return image_logits("google/vit-base-patch16-224")
+
+
 def trainer():
     """Three steps, and a checkpoint. The random streams differ, so there is no dropout, shuffling or random head."""
     model = transformers.AutoModelForSequenceClassification.from_pretrained(
