@@ -355,6 +355,26 @@ static void layers(problem p) {
         RUN(ct_recur(&(ct_layer_call){"", p.dtype, {out.data, x.data, c.data, NULL, gates, weight}, sizes}));
         record(&out), record(&c);
     }
+    for (int64_t taps = 1; taps <= 4 && rows && width; taps *= 2) {
+        const ct_view image = operand(p), grid = sample(p.dtype, 35, 2, CONTIGUOUS, p.kind);
+        const ct_view for_image = result(p, p.dtype), for_grid = blank(p.dtype, 35, 2);
+        const int64_t sizes[] = {1, 1, 35, taps, rows % 3, width % 2, 2, rows, width};
+        RUN(ct_sample_grid(&(ct_layer_call){"", p.dtype, {small.data, image.data, grid.data}, sizes}));
+        RUN(ct_sample_grid(&(ct_layer_call){"", p.dtype, {for_grid.data, image.data, grid.data, small.data}, sizes}));
+        RUN(ct_sample_grid_transposed(&(ct_layer_call){"", p.dtype, {for_image.data, small.data, grid.data}, sizes}));
+        record(&small), record(&for_grid), record(&for_image);
+    }
+    if (p.dtype == CT_F64 && rows && width && width <= 40) {
+        const ct_view total = blank(p.dtype, 1, 1), alpha = result(p, p.dtype), emitted = operand(p);
+        int64_t counts[] = {rows, width / 2};
+        char may_skip[40] = {[3] = 1, [7] = 1};
+        RUN(ct_sum_alignments(
+            &(ct_layer_call){"",
+                             p.dtype,
+                             {total.data, emitted.data, may_skip, (char *)counts, (char *)(counts + 1), alpha.data},
+                             (int64_t[]){1, rows, width}}));
+        record(&total), record(&alpha);
+    }
 }
 
 static void optim_steps(problem p) {

@@ -74,3 +74,25 @@ def test_instance_norm_takes_one_sample(rng):
     x = ct.tensor(rng.standard_normal((3, 5)))
     assert_same_bits(nn.InstanceNorm1d(3)(x), F.group_norm(x[None], 3)[0])
     assert np.shape(F.group_norm(x.to("meta").float(), 1)) == (3, 5)
+
+
+@pytest.mark.parametrize("shape", [(3, 21, 23, 29), (2000, 19), (1, 70, 555)])
+@pytest.mark.parametrize("has_bias", [False, True])
+def test_running_statistics_give_the_same_bits_with_and_without_a_gradient(rng, target, shape, has_bias):
+    x = ct.tensor(rng.standard_normal(shape, "float32"))
+    mean, var, weight, bias = ct.tensor(rng.standard_normal((4, shape[1]), "float32"))
+    x[0, 0], x[0, 1], x[0, 2] = mean[0], inf, 3e38
+    for own in (x, x.movedim(1, -1).contiguous().movedim(-1, 1)):
+        fused, composite = (
+            F.batch_norm(
+                own.detach().requires_grad_(tracked), mean, var.abs(), -weight.abs(), bias if has_bias else None
+            )
+            for tracked in (False, True)
+        )
+        assert_same_bits(fused, composite.detach())
+        assert fused.stride()[1:] == composite.stride()[1:]
+
+
+def test_local_response_norm_of_integers():
+    x = ct.arange(12).view(1, 4, 3)
+    assert_same_bits(F.local_response_norm(x, 2, 0.5), F.local_response_norm(x.float(), 2, 0.5))

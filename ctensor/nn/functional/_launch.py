@@ -59,6 +59,13 @@ def gradients_by_reference(
     return [by_position.get(i) for i in range(count)]
 
 
+def batch_as_samples(call: Any) -> tuple[Tensor, ...]:
+    """The rule of `vmap` for a primitive whose operands and results all have independent samples along dim 0."""
+    operands = call.all_whole()
+    results = call.run([x.flatten(0, 1) for x in operands], *call.params)
+    return tuple(y.unflatten(0, operands[0].shape[:2]) for y in results)
+
+
 def parse_ints(value: object, count: int, role: str, op: str, error: type[Exception] = RuntimeError) -> tuple[int, ...]:
     """Return an int for each of `count` dims, from one int or a sequence."""
     values = tuple(value) if isinstance(value, tuple | list) else (value,)

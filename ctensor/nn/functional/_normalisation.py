@@ -9,7 +9,7 @@ from ctensor._core import Tensor, op, parse_int, parse_number, parse_tensor, whe
 from ctensor._ops.norms import vector_norm
 from ctensor._typing import Dims
 from ctensor.nn.functional._precision import headroom, may_have_overflowed, weighted, widened
-from ctensor.nn.functional._standardising import affine, by_channel, standardise
+from ctensor.nn.functional._standardising import affine, rescaled, standardise
 from ctensor.nn.functional._windows import Axis, Filter, weighted_sums
 
 
@@ -52,7 +52,7 @@ def _check_statistics(
 
 def _by_running(x: Tensor, mean: Tensor, var: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float) -> Tensor:
     spread = var.to(x.dtype) + eps
-    return affine(x - by_channel(mean, x), spread.rsqrt() if weight is None else weight / spread.sqrt(), bias)
+    return rescaled(x, mean, spread.rsqrt() if weight is None else weight / spread.sqrt(), bias)
 
 
 def _track(running: Tensor, batch: Tensor, momentum: float | Tensor) -> None:
@@ -150,6 +150,7 @@ def group_norm(
 def local_response_norm(input: Tensor, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0) -> Tensor:
     """Divide by `(k + alpha * m) ** beta`, where m is the mean square over `size` neighbouring channels."""
     op = "local_response_norm"
+    input = input if input.dtype.is_floating_point else input * 1.0
     x, count = widened(input, op).double(), parse_int(size, op)  # float32's squares would overflow
     if x.ndim < 3:
         raise ValueError(f"{op}: expected an input of (N, C, L, ...), not {tuple(x.shape)}")

@@ -109,3 +109,31 @@ def standardise(
     out = out.rename(*x.names) if x.has_names() else out
     var, mean = _core.var_mean(*_lines(x.detach(), groups), correction=0) if with_moments else (None, None)
     return out.clone() if weight is None and bias is None else out, mean, var
+
+
+def _rescale(x: Tensor, mean: Tensor, scale: Tensor, bias: _Optional) -> Tensor:
+    x = x.detach()
+    (channels_last, sizes, _), shape = _layout(x, 0), x.shape
+    out = new_result(x, shape, channels_last, float32)
+    launch(
+        "rescale", (out, dense(x, float32, shape, channels_last), *(_vector(v, x) for v in (mean, scale, bias))), sizes
+    )
+    return out
+
+
+_RESCALE = Primitive("rescale_channels", OPAQUE, _rescale, outputs=0)
+_FEWEST_RESCALED = 1 << 15  # elements that pay for the launch
+
+
+@op(function=False)
+def rescaled(x: Tensor, mean: Tensor, scale: Tensor, bias: _Optional) -> Tensor:
+    """Return `(x - mean) * scale + bias`, with those of each channel.
+
+    The kernel has the composite's bits, in one pass. It runs only where nobody wants to see the steps.
+    """
+    if x.dtype == float32 and x.numel() >= _FEWEST_RESCALED and _core.current_mode() is None and not x.has_names():
+        is_tracked = _core.is_grad_enabled() and any(v is not None and v.requires_grad for v in (x, mean, scale, bias))
+        if not is_tracked and (x.is_contiguous() or (has_channels_last(x) and x.movedim(1, -1).is_contiguous())):
+            out: Tensor = _RESCALE.run((x, mean, scale, bias), ())
+            return out
+    return affine(x - by_channel(mean, x), scale, bias)

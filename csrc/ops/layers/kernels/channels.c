@@ -1,9 +1,9 @@
 // Sums over each channel, and a linear map of each. Both compute in float64, in which no float32 can overflow, and an
-// offset costs no digits. See Note [Channel order].
+// offset costs no digits. Only `rescale`, whose statistics are given, stays in float32. See Note [Channel order].
 #include "ops/layers/kernels.h"
 #include "simd/simd.h"
 
-enum { VECTORS = CT_CHANNEL_LANES / LANES };
+enum { VECTORS = CT_CHANNEL_LANES / LANES, ROWS_IN_LANE = 2 };
 
 #define EACH(i, count) \
     UNROLLED \
@@ -43,10 +43,11 @@ CT_INLINE void load_coefficients(const double *p, bool differ, int64_t n, dvec p
 CT_INLINE void add_terms(const ct_channel_block *b, bool with_g, int64_t at, int64_t n, const dvec shift[],
                          dvec first[], dvec second[]) {
     dvec x[WIDE_PARTS], g[WIDE_PARTS];
+    const int64_t distance = b->channels_last ? ROWS_IN_LANE * CT_CHANNEL_LANES * ELEM_SIZE * b->step : ahead(b);
     load_floats(b->x + at, n, x);
-    prefetch(b->x + at, ahead(b));
+    prefetch(b->x + at, distance);
     if (with_g)
-        load_floats(b->g + at, n, g), prefetch(b->g + at, ahead(b));
+        load_floats(b->g + at, n, g), prefetch(b->g + at, distance);
     else if (n < LANES) // to leave out the lanes beyond the end
         v_widen(v_or_zero(m_first(n), v_splat(1)), g);
     EACH(part, WIDE_PARTS) {
@@ -87,28 +88,44 @@ typedef union {
     double values[2][CT_CHANNEL_BLOCK];
 } column_sums;
 
-CT_INLINE void add_row(const ct_channel_block *b, bool with_g, int64_t row, const dvec *shift, column_sums *sums,
-                       int64_t at, int64_t n) {
+// The rows of a lane are CT_CHANNEL_LANES apart. This adds `count` of them while their sums are in registers.
+CT_INLINE void add_rows(const ct_channel_block *b, bool with_g, int64_t row, int count, const dvec *shift,
+                        column_sums *sums, int64_t at, int64_t n) {
     const int64_t part = at / DLANES;
-    add_terms(b, with_g, row * b->step + at, n, shift + part, sums->parts[0] + part, sums->parts[1] + part);
+    dvec own[3][WIDE_PARTS];
+    EACH(p, WIDE_PARTS) {
+        own[0][p] = row < CT_CHANNEL_LANES ? d_splat(0) : sums->parts[0][part + p];
+        own[1][p] = row < CT_CHANNEL_LANES ? d_splat(0) : sums->parts[1][part + p];
+        own[2][p] = shift[part + p];
+    }
+    for (int i = 0; i < count; i++)
+        add_terms(b, with_g, (row + i * CT_CHANNEL_LANES) * b->step + at, n, own[2], own[0], own[1]);
+    EACH(p, WIDE_PARTS)
+        sums->parts[0][part + p] = own[0][p], sums->parts[1][part + p] = own[1][p];
 }
 
 CT_INLINE void total_columns(const ct_channel_block b, bool with_g, double *first, double *second) {
-    column_sums sums[CT_CHANNEL_LANES] = {0}, shift = {0};
+    column_sums sums[CT_CHANNEL_LANES], shift = {0};
+    const int64_t lanes = ct_min(CT_CHANNEL_LANES, b.rows);
     memcpy(shift.values[0], b.shift, (size_t)b.columns * sizeof(double));
-    for (int64_t row = 0; row < b.rows; row++)
-        FOR_EACH_VECTOR(b.columns, add_row, &b, with_g, row, shift.parts[0], &sums[row % CT_CHANNEL_LANES]);
-    for (int64_t column = 0; column < b.columns; column++) {
-        double totals[2] = {0};
-        EACH(lane, CT_CHANNEL_LANES)
-            totals[0] += sums[lane].values[0][column], totals[1] += sums[lane].values[1][column];
-        first[column] = totals[0], second[column] = totals[1];
-    }
+    for (int64_t start = 0; start < b.rows; start += ROWS_IN_LANE * CT_CHANNEL_LANES)
+        for (int64_t row = start; row < ct_min(start + CT_CHANNEL_LANES, b.rows); row++) {
+            const int count = (int)ct_min(ROWS_IN_LANE, ct_ceil_div(b.rows - row, CT_CHANNEL_LANES));
+            FOR_EACH_VECTOR(b.columns, add_rows, &b, with_g, row, count, shift.parts[0], &sums[row - start]);
+        }
+    for (int64_t part = 0; part * DLANES < b.columns; part++)
+        for (int64_t lane = 1; lane < lanes; lane++)
+            sums[0].parts[0][part] += sums[lane].parts[0][part], sums[0].parts[1][part] += sums[lane].parts[1][part];
+    memcpy(first, sums[0].values[0], (size_t)b.columns * sizeof(double));
+    memcpy(second, sums[0].values[1], (size_t)b.columns * sizeof(double));
 }
 
 // Not inlined, so that the other paths do not carry its large frame.
 __attribute__((noinline)) static void totals_by_columns(const ct_channel_block *b, double *first, double *second) {
-    total_columns(*b, b->g != NULL, first, second);
+    if (b->g)
+        total_columns(*b, true, first, second);
+    else
+        total_columns(*b, false, first, second);
 }
 
 static void totals(const ct_channel_block *b, double *first, double *second) {
@@ -148,6 +165,7 @@ CT_INLINE void map_at(const ct_channel_block *b, bool with_g, const line *l, flo
         if (with_g)
             x[p] = d_fma(g[p], unless_zero(g[p], l->gain[p]), x[p]);
     }
+    prefetch(out + at, ahead(b));
     v_store_n(out + at, v_narrow(x), n);
 }
 
@@ -175,4 +193,24 @@ static void affine(const ct_channel_block *b, float *out) {
         map_block(*b, false, out);
 }
 
-CT_EXPORT_KERNELS(channels) = {totals, affine};
+CT_INLINE vec of_channels(const float *p, bool differ, int64_t n) { return differ ? v_load_n(p, n) : v_splat(*p); }
+
+CT_INLINE void rescale_at(const ct_rescaling *r, bool differ, int64_t start, int64_t channel, int64_t at, int64_t n) {
+    const int64_t own = differ ? at : channel;
+    const vec d = v_load_n(r->x + start + at, n) - of_channels(r->mean + own, differ, n);
+    const vec bias = r->bias ? of_channels(r->bias + own, differ, n) : v_splat(-0.0f); // which keeps a product of -0
+    prefetch(r->x + start + at, 2048), prefetch(r->out + start + at, 2048);
+    v_store_n(r->out + start + at, v_fma(d, of_channels(r->scale + own, differ, n), bias), n);
+}
+
+static void rescale(const ct_rescaling *shared, int64_t begin, int64_t end) {
+    const ct_rescaling r = *shared;
+    for (int64_t row = begin; row < end && r.s.channels_last; row++)
+        FOR_EACH_VECTOR(r.s.channels, rescale_at, &r, true, row * r.s.channels, 0);
+    for (int64_t row = begin, channel = begin % r.s.channels; row < end && !r.s.channels_last; row++) {
+        FOR_EACH_VECTOR(r.s.positions, rescale_at, &r, false, row * r.s.positions, channel);
+        channel = channel + 1 < r.s.channels ? channel + 1 : 0;
+    }
+}
+
+CT_EXPORT_KERNELS(channels) = {totals, affine, rescale};

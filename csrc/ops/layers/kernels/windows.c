@@ -3,6 +3,7 @@
 #include "simd/simd.h"
 
 enum { GROUP = 4 }; // vectors that share the loads of the weights
+enum { STRIP_BYTES = 8192 };
 
 #define EACH(v, count) \
     UNROLLED \
@@ -57,6 +58,25 @@ CT_INLINE void weigh(const window *w, int vectors, int64_t at, int64_t n) {
         v_store_n(w->out + at + v * LANES, sum[v], n);
 }
 
+#if ELEM_IS_FLOAT
+CT_INLINE void weigh_pair_at(const elem *x, const elem *next, vec a, vec b, elem *out, int64_t at, int64_t n) {
+    v_store_n(out + at, v_fma(b, v_load_n(next + at, n), a * v_load_n(x + at, n)), n);
+}
+#endif
+
+// The same sums for the commonest window, of two taps, whose weights can stay in registers. It declines any other.
+CT_INLINE bool weigh_pair(const window *w, int64_t width) {
+#if ELEM_IS_FLOAT
+    if (w->count == 2) {
+        const vec a = weight_of(w, 0), b = weight_of(w, 1);
+        FOR_EACH_VECTOR(width, weigh_pair_at, w->x, w->x + w->step, a, b, w->out);
+        return true;
+    }
+#endif
+    (void)w, (void)width;
+    return false;
+}
+
 CT_INLINE ivec index_of(const window *w, int64_t tap, int64_t at, int64_t n) {
     ivec own = i_splat((ielem)(w->index + tap * w->index_step));
     return w->x_indices ? own + v_bits(v_load_n(w->x_indices + tap * w->step + at, n)) : own;
@@ -108,12 +128,13 @@ static void fill_empty(elem *out, elem *indices, bool is_max, int64_t count) {
     }
 }
 
-CT_INLINE void fold_windows(const ct_window_pass pass, fold how, int64_t inner, int64_t begin, int64_t end) {
+CT_INLINE void fold_windows(const ct_window_pass pass, fold how, int64_t inner, int64_t width, int64_t begin,
+                            int64_t end) {
     const ct_taps taps = *pass.taps;
     int64_t row = begin / taps.outputs, position = begin % taps.outputs;
     for (int64_t i = begin; i < end; i++) {
         const ct_window *own = &taps.windows[position];
-        const int64_t from = own->count ? (row * taps.inputs + own->first) * inner : 0;
+        const int64_t from = own->count ? (row * taps.inputs + own->first - pass.skipped) * inner : 0;
         const window w = {
             .x = (elem *)pass.x + from,
             .x_indices = how == INDEXED_MAXIMUM && pass.x_indices ? (elem *)pass.x_indices + from : NULL,
@@ -128,34 +149,47 @@ CT_INLINE void fold_windows(const ct_window_pass pass, fold how, int64_t inner, 
         };
         if (++position == taps.outputs)
             position = 0, row++;
+        if (how == WEIGH && weigh_pair(&w, width))
+            continue;
         if (!w.count) {
-            fill_empty(w.out, w.out_indices, how != WEIGH, inner);
+            fill_empty(w.out, w.out_indices, how != WEIGH, width);
             continue;
         }
         int64_t at = 0;
-        for (; at + GROUP * LANES <= inner; at += GROUP * LANES)
+        for (; at + GROUP * LANES <= width; at += GROUP * LANES)
             fold_at(&w, how, GROUP, at, LANES);
-        for (; at + LANES <= inner; at += LANES)
+        for (; at + LANES <= width; at += LANES)
             fold_at(&w, how, 1, at, LANES);
-        if (LANES > 1 && at < inner)
-            fold_at(&w, how, 1, at, (inner - at) & (LANES - 1));
+        if (LANES > 1 && at < width)
+            fold_at(&w, how, 1, at, (width - at) & (LANES - 1));
     }
 }
 
-CT_INLINE void fold_with(const ct_window_pass *pass, int64_t inner, int64_t begin, int64_t end) {
+CT_INLINE void fold_with(const ct_window_pass *pass, int64_t inner, int64_t width, int64_t begin, int64_t end) {
     if (!pass->is_max)
-        fold_windows(*pass, WEIGH, inner, begin, end);
+        fold_windows(*pass, WEIGH, inner, width, begin, end);
     else if (!pass->out_indices)
-        fold_windows(*pass, MAXIMUM, inner, begin, end);
+        fold_windows(*pass, MAXIMUM, inner, width, begin, end);
     else
-        fold_windows(*pass, INDEXED_MAXIMUM, inner, begin, end);
+        fold_windows(*pass, INDEXED_MAXIMUM, inner, width, begin, end);
 }
 
+static char *advanced(char *array, int64_t elements) { return array ? array + elements * ELEM_SIZE : NULL; }
+
+// Long rows go in strips, so that one which several windows read is still in the first-level cache.
 static void wide_windows(const ct_window_pass *pass, int64_t begin, int64_t end) {
-    if (LANES > 1 && pass->inner == LANES) // as when rows are staged
-        fold_with(pass, LANES, begin, end);
-    else
-        fold_with(pass, pass->inner, begin, end);
+    if (LANES > 1 && pass->inner == LANES) { // as when rows are staged
+        fold_with(pass, LANES, LANES, begin, end);
+        return;
+    }
+    const bool overlaps = pass->taps->weight_step && pass->taps->outputs > pass->taps->inputs;
+    const int64_t width = overlaps ? STRIP_BYTES / ELEM_SIZE : pass->inner;
+    ct_window_pass strip = *pass;
+    for (int64_t at = 0; at < pass->inner; at += width) {
+        strip.x = advanced(pass->x, at), strip.x_indices = advanced(pass->x_indices, at);
+        strip.out = advanced(pass->out, at), strip.out_indices = advanced(pass->out_indices, at);
+        fold_with(&strip, pass->inner, ct_min(width, pass->inner - at), begin, end);
+    }
 }
 
 #if VEC_BYTES
