@@ -108,6 +108,17 @@ if TYPE_CHECKING:
     )
     from ctensor.func import vmap as vmap
     from ctensor.nn.functional import group_norm as group_norm
+    from ctensor.nn.functional import (
+        adaptive_avg_pool1d as adaptive_avg_pool1d,
+        avg_pool1d as avg_pool1d,
+        channel_shuffle as channel_shuffle,
+        group_norm as group_norm,
+        max_pool1d as max_pool1d,
+        max_pool2d as max_pool2d,
+        max_pool3d as max_pool3d,
+        pixel_shuffle as pixel_shuffle,
+        pixel_unshuffle as pixel_unshuffle,
+    )
     from ctensor.serialization import load as load, save as save
 
 _import_lazily(
@@ -136,6 +147,8 @@ _import_lazily(
     asarray="_interop.buffers",
     frombuffer="_interop.buffers",
     set_printoptions="_interop.printing",
+    **dict.fromkeys(["adaptive_avg_pool1d", "avg_pool1d", "max_pool1d", "max_pool2d", "max_pool3d"], "nn.functional"),
+    **dict.fromkeys(["channel_shuffle", "group_norm", "pixel_shuffle", "pixel_unshuffle"], "nn.functional"),
     **dict.fromkeys(_ops.cold.FUNCTIONS, "_core"),
 )
 del TYPE_CHECKING
