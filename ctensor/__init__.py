@@ -107,7 +107,6 @@ if TYPE_CHECKING:
         is_autocast_enabled as is_autocast_enabled,
     )
     from ctensor.func import vmap as vmap
-    from ctensor.nn.functional import group_norm as group_norm
     from ctensor.nn.functional import (
         adaptive_avg_pool1d as adaptive_avg_pool1d,
         avg_pool1d as avg_pool1d,
@@ -143,7 +142,6 @@ _import_lazily(
     is_autocast_enabled="amp",
     get_autocast_dtype="amp",
     vmap="func",
-    group_norm="nn.functional",
     asarray="_interop.buffers",
     frombuffer="_interop.buffers",
     set_printoptions="_interop.printing",

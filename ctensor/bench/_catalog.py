@@ -177,10 +177,27 @@ def _lstm(lib: Any, x: Any, square: Any) -> Callable[[], Any]:
     return lambda: layer(x)[0]
 
 
+def _warped(lib: Any, x: Any) -> Any:
+    return lib.nn.functional.grid_sample(x, x[:, [0, -1]].movedim(1, -1) / 4, align_corners=False)
+
+
+def _by_running_statistics(lib: Any, x: Any) -> Any:
+    return lib.nn.functional.batch_norm(x, x[0, :, 0, 0], x[0, :, 0, 0].exp())
+
+
+def _ctc_loss(lib: Any, x: Any) -> Any:
+    steps, batch, classes = x.shape
+    labels = (lib.arange(steps // 4) % max(classes - 1, 1) + (classes > 1)).expand(batch, -1)
+    return lib.nn.functional.ctc_loss(x.log_softmax(2), labels, [steps] * batch, [steps // 4] * batch)
+
+
 MAX_POOL = _on_images("max_pool_fwd_bwd", lambda lib, x: lib.nn.functional.max_pool2d(x, 3, 2, 1), grad=("x",))
 AVG_POOL = _on_images("avg_pool", lambda lib, x: lib.nn.functional.avg_pool2d(x, 3, 2, 1))
 RESIZE = _on_images("resize", lambda lib, x: lib.nn.functional.interpolate(x, 24, mode="bilinear", antialias=True))
 GROUP_NORM = _on_images("group_norm_fwd_bwd", lambda lib, x: lib.nn.functional.group_norm(x, 1), grad=("x",))
+BATCH_NORM = _on_images("batch_norm_eval", _by_running_statistics)
+GRID_SAMPLE = _on_images("grid_sample", _warped)
+CTC_LOSS = Kernel("layers", "ctc_loss_fwd_bwd", _ctc_loss, grad=("x",), dtypes=FLOATS, ndims=range(3, 4))
 LSTM = Kernel("layers", "lstm", _lstm, dtypes=FLOATS, ndims=range(3, 4), stateful=True)
 
 TAKE_ROWS = _portable("index", "take_rows", lambda x, rows: x[rows], dtypes=DTYPES)
@@ -434,6 +451,8 @@ WORKLOADS = (
     Workload(LAYER_NORM, "in cache", SMALL),
     Workload(LAYER_NORM_FWD_BWD, "long rows", (1024, 768)),
     *(Workload(kernel, "images", (4, 32, 56, 56)) for kernel in (MAX_POOL, AVG_POOL, RESIZE, GROUP_NORM)),
+    *(Workload(kernel, "images", (4, 32, 56, 56)) for kernel in (BATCH_NORM, GRID_SAMPLE)),
+    Workload(CTC_LOSS, "batch", (64, 16, 32)),
     Workload(LSTM, "batch", (32, 16, 64)),
     Workload(TAKE_ROWS, "in cache", (256, 64)),
     Workload(TAKE_ROWS, "embedding", (32768, 128)),

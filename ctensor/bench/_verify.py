@@ -105,6 +105,12 @@ def _images_and_sequences(dtype: ct.dtype) -> Iterator[Tensor]:
     results += [functional.interpolate(x, (8, 30), mode=mode, antialias=True) for mode in ("bicubic", "lanczos")]
     results += [functional.interpolate(x, (25, 9), mode="bilinear"), functional.group_norm(x, 2, gain, gain)]
     results.append(functional.batch_norm(x, None, None, gain, training=True))
+    last = x.contiguous(memory_format=ct.channels_last)
+    results += [functional.batch_norm(last, gain, gain.abs(), gain, gain), functional.group_norm(last, 3)]
+    yield functional.batch_norm(x.detach().repeat(5, 1, 1, 1), gain, gain.abs(), gain, gain)
+    for mode, padding in (("bilinear", "zeros"), ("nearest", "border"), ("bicubic", "reflection")):
+        results.append(functional.grid_sample(x, x[:, :2].movedim(1, -1) / 3, mode, padding, False))
+    results.append(functional.ctc_loss(x.permute(3, 0, 1, 2)[..., 0], ct.arange(21) % 5 + 1, [21, 17, 9], [11, 7, 3]))
     for kind in (ct.nn.RNN, ct.nn.GRU, ct.nn.LSTM):
         layer = kind(21, 19, bidirectional=True, device="meta")  # so that nothing is drawn
         weights = {name: _reals(p.shape, 9 + i, dtype) / 16 for i, (name, p) in enumerate(layer.named_parameters())}

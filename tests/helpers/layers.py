@@ -38,3 +38,26 @@ def assert_same_bits_everywhere(function, array, mixes_samples=False):
         ct.set_num_threads(threads)
     if not mixes_samples:
         assert_same_bits(function(x[-1:]).detach(), expected[0][-1:])
+
+
+def assert_transforms(function, batch, *others):
+    """`function(batch[i], *others)` in float64 has two derivatives and a tangent, and runs under each mode."""
+    leaves = [x.detach().requires_grad_() for x in (batch[0], *others)]
+    assert ct.autograd.gradcheck(function, leaves) and ct.autograd.gradgradcheck(function, leaves)
+
+    def of_one(x):
+        return function(x, *others)
+
+    def total(x):
+        return of_one(x).square().sum()
+
+    def gradient(x):
+        return with_gradients(of_one, x)[1]
+
+    assert_same_bits(ct.func.vmap(of_one)(batch), ct.stack([of_one(x) for x in batch]))
+    assert_same_bits(gradient(batch[0]), with_gradients(ct.compile(of_one), batch[0])[1])
+    absent = batch[0].to("meta").requires_grad_()
+    assert ct.autograd.grad(total(absent), absent)[0].shape == absent.shape
+    expected = ct.stack([ct.autograd.grad(total(x), x)[0] for x in batch.detach().requires_grad_()])
+    assert_close(ct.func.vmap(ct.func.grad(total))(batch), expected.numpy(), 1e-11)
+    assert_close(ct.func.jvp(total, (batch[0],), (batch[1],))[1], (expected[0] * batch[1]).sum().numpy(), 1e-11)

@@ -126,6 +126,17 @@ def test_no_temporary_is_near_the_size_of_the_unfolded_input():
     assert peak < 2.5 * x.numel() * x.itemsize  # the output and the input's gradient
 
 
+@pytest.mark.parametrize(
+    ("x", "kernel", "stride", "padding"), [((1, 1), (4, 4), 1, 0), ((1, 5), (3, 3), 2, 1), ((2, 1), (2, 5), 7, 0)]
+)
+def test_a_transposed_convolution_of_one_pixel(rng, x, kernel, stride, padding):
+    x, weight, bias = (rng.standard_normal(shape) for shape in ((3, 17, *x), (17, 18, *kernel), 18))
+    y = F.conv_transpose2d(*map(ct.tensor, (x, weight, bias)), stride, padding, stride - 1)
+    assert_close(
+        y, convolve_transposed(x, weight, bias, [stride] * 2, [padding] * 2, [stride - 1] * 2, 1, [1, 1]), 1e-13
+    )
+
+
 def test_winograd_is_exact_on_small_integers(rng):
     case = Case(rng, (2, 32, 7, 9), (16, 32, 3, 3), 1, 1)
     case.arrays = [(4 * array).round() for array in case.arrays]

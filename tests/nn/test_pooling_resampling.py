@@ -8,11 +8,12 @@ import pytest
 from helpers import windows
 from helpers.compare import assert_close, assert_equal, assert_same_bits
 from helpers.gradients import uneven
-from helpers.layers import assert_agrees, assert_same_bits_everywhere, with_gradients
+from helpers.layers import assert_agrees, assert_same_bits_everywhere, assert_transforms, with_gradients
 
 import ctensor as ct
 from ctensor import nn
 from ctensor.nn import functional as F
+from ctensor.nn.functional import _grids
 
 RESIZINGS = [
     *((mode, None, False, count) for mode in ("nearest", "nearest-exact", "area") for count in (1, 2, 3)),
@@ -94,6 +95,71 @@ def test_grid_sample_as_in_pytorch(torch, rng, mode, count, padding_mode, aligns
 
     x, theta = rng.standard_normal((2, 3, 5, 4, 3)[: count + 2]), rng.standard_normal((2, count, count + 1))
     assert_agrees(torch, warp, x, theta)
+
+
+@pytest.mark.parametrize("padding_mode", ["zeros", "border", "reflection"])
+@pytest.mark.parametrize(("mode", "count"), [("bilinear", 2), ("bilinear", 3), ("nearest", 3), ("bicubic", 2)])
+def test_grid_sample_against_its_composite(rng, mode, count, padding_mode):
+    x = rng.standard_normal((2, 11, 5, 4, 1)[: count + 2])
+    grid = 1.5 * rng.standard_normal((2, *(9, 17, 2)[:count], count))
+    settings = (mode, padding_mode, padding_mode == "border")
+    fused = with_gradients(lambda *xs: F.grid_sample(*xs, *settings), ct.tensor(x), ct.tensor(grid))
+    composite = with_gradients(lambda *xs: _grids._reference(*xs, *settings)[0], ct.tensor(x), ct.tensor(grid))
+    for actual, expected in zip(fused, composite, strict=True):
+        assert_close(actual, expected.numpy(), 1e-12)
+    x, grid = ct.tensor(x).float(), ct.tensor(grid).float()
+    assert_same_bits_everywhere(lambda x: F.grid_sample(x, grid[-len(x) :], *settings), x.numpy())
+    assert_same_bits_everywhere(lambda grid: F.grid_sample(x[-len(grid) :], grid, *settings), grid.numpy())
+
+
+def test_grid_sample_under_transforms(rng):
+    x, grid = ct.tensor(rng.standard_normal((3, 1, 2, 3, 4))), ct.tensor(rng.uniform(-1.2, 1.2, (1, 2, 2, 2)))
+    assert_transforms(lambda x, grid: F.grid_sample(x, grid, "bicubic", align_corners=False), x, grid)
+
+
+@pytest.mark.parametrize("mode", ["nearest", "bilinear", "bicubic"])
+@pytest.mark.parametrize("padding_mode", ["zeros", "border", "reflection"])
+def test_a_wild_place_in_a_grid_spoils_no_other(target, mode, padding_mode):
+    grid = ct.tensor([[[[0, 0], [nan, 0], [inf, -inf], [3e38, -1e20]]]], requires_grad=True)
+    x = ct.ones(1, 1, 5, 5, requires_grad=True)
+    y = F.grid_sample(x, grid, mode, padding_mode, False)[0, 0, 0, 0]
+    for_x, for_grid = ct.autograd.grad(y, (x, grid))
+    assert (y.item(), for_x.sum().item(), for_grid.abs().sum().item()) == (1, 1, 0)
+
+
+@pytest.mark.parametrize(
+    ("x", "grid"), [((0, 2, 3, 3), (0, 4, 4, 2)), ((1, 0, 3, 3), (1, 4, 4, 2)), ((1, 2, 3, 3), (1, 0, 4, 2))]
+)
+def test_grid_sample_of_nothing(x, grid):
+    y, *gradients = with_gradients(lambda *xs: F.grid_sample(*xs, align_corners=True), ct.ones(x), ct.ones(grid))
+    assert y.shape == (*x[:2], *grid[1:3]) and not any(own.any() for own in gradients)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: F.interpolate(x, scale_factor=2, mode="bilinear"),
+        lambda x: F.interpolate(x, (31, 90), mode="bicubic", antialias=True),
+        lambda x: F.max_pool2d(x, 3, 2, 1, (2, 1)),
+        lambda x: F.avg_pool3d(x.unflatten(3, (4, -1)), (2, 3, 2), (3, 1, 2), 1),
+        lambda x: F.adaptive_avg_pool2d(x, 1),
+    ],
+)
+def test_large_planes_have_the_same_bits_in_bands(rng, function):
+    x = ct.tensor(rng.standard_normal((2, 24, 131, 68), "float32"))
+    for actual, expected in zip(
+        *(with_gradients(function, own) for own in (x.to(memory_format=ct.channels_last), x)), strict=True
+    ):
+        assert_same_bits(actual, expected)
+
+
+def test_global_means_at_the_edges(target):
+    assert_close(F.adaptive_avg_pool2d(ct.full((1, 2, 7, 7), 3e38), 1) / 3e38, np.ones((1, 2, 1, 1)), 3e-7)
+    assert F.adaptive_avg_pool3d(ct.ones(0, 2, 3, 4, 5).half(), 1).shape == (0, 2, 1, 1, 1)
+
+
+def test_an_element_outside_every_lp_window_has_no_gradient():
+    assert with_gradients(lambda x: F.lp_pool1d(x, 1.5, 2), ct.tensor([[1.0, 2, -3]]))[1][0, 2] == 0
 
 
 def test_grid_sample_far_outside():

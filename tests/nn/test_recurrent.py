@@ -1,15 +1,17 @@
 """Recurrent layers and cells, packed sequences, and the CTC loss."""
 
 import itertools
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from helpers.compare import assert_close, assert_equal, assert_same_bits
-from helpers.layers import assert_agrees, assert_same_bits_everywhere, with_gradients
+from helpers.layers import assert_agrees, assert_same_bits_everywhere, assert_transforms, with_gradients
 
 import ctensor as ct
 from ctensor import nn
 from ctensor.nn import functional as F
+from ctensor.nn.functional import _ctc
 from ctensor.nn.utils import rnn
 
 KINDS = [("RNN", {}), ("RNN", {"nonlinearity": "relu", "bias": False}), ("GRU", {}), ("LSTM", {})]
@@ -148,3 +150,30 @@ def test_ctc_loss_sums_over_all_alignments(rng):
     assert_close(loss(ct.tensor(x)), expected, 1e-14)
     assert ct.autograd.gradcheck(loss, ct.tensor(x, requires_grad=True))
     assert_equal(F.ctc_loss(ct.tensor(x), ct.tensor([1, 1]), 2, 2), np.inf)
+
+
+def test_ctc_loss_against_its_composite(rng, monkeypatch):
+    """Some sequences have no steps or no labels, and some too few steps for their labels."""
+    x, targets = rng.standard_normal((40, 7, 4)), ct.tensor(rng.integers(1, 4, (7, 19)))
+    x[3, :, 1] = -np.inf
+    steps, lengths = ct.tensor([40, 33, 0, 0, 5, 9, 1]), ct.tensor([19, 8, 0, 2, 0, 19, 1])
+
+    def losses(x):
+        return F.ctc_loss(x, targets, steps, lengths, reduction="none")
+
+    fused = with_gradients(losses, ct.tensor(x))
+    assert fused[0].isinf().tolist() == [False, False, False, True, False, True, False]
+    assert_same_bits_everywhere(losses, x, mixes_samples=True)
+    monkeypatch.setattr(_ctc, "_SUM_PATHS", SimpleNamespace(run=lambda operands, *_: _ctc._reference(*operands)))
+    for actual, expected in zip(fused, with_gradients(losses, ct.tensor(x)), strict=True):
+        assert_close(actual, expected.numpy(), 1e-12)
+
+
+def test_ctc_loss_under_transforms(rng):
+    x, targets = ct.tensor(rng.standard_normal((3, 4, 2, 3))), ct.tensor([[1, 1], [2, 1]])
+    assert_transforms(lambda x: F.ctc_loss(x, targets, [4, 3], [2, 2]), x)
+
+
+def test_a_tiny_ctc_loss_keeps_its_digits(target):
+    x = ct.tensor([[-50.0, 0], [-50, 0]], dtype=ct.float64)
+    assert_close(F.ctc_loss(x, ct.tensor([1]), 2, 1) / np.exp(-50), -2.0, 1e-14)

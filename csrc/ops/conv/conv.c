@@ -88,8 +88,11 @@ static ct_status transpose(const ct_conv_call *call) {
     l.output = input;
     swap_channels(&l);
     bool has_gaps = false;
-    for (int d = 1; d < CT_AXES; d++)
+    for (int d = 1; d < CT_AXES; d++) {
+        if (l.input.size[d] == 1 && l.dilation[d] == 1) // any stride will do, and this one meets no padding
+            l.stride[d] = l.weight.size[d];
         has_gaps |= l.weight.size[d] < l.stride[d] || gcd(l.stride[d], l.dilation[d]) > 1;
+    }
     if (has_gaps)
         CT_TRY(fill_with_bias(call->input, call->bias));
     return run_phases(&l, 1);

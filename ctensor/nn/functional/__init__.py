@@ -58,6 +58,7 @@ from ctensor.nn.functional._dropout import (
 )
 from ctensor.nn.functional._embedding import embedding as embedding, one_hot as one_hot
 from ctensor.nn.functional._gelu import gelu as gelu
+from ctensor.nn.functional._grids import affine_grid as affine_grid, grid_sample as grid_sample
 from ctensor.nn.functional._likelihoods import (
     gaussian_nll_loss as gaussian_nll_loss,
     poisson_nll_loss as poisson_nll_loss,
@@ -113,9 +114,7 @@ from ctensor.nn.functional._pooling import (
     max_unpool3d as max_unpool3d,
 )
 from ctensor.nn.functional._resampling import (
-    affine_grid as affine_grid,
     channel_shuffle as channel_shuffle,
-    grid_sample as grid_sample,
     interpolate as interpolate,
     pixel_shuffle as pixel_shuffle,
     pixel_unshuffle as pixel_unshuffle,

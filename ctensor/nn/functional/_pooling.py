@@ -161,7 +161,11 @@ def _lp_pool(count: int, name: str) -> Callable[..., Tensor]:
 def _adaptive_avg_pool(count: int, name: str) -> Callable[..., Tensor]:
     def adaptive_avg_pool(input: Tensor, output_size: _OutputSize) -> Tensor:
         """Return the means of windows that cut the last dims into `output_size`, where None keeps a length."""
-        return weighted_sums(input, _adaptive(input, count, output_size, name), name)
+        axes = _adaptive(input, count, output_size, name)
+        if input.has_names() or any(axis.outputs != 1 for axis in axes):
+            return weighted_sums(input, axes, name)
+        pixels = prod(input.shape[-count:])  # along one dim, a mean has the same bits in every layout
+        return input.reshape(*input.shape[:-count], *[1] * (count - 1), pixels).mean(-1, keepdim=True)
 
     return adaptive_avg_pool
 

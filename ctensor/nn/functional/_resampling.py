@@ -1,18 +1,15 @@
-"""Resizing images, sampling them at given places, and shuffling their pixels and channels."""
+"""Resizing images, and shuffling their pixels and channels."""
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Sequence
-from itertools import product
 from math import floor, isfinite, prod
 
 from ctensor import _core
-from ctensor._core import Tensor, op, parse_flag, parse_floats, parse_int, parse_number, where
+from ctensor._core import Tensor, op, parse_flag, parse_floats, parse_int, parse_number
 from ctensor._layouts import channels_last_copy, has_channels_last
 from ctensor._types import contiguous_format
 from ctensor._typing import Sizes
-from ctensor.nn.functional._precision import widened
 from ctensor.nn.functional._windows import Axis, Filter, weighted_sums
 
 # For each mode: the count of dims that it resizes, if only one will do; its filter; and its filter with antialiasing.
@@ -108,105 +105,6 @@ def upsample_bilinear(
 ) -> Tensor:
     """`interpolate` in the mode "bilinear", with `align_corners`."""
     return interpolate(input, size, scale_factor, "bilinear", True)
-
-
-def _parse_alignment(align_corners: bool | None, name: str) -> bool:
-    if align_corners is None:
-        warnings.warn(f"{name}: align_corners was not given, and is taken as False", stacklevel=3)
-    return align_corners is not None and parse_flag(align_corners, name)
-
-
-def _folded_in(place: Tensor, length: int, padding_mode: str, aligns: bool) -> Tensor:
-    """Move coordinates from beyond the border to the pixels that stand for them. One that is clipped has no slope."""
-    if padding_mode == "zeros":
-        return place
-    if padding_mode == "reflection" and (span := length - aligns):
-        edge = 0 if aligns else -0.5
-        offset = (place - edge).remainder(2 * span)
-        place = where(offset < span, offset, 2 * span - offset) + edge
-    return where(place > 0, where(place < length - 1, place, length - 1), 0)
-
-
-def _cubic_weights(t: Tensor) -> list[Tensor]:
-    near = [(1.25 * x - 2.25) * x * x + 1 for x in (t, 1 - t)]
-    return [-0.75 * t * (1 - t) * (1 - t), *near, -0.75 * (1 - t) * t * t]
-
-
-def _taps(
-    coordinate: Tensor, length: int, mode: str, padding_mode: str, aligns: bool
-) -> list[tuple[Tensor, Tensor, Tensor | None]]:
-    """Along one dim: the index of each tap, whether it lies inside, and its weight."""
-    place = (coordinate + 1) / 2 * (length - 1) if aligns else ((coordinate + 1) * length - 1) / 2
-    if mode != "bicubic":
-        place = _folded_in(place, length, padding_mode, aligns)
-    if padding_mode != "reflection":  # nothing changes further out, and infinity has no fraction
-        place = place.clamp(-4, length + 3)
-    if mode == "nearest":
-        pixels: list[tuple[Tensor, Tensor | None]] = [(place.detach().round(), None)]
-    elif mode == "bilinear":
-        left = place.detach().floor()
-        pixels = [(left, left + 1 - place), (left + 1, place - left)]
-    else:
-        left = place.detach().floor()
-        weights = _cubic_weights(place - left)
-        pixels = [(_folded_in(left + (i - 1), length, padding_mode, aligns), weights[i]) for i in range(4)]
-    inside = [(pixel >= 0) & (pixel < length) for pixel, _ in pixels]
-    return [(where(ok, pixel, 0).long(), ok, weight) for (pixel, weight), ok in zip(pixels, inside, strict=True)]
-
-
-@op(module="nn.functional")
-def grid_sample(
-    input: Tensor, grid: Tensor, mode: str = "bilinear", padding_mode: str = "zeros", align_corners: bool | None = None
-) -> Tensor:
-    """Sample images or volumes at the places in `grid`, whose last dim is (x, y) or (x, y, z), each from -1 to 1.
-
-    `mode` is "bilinear", "nearest" or "bicubic". Beyond the image lie "zeros", its "border", or its "reflection".
-    """
-    name, count = "grid_sample", input.ndim - 2
-    if mode not in ("bilinear", "nearest", "bicubic") or padding_mode not in ("zeros", "border", "reflection"):
-        raise ValueError(f"{name}: there is no mode {mode!r} with padding_mode {padding_mode!r}")
-    aligns, x, places = _parse_alignment(align_corners, name), widened(input, name), widened(grid, name)
-    fits = count in (2, 3) and grid.ndim == input.ndim and (grid.size(0), grid.size(-1)) == (input.size(0), count)
-    if not fits or grid.dtype != input.dtype or 0 in input.shape[2:] or (mode == "bicubic" and count == 3):
-        raise RuntimeError(
-            f"{name}: cannot sample {input.dtype} of shape {tuple(input.shape)} at a grid of {grid.dtype} of shape "
-            f"{tuple(grid.shape)} in mode {mode!r}"
-        )
-    lengths, flat = x.shape[2:], x.flatten(2)
-    coordinates = places.flatten(1, -2).unsqueeze(1).unbind(-1)[::-1]
-    taps = [_taps(own, length, mode, padding_mode, aligns) for own, length in zip(coordinates, lengths, strict=True)]
-    terms = []
-    for corner in product(*taps):
-        index, inside, weight = corner[0]
-        for (own_index, own_inside, own_weight), length in zip(corner[1:], lengths[1:], strict=True):
-            index, inside = index * length + own_index, inside & own_inside
-            weight = None if weight is None or own_weight is None else weight * own_weight
-        values = where(inside, flat.gather(2, index.expand(-1, x.size(1), -1)), 0)
-        terms.append(values if weight is None else values * weight)
-    total = sum(terms[1:], terms[0])
-    if mode == "nearest" and grid.requires_grad:  # its gradient is zero, not absent
-        total = where(inside | ~inside, total, coordinates[0])
-    return total.view(*x.shape[:2], *grid.shape[1:-1]).to(input.dtype)
-
-
-@op(module="nn.functional")
-def affine_grid(theta: Tensor, size: Sequence[int], align_corners: bool | None = None) -> Tensor:
-    """Return the grid for `grid_sample` that maps a result of shape `size` by matrices of (2, 3) or (3, 4)."""
-    name = "affine_grid"
-    aligns, sizes = _parse_alignment(align_corners, name), [parse_int(n, name) for n in size]
-    count = len(sizes) - 2
-    if count not in (2, 3):
-        raise NotImplementedError(f"{name}: size must have 4 or 5 dims, not {sizes}")
-    if not theta.dtype.is_floating_point or theta.shape[1:] != (count, count + 1) or min(sizes) < 1:
-        raise ValueError(f"{name}: theta of {theta.dtype} of shape {tuple(theta.shape)} does not fit the size {sizes}")
-    if theta.size(0) != sizes[0]:
-        raise RuntimeError(f"{name}: theta has a batch of {theta.size(0)}, but size is {sizes}")
-    columns = widened(theta, name).view(sizes[0], *[1] * count, count, count + 1).unbind(-1)
-    grid = columns[-1]
-    for d, length in enumerate(sizes[2:]):
-        steps = _core.arange(1 - length, length, 2, device=theta.device).to(grid.dtype) / max(length - aligns, 1)
-        grid = grid + steps.view(length, *[1] * (count - d)) * columns[count - 1 - d]
-    return grid.contiguous().to(theta.dtype)
 
 
 def _rearranged(x: Tensor, split: Sequence[int], order: Sequence[int], merged: Sequence[int]) -> Tensor:
