@@ -17,16 +17,21 @@ class LinAlgError(RuntimeError):
     __module__ = "ctensor.linalg"
 
 
+def sizes_of(x: Tensor) -> tuple[int, ...]:
+    """Return the shape as a plain tuple. Slicing a `Size` takes as long as factorising a small matrix."""
+    return (*x.shape,)
+
+
 def unnamed(x: Tensor) -> Tensor:
     return x.rename(None) if x.has_names() else x
 
 
 def matrices(x: Tensor, op: str, square: bool = False) -> Tensor:
     """Check a batch of matrices, and return it without names."""
-    shape, dtype = x.shape, x.dtype
+    shape, dtype = sizes_of(x), x.dtype
     if len(shape) < 2 or (square and shape[-1] != shape[-2]):
         kind = "square matrices" if square else "matrices"
-        raise RuntimeError(f"{op}: expected {kind} in the last two dims, not shape {tuple(shape)}")
+        raise RuntimeError(f"{op}: expected {kind} in the last two dims, not shape {shape}")
     if dtype not in _DTYPES:
         raise NotImplementedError(f"{op}: not defined for {dtype}; cast to float32 or float64")
     return unnamed(x)
@@ -38,7 +43,7 @@ def check_same_dtype(a: Tensor, b: Tensor, op: str) -> None:
 
 
 def common_batch(a: Tensor, b: Tensor, op: str) -> tuple[int, ...]:
-    first, second = a.shape[:-2], b.shape[:-2]
+    first, second = sizes_of(a)[:-2], sizes_of(b)[:-2]
     try:
         return tuple(first if first == second else _core.broadcast_shapes(first, second))
     except RuntimeError:
@@ -47,14 +52,15 @@ def common_batch(a: Tensor, b: Tensor, op: str) -> tuple[int, ...]:
 
 def over(batch: tuple[int, ...], x: Tensor, rank: int = 2) -> Tensor:
     """Repeat `x`, which has `rank` dims after those of its batch, over `batch`."""
-    return x if x.shape[: x.ndim - rank] == batch else x.expand(*batch, *x.shape[x.ndim - rank :])
+    sizes = sizes_of(x)
+    return x if sizes[:-rank] == batch else x.expand(*batch, *sizes[-rank:])
 
 
 def right_sides(a: Tensor, b: Tensor, left: bool, op: str) -> Tensor:
     """Check the `b` of `a @ x = b`, or of `x @ a = b`. Return its vectors as columns, over the common batch."""
     b = matrices(b, op)
     check_same_dtype(a, b, op)
-    if _core.parse_flag(left, op) and a.shape[:-1] == b.shape[:-1]:
+    if _core.parse_flag(left, op) and sizes_of(a)[:-1] == sizes_of(b)[:-1]:
         return b
     if (a.shape[-2] != b.shape[-2]) if left else (a.shape[-1] != b.shape[-1]):
         equation = "AX = B" if left else "XA = B"
@@ -71,7 +77,7 @@ def shrinking(a: Tensor) -> Tensor:
 
 def holds_vectors(a: Tensor, b: Tensor) -> bool:
     """Tell whether right-hand sides are vectors, by NumPy 1's rule."""
-    return b.ndim == 1 or b.shape == a.shape[:-1]
+    return b.ndim == 1 or (b.ndim < a.ndim and b.shape == a.shape[:-1])
 
 
 def failure(info: Tensor, op: str, cause: str) -> LinAlgError:

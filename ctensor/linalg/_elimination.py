@@ -10,7 +10,7 @@ from ctensor import _core
 from ctensor._core import Primitive, Task, Tensor, defer_mul, launch_linalg
 from ctensor._families import MATRIX_BATCH
 from ctensor._types import contiguous_format
-from ctensor.linalg._checks import launch_checked, over
+from ctensor.linalg._checks import launch_checked, over, sizes_of
 
 _UPPER, _UNIT_DIAGONAL, _TRANSPOSED = 1, 2, 4  # as in ops/linalg/kernels.h
 _SINGULAR = "the matrix is singular: pivot {} is zero"
@@ -23,7 +23,7 @@ def workspace(x: Tensor) -> Tensor:
 
 def row_major(x: Tensor) -> Tensor:
     """Return `x` with each matrix contiguous. A batch that repeats such matrices is not copied."""
-    return x if x.stride()[-2:] == (x.shape[-1], 1) else x.contiguous()
+    return x if x.stride()[-2:] == (x.size(-1), 1) else x.contiguous()
 
 
 def _adjacent(pivots: Tensor) -> Tensor:
@@ -37,16 +37,16 @@ def by_columns(x: Tensor) -> Tensor:
 
 def integers(x: Tensor, *sizes: int) -> Tensor:
     """Return uninitialised int32, of `sizes` for each matrix of `x`."""
-    return x.new_empty((*x.shape[:-2], *sizes), dtype=_core.int32)
+    return x.new_empty((*sizes_of(x)[:-2], *sizes), dtype=_core.int32)
 
 
 def identity(x: Tensor, rows: int, columns: int | None = None) -> Tensor:
     """Return an identity for each matrix of `x`. It is a view of one."""
     columns = rows if columns is None else columns
-    if 0 in x.shape[:-2]:
-        return x.new_empty((*x.shape[:-2], rows, columns))
+    if 0 in sizes_of(x)[:-2]:
+        return x.new_empty((*sizes_of(x)[:-2], rows, columns))
     one = _core.eye(rows, columns, dtype=x.dtype, device=x.device)
-    return over(x.shape[:-2], one)
+    return over(sizes_of(x)[:-2], one)
 
 
 def _substitute(x: Tensor, t: Tensor, upper: bool, unit: bool, transposed: bool) -> Tensor:
@@ -69,13 +69,13 @@ def _swap(x: Tensor, pivots: Tensor, undo: bool) -> Tensor:
 
 def divided(t: Tensor, b: Tensor, upper: bool, unit: bool = False, transposed: bool = False) -> Tensor:
     """Return `inv(T) @ b`, or `inv(T).mT @ b`, for one triangle T of `t`."""
-    result: Tensor = SOLVE_TRIANGULAR.run((over(b.shape[:-2], t), b), (upper, unit, transposed))
+    result: Tensor = SOLVE_TRIANGULAR.run((over(sizes_of(b)[:-2], t), b), (upper, unit, transposed))
     return result
 
 
 def swapped(x: Tensor, pivots: Tensor, undo: bool) -> Tensor:
     """Return `P.mT @ x`, or with `undo` `P @ x`, for the permutation P of `A = P @ L @ U`."""
-    result: Tensor = SWAP_ROWS.run((x, over(x.shape[:-2], pivots, 1)), (undo,))
+    result: Tensor = SWAP_ROWS.run((x, over(sizes_of(x)[:-2], pivots, 1)), (undo,))
     return result
 
 
@@ -122,7 +122,7 @@ CHOLESKY = Primitive("cholesky", MATRIX_BATCH, _cholesky, _cholesky_vjp, ((-1,),
 
 
 def _lu(a: Tensor, pivoting: bool, checker: str | None) -> tuple[Tensor, ...]:
-    results = workspace(a), integers(a, min(a.shape[-2:])), integers(a)
+    results = workspace(a), integers(a, min(sizes_of(a)[-2:])), integers(a)
     cause = _SINGULAR if pivoting else "pivot {} is zero, and pivot=False allows no other"
     launch_checked(b"lu", pivoting, results, checker, cause)
     return results
@@ -162,7 +162,7 @@ def _solve(a: Tensor, lu: Tensor, pivots: Tensor, b: Tensor, transposed: bool) -
 
 def solved(a: Tensor, lu: Tensor, pivots: Tensor, b: Tensor, transposed: bool) -> Tensor:
     """Return `inv(a) @ b`, or `inv(a).mT @ b`."""
-    batch = b.shape[:-2]
+    batch = sizes_of(b)[:-2]
     result: Tensor = SOLVE.run((over(batch, a), over(batch, lu), over(batch, pivots, 1), b), (transposed,))
     return result
 
@@ -180,10 +180,13 @@ def _solve_vjp(task: Task, g: Tensor) -> tuple[Tensor | None, ...]:
     return of_a, None, None, of_b
 
 
-def _factor_and_solve(a: Tensor, b: Tensor, transposed: bool, checker: str | None) -> tuple[Tensor, ...]:
-    batch = (shape := a.shape)[:-2]
-    lu, x = workspace(a), workspace(b)
-    pivots, info = a.new_empty(shape[:-1], dtype=_core.int32), a.new_empty(batch, dtype=_core.int32)
+def _factor_and_solve(a: Tensor, b: Tensor | None, transposed: bool, checker: str | None) -> tuple[Tensor, ...]:
+    """None stands for the identity."""
+    sizes = sizes_of(a)
+    lu, x = workspace(a), a.new_zeros(sizes) if b is None else workspace(b)
+    if b is None:
+        x.diagonal(0, -2, -1).fill_(1)
+    pivots, info = a.new_empty(sizes[:-1], dtype=_core.int32), a.new_empty(sizes[:-2], dtype=_core.int32)
     launch_checked(b"lu", True, (lu, pivots, info), checker, _SINGULAR)
     launch_linalg(b"lu_solve", transposed, (x, lu, pivots), "solve")
     return x, lu, pivots, info
@@ -206,7 +209,7 @@ def _transposed_inverse(task: Task) -> Tensor:
 
 
 def _det(a: Tensor, lu: Tensor, pivots: Tensor, sign_only: bool = False) -> Tensor:
-    result = lu.new_empty(lu.shape[:-2])
+    result = lu.new_empty(sizes_of(lu)[:-2])
     launch_linalg(b"determinant", sign_only, (result, row_major(lu), _adjacent(pivots)), "det")
     return result
 

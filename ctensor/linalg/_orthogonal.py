@@ -8,7 +8,7 @@ from __future__ import annotations
 from ctensor import _core
 from ctensor._core import Primitive, Task, Tensor, launch_linalg
 from ctensor._families import MATRIX_BATCH
-from ctensor.linalg._checks import launch_checked, shrinking
+from ctensor.linalg._checks import launch_checked, shrinking, sizes_of
 from ctensor.linalg._elimination import by_columns, divided, integers, workspace
 
 Gradients = tuple[Tensor | None, ...]
@@ -16,7 +16,7 @@ _DIVERGED = "the iteration failed to converge; does the matrix hold NaN or inf?"
 
 
 def _empty(x: Tensor, *sizes: int) -> Tensor:
-    return x.new_empty((*x.shape[:-2], *sizes))
+    return x.new_empty((*sizes_of(x)[:-2], *sizes))
 
 
 def _ratio(g: Tensor, gap: Tensor) -> Tensor:
@@ -25,12 +25,12 @@ def _ratio(g: Tensor, gap: Tensor) -> Tensor:
 
 
 def _qr(a: Tensor, mode: str) -> tuple[Tensor, Tensor]:
-    m, n = a.shape[-2:]
+    m, n = sizes_of(a)[-2:]
     k = m if mode == "complete" else min(m, n)
     work, q = workspace(a.mT), _empty(a, 0 if mode == "r" else k, m)
     if work.numel() or q.numel():
         launch_linalg(b"qr", 0, (work, q), "qr")
-    return by_columns(q), by_columns(work[..., :k].tril())
+    return by_columns(q), by_columns(work if k == m else workspace(work[..., :k]))
 
 
 def _qr_vjp(task: Task, g: Gradients) -> Tensor:
@@ -52,7 +52,7 @@ QR = Primitive("qr", MATRIX_BATCH, _qr, _qr_vjp, ((0, -1, -2),), outputs=2)
 
 
 def _eigh(a: Tensor, upper: bool, op: str, with_vectors: bool = True) -> tuple[Tensor, Tensor]:
-    n = a.shape[-1]
+    n = a.size(-1)
     values, vectors = _empty(a, n), _empty(a, n * with_vectors, n)
     launch_checked(b"eigh", 0, (workspace(a.mT if upper else a), values, vectors, integers(a)), op, _DIVERGED)
     return values, by_columns(vectors)
@@ -81,7 +81,7 @@ EIGVALSH = Primitive(
 
 def _wide_svd(a: Tensor, full: bool, op: str, with_vectors: bool) -> tuple[Tensor, ...]:
     """Return U.mT, S and Vh. A long matrix goes through QR, so that the rotations work on short rows."""
-    n, m = a.shape[-2:]
+    n, m = sizes_of(a)[-2:]
     if m >= 2 * n + 32:
         factor = shrinking(a)
         q, r = _qr(a.mT * factor, "r" if not with_vectors else "complete" if full else "reduced")
@@ -96,7 +96,7 @@ def _wide_svd(a: Tensor, full: bool, op: str, with_vectors: bool) -> tuple[Tenso
 
 
 def _svd(a: Tensor, full: bool, op: str, with_vectors: bool = True) -> tuple[Tensor, ...]:
-    is_tall = a.shape[-2] > a.shape[-1]
+    is_tall = a.size(-2) > a.size(-1)
     shorter, values, longer = _wide_svd(a.mT if is_tall else a, full, op, with_vectors)
     left, right = (longer, shorter) if is_tall else (shorter, longer)
     return by_columns(left), values, right

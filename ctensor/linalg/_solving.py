@@ -8,7 +8,7 @@ from math import prod
 from ctensor import _core
 from ctensor._core import Tensor, op, parse_flag, parse_int
 from ctensor.linalg import _results
-from ctensor.linalg._checks import holds_vectors, matrices, over, right_sides, unnamed
+from ctensor.linalg._checks import holds_vectors, matrices, over, right_sides, sizes_of, unnamed
 from ctensor.linalg._elimination import (
     CHOLESKY,
     DET,
@@ -103,10 +103,10 @@ def solve_triangular(
     return x if left else x.mT
 
 
-def _solution(a: Tensor, b: Tensor, transposed: bool, check_errors: bool, name: str) -> tuple[Tensor, Tensor]:
-    """Return the solution and `info`. A matrix that is broadcast over the batch of `b` is factorised once."""
+def _solution(a: Tensor, b: Tensor | None, transposed: bool, check_errors: bool, name: str) -> tuple[Tensor, Tensor]:
+    """Return the solution, or without `b` the inverse, and `info`. A matrix that is broadcast is factorised once."""
     checker = name if parse_flag(check_errors, name) else None
-    if a.shape[:-1] == b.shape[:-1]:
+    if b is None or sizes_of(a)[:-2] == sizes_of(b)[:-2]:
         x, _, _, info = FACTOR_AND_SOLVE.run((a, b), (transposed, checker))
         return x, info
     packed, pivots, info = LU.run((a.detach(),), (True, checker))
@@ -138,7 +138,7 @@ def solve_ex(A: Tensor, B: Tensor, *, left: bool = True, check_errors: bool = Fa
 
 def checked_inverse(a: Tensor, check_errors: bool, name: str) -> _results.InverseResult:
     a = matrices(a, name, square=True)
-    return _results.InverseResult(*_solution(a, identity(a, a.shape[-1]), False, check_errors, name))
+    return _results.InverseResult(*_solution(a, None, False, check_errors, name))
 
 
 @op(module="linalg", out=True)

@@ -47,7 +47,7 @@ static ct_status qr_of(const ct_matrix_group *g, int member, void *scratch) {
         CT_TRY(expand_reflectors(rows_at(g->data[1][member], length), g->r, length, h, tau, count, parts, rest));
     }
     for (int64_t j = 0; j < k; j++) {
-        *entry(a, j, parts * j + parts - 1) = 0;
+        memset(entry(a, j, parts * j), 0, (size_t)((length - parts * j) * ELEM_SIZE));
         *entry(a, j, parts * j) = diagonal[j];
     }
     if (factor != 1)
@@ -55,7 +55,7 @@ static ct_status qr_of(const ct_matrix_group *g, int member, void *scratch) {
     return CT_OK;
 }
 
-// A^T, whose lower triangle becomes R^T; and the first rows of Q^T: none, or at least min(m, n).
+// A^T, which becomes R^T; and the first rows of Q^T: none, or at least min(m, n).
 static ct_status qr(const ct_matrix_group *g) {
     const int64_t k = ct_min(g->m, g->n);
     if (g->r > g->m || (g->r && g->r < k))
