@@ -19,6 +19,7 @@ MODULES = (
     "ctensor.autograd",
     "ctensor.autograd.functional",
     "ctensor.autograd.forward_ad",
+    "ctensor.distributions",
     "ctensor.func",
     "ctensor.linalg",
     "ctensor.nn",

@@ -41,6 +41,7 @@ TABLE: dict[str, dict[str, Any]] = {
         **found_in("ctensor.library", "ops"),
         **answers(1, "get_num_interop_threads"),
         **nothing_to_do("set_num_interop_threads"),
+        **found_in("ctensor._ops.sampling", "_standard_gamma=standard_gamma _sample_dirichlet=dirichlet"),
         **found_in("ctensor._alias.extras", "_assert _check _check_with _check_tensor_all _check_tensor_all_with"),
     },
     "torch._C": {
@@ -94,9 +95,6 @@ TABLE: dict[str, dict[str, Any]] = {
     "torch.distributed.tensor": unusable("DTensor distribute_tensor") | _PLACEMENTS,
     "torch.distributed.tensor._utils": unusable("compute_local_shape_and_global_offset"),
     "torch.distributed.tensor.placement_types": unusable("_StridedShard") | _PLACEMENTS,
-    "torch.distributions": unusable("Distribution"),
-    "torch.distributions.constraints": {},
-    "torch.distributions.distribution": unusable("Distribution"),
     "torch.export": unusable("ExportedProgram export"),
     "torch.fx": {**hints("wrap"), **unusable("Graph GraphModule Node Proxy Tracer symbolic_trace")},
     "torch.fx.graph_module": unusable("_CodeOnlyModule _copy_attr _USER_PRESERVED_ATTRIBUTES_KEY"),

@@ -38,6 +38,7 @@ NAMES = {
         "slice_scatter select_scatter diagonal_scatter as_strided_scatter ct.fill x.put_ put x.index_reduce_ "
         "index_reduce"
     ),
+    "sampling": "ct.poisson ct.binomial",
     "scans": "x.cumsum_ cumsum x.cumprod_ cumprod logcumsumexp cummax cummin",
     "scattering": "x.masked_scatter_ masked_scatter x.fill_diagonal_ x.scatter_reduce_ scatter_reduce",
     "searching": "ct.searchsorted ct.bucketize ct.isin unique unique_consecutive bincount",

@@ -12,7 +12,7 @@ from ctensor._ops.generator import Generator
 from ctensor._ops.searching import search
 
 
-def _with_zero_gradient(result: Tensor, *parameters: Tensor | float) -> Tensor:
+def with_zero_gradient(result: Tensor, *parameters: Tensor | float) -> Tensor:
     """A sample is constant in its parameters, but as in PyTorch `backward` may pass through it."""
     for parameter in parameters:
         if isinstance(parameter, Tensor) and parameter.requires_grad:
@@ -42,19 +42,19 @@ def normal(
     noise = _core.randn(shape, dtype=dtype, generator=generator).to(_core.promote_types(dtype, float32))
     centre, deviation = (x.detach() if isinstance(x, Tensor) else x for x in (mean, std))
     values = ((noise * deviation).to(noise.dtype) + centre).to(noise.dtype)  # under `vmap` the noise may be shared
-    return _with_zero_gradient(values.to(dtype), mean, std)
+    return with_zero_gradient(values.to(dtype), mean, std)
 
 
 @op(method=True, out=True)
 def bernoulli(input: Tensor, p: float | None = None, *, generator: Generator | None = None) -> Tensor:
     """Return ones and zeros, like `input`. The probability of a one is `p`, or else the element of `input`."""
     if p is not None:
-        return _with_zero_gradient(_core.empty_like(input).bernoulli_(p, generator=generator), input)
+        return with_zero_gradient(_core.empty_like(input).bernoulli_(p, generator=generator), input)
     chances = parse_floats(input, "bernoulli").detach()
     if chances.numel() and not holds_everywhere((chances.amin() >= 0) & (chances.amax() <= 1)):
         raise RuntimeError("bernoulli: every probability must be between 0 and 1")
     uniform = _core.rand(chances.shape, dtype=_core.promote_types(chances.dtype, float32), generator=generator)
-    return _with_zero_gradient((uniform < chances).to(chances.dtype), input)
+    return with_zero_gradient((uniform < chances).to(chances.dtype), input)
 
 
 @op(method=True, out=True)

@@ -280,6 +280,7 @@ RANDN = _draw("randn", lambda lib, x, **source: lib.randn(x.shape, dtype=x.dtype
 BERNOULLI = _draw("bernoulli", lambda lib, x, **source: lib.empty_like(x).bernoulli_(0.9, **source))
 RANDINT = _draw("randint", lambda lib, x, **source: lib.randint(1000, x.shape, **source), ("int64",))
 RANDPERM = _draw("randperm", lambda lib, x, **source: lib.randperm(x.numel(), **source), ("int64",))
+POISSON = _draw("poisson", lambda lib, x, **source: lib.poisson(x.abs() * 20, **source))
 MULTINOMIAL = _draw("multinomial", lambda lib, x, **source: lib.multinomial(x.abs(), 1, **source), ndims=ANY_NDIM[:2])
 
 CLONE = Kernel("copy", "clone", lambda x: x.clone(), lambda x: x.copy(), dtypes=DTYPES)
@@ -483,6 +484,7 @@ WORKLOADS = (
     Workload(BERNOULLI, "contiguous", (256, 1024)),
     Workload(RANDINT, "contiguous", (256, 1024)),
     Workload(RANDPERM, "one line", (1 << 18,)),
+    Workload(POISSON, "contiguous", (64, 1024)),
     Workload(MULTINOMIAL, "long rows", (4, 50_000)),
     Workload(CLONE, "contiguous", LARGE),
     Workload(CONTIGUOUS, "in cache", (128, 128), view="transposed"),

@@ -138,6 +138,19 @@ def _factorisations(dtype: ct.dtype) -> Iterator[Tensor]:
         yield from ct.autograd.grad(ct.cdist(a, a.flip(-1)).sum() + ct.linalg.det(gram / 256).sum(), a)
 
 
+def _keyed_draws(source: ct.Generator) -> Iterator[Tensor]:
+    """Their parameters span each method's range."""
+    from ctensor._ops.sampling import log_standard_gamma, von_mises
+
+    size, chance = (
+        (_reals((1001,), 9, ct.float64) * 2).exp().requires_grad_(),
+        _reals((1001,), 10, ct.float64).sigmoid(),
+    )
+    logs = log_standard_gamma(size, source)
+    yield from (logs, *ct.autograd.grad(logs.sum(), size), von_mises(size, source))
+    yield from (ct.poisson(size, source), ct.binomial(size.ceil(), chance, source))
+
+
 def _results() -> Iterator[Tensor]:
     source = ct.Generator().manual_seed(1)
     fused = ct.compile(lambda x, y: ((x - y).tanh() * x).sum(1), fullgraph=True)
@@ -161,6 +174,7 @@ def _results() -> Iterator[Tensor]:
         yield from (x.sum(), x.sum(0), x.var(1), x[:5] @ x.t())
     yield from _narrow_weights()
     yield from (ct.randperm(1000, generator=source), ct.randint(1000, (1000,), generator=source))
+    yield from _keyed_draws(source)
 
 
 def digest() -> str:

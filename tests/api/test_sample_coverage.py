@@ -12,7 +12,7 @@ TESTED_ELSEWHERE = {
     "register_post_accumulate_grad_hook",
     "random draws": "rand rand_like randn randn_like randint randint_like randperm uniform_ random_ normal_ "
     "exponential_ bernoulli_ normal bernoulli multinomial dropout cauchy_ log_normal_ geometric_ dropout1d dropout2d "
-    "dropout3d alpha_dropout feature_alpha_dropout",
+    "dropout3d alpha_dropout feature_alpha_dropout poisson binomial",
     "factories": "empty empty_like new_empty zeros ones full tensor new_tensor as_tensor new arange linspace logspace "
     "eye tril_indices triu_indices zeros_like ones_like full_like new_zeros new_ones new_full "
     "scalar_tensor empty_strided new_empty_strided",

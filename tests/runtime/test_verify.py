@@ -7,7 +7,7 @@ import ctensor as ct
 from ctensor.bench import cli
 
 # A change to the last bit of any result changes this. If that is intended, paste in what the command now prints.
-DIGEST = "9949b866d5f81927bbfd77487d1bc0d7"
+DIGEST = "d68246de329425e931be23b695a7a83d"
 
 
 @pytest.mark.parametrize("count", [1, 3])
