@@ -4,6 +4,7 @@
 #include "ops/linalg/kernels/jacobi.h"
 #include "ops/linalg/kernels/reflectors.h"
 #include "ops/linalg/kernels/rotations.h"
+#include "ops/linalg/kernels/tridiagonal.h"
 
 typedef ct_status (*one_matrix)(const ct_matrix_group *, int member, void *scratch);
 
@@ -76,33 +77,6 @@ static elem normalise(elem *a, int64_t count) {
     return is_finite(a, count) ? factor : 0;
 }
 
-// Each step subtracts v w^T + w v^T. That is put off until the next step reads the rows, so they are fetched once.
-static ct_status tridiagonalise(ct_block a, int64_t n, double *d, double *e, elem *tau, elem *w, elem *next_w) {
-    for (int64_t j = 0; j < n; j++) {
-        const int64_t count = n - j - 1;
-        const elem *v = entry(a, ct_max(j - 1, 0), 0);
-        elem *next_v = entry(a, j, j + 1);
-        if (j)
-            subtract_two(next_v - 1, v[j], w + j, w[j], v + j, count + 1);
-        d[j] = *entry(a, j, j);
-        if (!count)
-            break;
-        e[j] = make_reflector(next_v, count, &tau[j]);
-        for (int64_t i = j + 1; i <= n; i++) { // the dot lags by a row, whose stores have then landed
-            if (j && i < n)
-                subtract_two(entry(a, i, j + 1), v[i], w + j + 1, w[i], v + j + 1, count);
-            if (i > j + 1)
-                next_w[i - 1] = tau[j] * dot(entry(a, i - 1, j + 1), next_v, count);
-        }
-        add_scaled(next_w + j + 1, -tau[j] / 2 * dot(next_w + j + 1, next_v, count), next_v, count);
-        elem *old = w;
-        w = next_w, next_w = old;
-        if (count > PANEL)
-            CT_TRY(ct_checkpoint());
-    }
-    return CT_OK;
-}
-
 // Makes the rows of `a` the columns of the symmetric or Hermitian matrix whose lower triangle it holds.
 static void mirror(ct_block a, int64_t n, int parts) {
     for (int64_t i = 0; i < n; i++) {
@@ -131,8 +105,7 @@ static ct_status eigh_of(const ct_matrix_group *g, int member, void *scratch) {
         fill_with_nan(v.data, g->r * length);
         return CT_OK;
     }
-    CT_TRY(parts == 2 ? tridiagonalise_complex(a, n, d, e, h, tau, rest)
-                      : tridiagonalise(a, n, d, e, tau, rest, rest + n));
+    CT_TRY(parts == 2 ? tridiagonalise_complex(a, n, d, e, h, tau, rest) : tridiagonalise(a, n, d, e, tau, rest));
     if (g->r) {
         set_identity(v.data, n, length, parts);
         CT_TRY(expand_reflectors(from(rows_at(v.data, length), 1, parts), n - 1, length - parts, h, tau, length - parts,

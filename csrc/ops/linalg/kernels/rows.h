@@ -99,6 +99,16 @@ static inline bool is_finite(const elem *x, int64_t count) {
 
 CT_INLINE vec v_sum_of(vec a, vec b) { return a + b; }
 
+CT_INLINE elem total_of_chains(vec *chains) {
+    UNROLLED
+    for (int half = DOT_VECTORS / 2; half > 0; half /= 2) {
+        UNROLLED
+        for (int i = 0; i < half; i++)
+            chains[i] += chains[i + half];
+    }
+    return v_lane(v_fold(chains[0], v_sum_of), 0);
+}
+
 CT_INLINE elem short_dot(const elem *x, const elem *y, int64_t count) {
     vec chains[DOT_VECTORS] = {0};
     int64_t at = 0;
@@ -111,13 +121,7 @@ CT_INLINE elem short_dot(const elem *x, const elem *y, int64_t count) {
     for (int i = 0; i < DOT_VECTORS; i++, at += LANES)
         if (at < count)
             chains[i] = v_fma(v_load_n(x + at, count - at), v_load_n(y + at, count - at), chains[i]);
-    UNROLLED
-    for (int half = DOT_VECTORS / 2; half > 0; half /= 2) {
-        UNROLLED
-        for (int i = 0; i < half; i++)
-            chains[i] += chains[i + half];
-    }
-    return v_lane(v_fold(chains[0], v_sum_of), 0);
+    return total_of_chains(chains);
 }
 
 // Runs add up in float64, so the error does not grow with the length. Starting from +0 hides the sign of a zero.
