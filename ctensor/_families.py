@@ -189,6 +189,9 @@ NORMALISATION = FromFirst(_same_dims)  # likewise, and its other operands have t
 REDUCTION = FromFirst(_reduced_dims)  # likewise, and drops those dims unless params[1]
 REDUCTION_OF_ALL = FromFirst(_reduced_dims)  # likewise, but it can have no batch
 LAST_DIM = FromFirst(_same_dims)  # changes only the last dim
+PARTS = FromFirst(  # adds or drops a last dim, which runs over the parts of complex elements
+    lambda old, new: [d if d < len(old) else None for d in range(len(new))]
+).batched_by(lambda size: ())
 SCATTER = FromFirst(_same_dims)
 AXES = FromFirst(lambda old, new, order: order)
 EXPAND = FromFirst(lambda old, new, shape: [*[None] * (len(new) - len(old)), *range(len(old))])

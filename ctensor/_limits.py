@@ -37,7 +37,7 @@ class _Limits:
 
 
 class finfo(_Limits):
-    """The limits of a floating dtype, by default of the default one."""
+    """The limits of a floating dtype or of the parts of a complex one, by default of the default one."""
 
     resolution: float
     min: float
@@ -53,6 +53,7 @@ class finfo(_Limits):
             vars(self).update(vars(type)["_limits"])
             return
         dtype = _core.get_default_dtype() if type is None else _core.float64 if type is float else type
+        dtype = dtype.to_real() if isinstance(dtype, DType) else dtype
         if not isinstance(dtype, DType) or dtype not in _FORMATS:
             raise TypeError(f"finfo: expected a floating dtype, not {type!r}; see iinfo")
         fraction, exponent, self.resolution = _FORMATS[dtype]
@@ -73,7 +74,7 @@ class iinfo(_Limits):
 
     def __init__(self, type: DType | type[int]) -> None:
         dtype = _core.int64 if type is int else type
-        if not isinstance(dtype, DType) or dtype.is_floating_point or dtype == _core.bool:
+        if not isinstance(dtype, DType) or dtype.to_real().is_floating_point or dtype == _core.bool:
             raise TypeError(f"iinfo: expected an integer dtype, not {type!r}; see finfo")
         self.bits, self.dtype = 8 * dtype.itemsize, _name(dtype)
         self.min = -(1 << (self.bits - 1)) if dtype.is_signed else 0

@@ -33,6 +33,7 @@ def op(
     name: str | None = None,
     module: str | None = None,
     bypasses_overrides: bool = False,
+    takes_complex: bool = False,
 ) -> Callable[[_F], _F]:
     """Make a typed function an op. An argument that is annotated as `Tensor` or `Tensor | None` is checked.
 
@@ -46,6 +47,7 @@ def op(
     name: its name, if the function cannot have that since it is a builtin's.
     module: the public module, such as "nn.functional", that imports it. It is then no member of `ct` itself.
     bypasses_overrides: no `__torch_function__` sees it, so one may call it on its own arguments.
+    takes_complex: it is right for complex arguments, or refuses them itself. Otherwise ctensor/_complex decides.
     """
 
     def define(implementation: _F) -> _F:
@@ -53,6 +55,7 @@ def op(
         defined.function, defined.method, defined.module = function and module is None, method, module
         defined.out, defined.direct, defined.view, defined.factory = out or direct, direct, view, factory
         defined.axis, defined.keepdims, defined.bypasses_overrides = axis, keepdims, bypasses_overrides
+        defined.takes_complex = takes_complex
         defined.positional_parameters = implementation.__code__.co_varnames[: implementation.__code__.co_argcount]
         defined.copies_out = not direct and (out or _tolerates_out(defined))
         if isinstance(implementation, FunctionType):  # Cython checks those of its own functions

@@ -86,7 +86,10 @@ def stub() -> str:
     text = text.replace("{methods}", "\n".join(f"    {line}" for line in methods))
     # The dtypes and the casts have the names of these builtins.
     text = re.sub(
-        r"(?<=[ \[])(?<!def )(bool|int|float|type)\b(?=[],\[)]| [|=]|: \.\.\.|$)", r"builtins.\1", text, flags=re.M
+        r"(?<=[ \[])(?<!def )(bool|int|float|complex|type)\b(?=[],\[)]| [|=]|: \.\.\.|$)",
+        r"builtins.\1",
+        text,
+        flags=re.M,
     )
     return "# mypy: disable-error-code=overload-overlap\n" + text
 

@@ -1,4 +1,4 @@
-// Conversion of one element between any two dtypes. Branch-free, so that loops over it vectorise.
+// Conversion of one element between any two real dtypes. Branch-free, so that loops over it vectorise.
 #pragma once
 
 #include <string.h>
@@ -77,11 +77,12 @@ CT_INLINE int64_t ct_load_int(const void *p, ct_dtype dtype) {
     }
 }
 
-// Reads an element of a floating dtype.
+// Reads an element of a floating dtype, or the real part of a complex one.
 CT_INLINE double ct_load_float(const void *p, ct_dtype dtype) {
     switch (dtype) {
     case CT_F16: return ct_from_f16(*(const uint16_t *)p);
     case CT_BF16: return ct_bits_float((uint32_t)*(const uint16_t *)p << 16);
+    case CT_C64:
     case CT_F32: return *(const float *)p;
     default: return *(const double *)p;
     }
@@ -101,6 +102,8 @@ CT_INLINE void ct_store_float(void *p, ct_dtype dtype, double x) {
     case CT_F16: *(uint16_t *)p = ct_to_f16(ct_narrow_to_odd(x)); break;
     case CT_BF16: *(uint16_t *)p = ct_to_bf16(ct_narrow_to_odd(x)); break;
     case CT_F32: *(float *)p = (float)x; break;
+    case CT_C64: ((float *)p)[0] = (float)x, ((float *)p)[1] = 0; break;
+    case CT_C128: ((double *)p)[0] = x, ((double *)p)[1] = 0; break;
     default: *(double *)p = x;
     }
 }

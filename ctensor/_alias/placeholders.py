@@ -34,7 +34,7 @@ TABLE: dict[str, dict[str, Any]] = {
         "float8_e5m2": float8(57344.0, 2.0**-14, 0.25),
         "float8_e5m2fnuz": float8(57344.0, 2.0**-15, 0.25),
         "float8_e8m0fnu": float8(2.0**127, 2.0**-127, 1.0, signed=False),
-        **unusable("complex32 complex64 complex128 sparse_coo sparse_csr"),
+        **unusable("complex32 sparse_coo sparse_csr"),
         **unusable("SymInt SymFloat SymBool Stream Event ScriptModule"),
         **found_in("builtins", "OutOfMemoryError=MemoryError sym_int=int sym_float=float sym_max=max sym_min=min"),
         **found_in("ctensor", "legacy_contiguous_format=contiguous_format"),

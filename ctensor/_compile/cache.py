@@ -27,6 +27,8 @@ class PlanCache:
             return None
         key = tape.signature(live)
         if (plan := self._plans.get(key)) is None:
+            if any(slot.tensor.dtype.is_complex for slot in tape.slots):  # no fused kernel takes them
+                return None
             sizes = [step.results[0].tensor.numel() for step in tape.steps if step.results[0].root is None]
             if 2 * sum(size for size in sizes if size >= self._least) < sum(sizes):
                 return None

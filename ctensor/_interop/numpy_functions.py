@@ -23,7 +23,7 @@ def _extreme(op: Callable[..., Tensor]) -> Callable[..., Tensor]:
 
 
 def _dtype_of_statistic(a: Tensor, dtype: Any) -> Any:
-    return _core.float64 if dtype is None and not a.is_floating_point() else dtype
+    return _core.float64 if dtype is None and not (a.is_floating_point() or a.is_complex()) else dtype
 
 
 def _mean(a: Tensor, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: bool = False) -> Tensor:

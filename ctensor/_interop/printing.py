@@ -72,7 +72,8 @@ def format_tensor(tensor: Tensor) -> str:
         body = "[]"
     else:
         values = _read(tensor.detach(), _ends_to_keep(shape))
-        style = _NumberStyle(list(_leaves(values)), tensor.dtype.is_floating_point)
+        numbers = list(_leaves(values))
+        style = _ComplexStyle(numbers) if tensor.is_complex() else _NumberStyle(numbers, tensor.is_floating_point())
         body = _lay_out(values, len(shape), len(prefix), style)
     return _append_keywords(prefix + body, _keywords(tensor), len(prefix))
 
@@ -131,6 +132,18 @@ class _NumberStyle:
         return format(number, self.spec).rjust(self.width)
 
 
+class _ComplexStyle:
+    """A style for each part. The imaginary one follows its sign without padding."""
+
+    def __init__(self, numbers: list[float]) -> None:
+        self.real = _NumberStyle([z.real for z in numbers], True)
+        self.imag = _NumberStyle([z.imag for z in numbers], True)
+        self.width = self.real.width + self.imag.width + len("j")
+
+    def __call__(self, number: float) -> str:
+        return f"{self.real(number.real)}{format(number.imag, '+' + self.imag.spec)}j"
+
+
 def _float_spec(numbers: list[float]) -> str:
     scientific = _options["sci_mode"] if numbers else False
     if scientific is None:
@@ -143,7 +156,7 @@ def _float_spec(numbers: list[float]) -> str:
     return f".{_options['precision']}f"
 
 
-def _lay_out(values: Any, ndim: int, column: int, style: _NumberStyle) -> str:
+def _lay_out(values: Any, ndim: int, column: int, style: _NumberStyle | _ComplexStyle) -> str:
     """The text of nested lists whose opening bracket stands at `column`."""
     if ndim == 0:
         return style(values)
@@ -171,7 +184,7 @@ def _keywords(tensor: Tensor) -> list[str]:
         shape_is_hidden = len(shape) > 1
     else:
         shape_is_hidden = _options["edgeitems"] == 0
-        implied += ["ctensor.int64", "ctensor.bool"]
+        implied += ["ctensor.int64", "ctensor.bool", str(_core.result_type(1j, 1j))]
     if shape_is_hidden:
         keywords.append(f"size={shape}")
     if str(tensor.dtype) not in implied:

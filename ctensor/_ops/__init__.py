@@ -7,6 +7,7 @@ from ctensor._ops import (  # noqa: F401
     activations,
     arithmetic,
     cold,
+    complex_numbers,
     draws,
     exponentials,
     filling,

@@ -20,9 +20,14 @@ from ctensor._core import (
 from ctensor._typing import Number, Operand, Out
 
 
+def is_inexact(dtype: _core.DType) -> bool:
+    """Tell whether a dtype is floating or complex."""
+    return dtype.is_floating_point or dtype.is_complex
+
+
 def require_floats(a: Operand, b: Operand, name: str) -> None:
-    """Raise unless the operands promote to a floating dtype."""
-    if not (dtype := _core.result_type(a, b)).is_floating_point:
+    """Raise unless the operands promote to a floating or complex dtype."""
+    if not is_inexact(dtype := _core.result_type(a, b)):
         raise NotImplementedError(f"{name}: not defined for {dtype_name(dtype)}; cast to a floating dtype")
 
 
@@ -46,7 +51,8 @@ FMOD: Pointwise = binary(  # its quotient is not trunc(a / b), which may have be
 )
 binary(Pointwise("gcd", "bits"), "Return the greatest common divisor of integers.")
 binary(Pointwise("lcm", "bits"), "Return the least common multiple of integers.")
-SIGN = unary(Pointwise("sign", "any"), "Return -1, 0 or 1 by the sign; 0 for NaN.", "sgn")
+SIGN = unary(Pointwise("sign", "any"), "Return -1, 0 or 1 by the sign; 0 for NaN.")
+unary(Pointwise("sgn", "any", kernel="sign"), "Return `sign` of a real number, and `z / abs(z)` or 0 of a complex one.")
 unary(
     Pointwise("abs", "numbers", lambda g, x: defer_mul(g, SIGN(x)), rounds_once=True),
     "Return the absolute value.",
@@ -131,7 +137,7 @@ LERP = Pointwise(
 def addcmul(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number = 1, out: Out = None) -> Tensor:
     """Return `input + value * tensor1 * tensor2`, in one pass."""
     factor = parse_number(value, "addcmul")
-    if not (input.dtype.is_floating_point or tensor1.dtype.is_floating_point or tensor2.dtype.is_floating_point):
+    if not (is_inexact(input.dtype) or is_inexact(tensor1.dtype) or is_inexact(tensor2.dtype)):
         if input.dtype == tensor1.dtype == tensor2.dtype == _core.bool:
             raise NotImplementedError("addcmul: not defined for bool alone")
         factor = int(factor)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ctensor import _core
 from ctensor._core import Tensor, op
+from ctensor._ops.arithmetic import is_inexact
 
 _SIGN_BIT = -(2**63)
 
@@ -30,7 +31,7 @@ def isclose(input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8
         raise RuntimeError(f"isclose: the dtypes {input.dtype} and {other.dtype} differ")
     if not (rtol >= 0 and atol >= 0):
         raise RuntimeError(f"isclose: rtol and atol must not be negative, but are {rtol} and {atol}")
-    if not input.is_floating_point():
+    if not is_inexact(input.dtype):
         return _integers_are_close(input.long(), other.long(), rtol, atol)
     close = input == other
     if equal_nan:

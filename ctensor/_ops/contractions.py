@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from ctensor import _core
 from ctensor._core import Tensor, matmul_add, op, parse_dim, parse_int, parse_tensor
+from ctensor._ops.arithmetic import is_inexact
 from ctensor._typing import Dim
 
 _Label = str | int  # the dims under an ellipsis are numbered from the right: ..., -2, -1
@@ -141,7 +142,7 @@ def _contract(operands: list[_Term], output: list[_Label], op: str) -> Tensor:
     if rounds_at_end:
         terms = [_Term(x.float(), labels) for x, labels in terms]
     elif lone and op == "einsum":  # integers then add up in int64, as in `sum`
-        terms = [_Term(x if x.is_floating_point() else x.long(), labels) for x, labels in terms]
+        terms = [_Term(x if is_inexact(x.dtype) else x.long(), labels) for x, labels in terms]
     terms = [_summed(term, lone) for term in terms]
     while len(terms) > 1:
         paired = _labels_used(2, terms, output)

@@ -219,7 +219,9 @@ def index_add(
     if factor == 1:
         return scattered(out, "add", input, selection, slices, name)
     if (wide := widened(input)) is input:
-        slices = slices * (factor if input.is_floating_point() else _fill_value(factor, input, name))
+        slices = slices * (
+            factor if input.is_floating_point() or input.is_complex() else _fill_value(factor, input, name)
+        )
         return scattered(out, "add", input, selection, slices, name)
     total = scattered(None, "add", wide, selection, widened(slices) * factor, name)  # so no product is rounded first
     return _core.served(out, input, total.to(input.dtype), name)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ctensor import _core
 from ctensor._core import Tensor, matmul_add, op
+from ctensor._ops.arithmetic import is_inexact
 from ctensor._typing import Dim, Number
 
 
@@ -44,13 +45,13 @@ def dot(input: Tensor, tensor: Tensor) -> Tensor:
 
 @op(method=True, out=True)
 def vdot(input: Tensor, other: Tensor) -> Tensor:
-    """Return the inner product of two vectors. Without complex numbers it is `dot`."""
-    return _ranked_product(input, other, None, 1, 1, "vdot")
+    """Return the inner product of the conjugate of one vector with another."""
+    return _ranked_product(input.conj(), other, None, 1, 1, "vdot")
 
 
 def _factor(value: object, x: Tensor, op: str) -> float:
     number = _core.parse_number(value, op)
-    return number if x.dtype.is_floating_point else int(number)
+    return number if is_inexact(x.dtype) else int(number)
 
 
 def _add_product(
@@ -107,7 +108,7 @@ def addr(input: Tensor, vec1: Tensor, vec2: Tensor, *, beta: Number = 1, alpha: 
         raise RuntimeError(f"addr: expected two vectors, and an input that broadcasts to their product, not {shapes}")
     dtype = _core.promote_types(input.dtype, _core.promote_types(vec1.dtype, vec2.dtype))
     factors = [_core.parse_number(factor, "addr") for factor in (beta, alpha)]
-    if not dtype.is_floating_point and any(isinstance(factor, float) for factor in factors):
+    if not is_inexact(dtype) and any(isinstance(factor, float) for factor in factors):
         raise RuntimeError(f"addr: beta and alpha must be integers for {dtype}")
     addend, column, row = (_core.widened(x.to(dtype)) for x in (input, vec1[:, None], vec2))
     scaled = addend * factors[0] if factors[0] else addend.masked_fill(_core.tensor(True), 0)

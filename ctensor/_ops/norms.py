@@ -7,7 +7,7 @@ from numbers import Real
 
 from ctensor import _core
 from ctensor._core import DType, Tensor, op
-from ctensor._ops.arithmetic import where
+from ctensor._ops.arithmetic import is_inexact, where
 from ctensor._ops.statistics import plain_norm
 from ctensor._typing import Dim, Dims
 
@@ -17,8 +17,10 @@ def _widened(x: Tensor) -> Tensor:
 
 
 def _in_dtype(x: Tensor, dtype: DType | None, op: str) -> Tensor:
-    if not x.is_floating_point():
+    if not is_inexact(x.dtype):
         raise RuntimeError(f"{op}: expected a floating tensor, not one of {x.dtype}")
+    if dtype is not None and dtype.is_complex != x.dtype.is_complex:
+        raise RuntimeError(f"{op}: dtype={dtype} and an input of {x.dtype} must both be real or both be complex")
     if dtype is not None and _core.promote_types(x.dtype, dtype) != dtype:
         raise RuntimeError(f"{op}: dtype={dtype} would narrow an input of {x.dtype}")
     return x.to(dtype or x.dtype)
@@ -29,6 +31,8 @@ def _norm_of_order(x: Tensor, order: float, dim: Dims | None, keepdim: bool, dty
     if not isinstance(x, Tensor) or not is_number:
         raise TypeError(f"{op}: expected a tensor and a number, not {type(x).__name__} and {type(order).__name__}")
     x, order = _in_dtype(x, dtype, op), float(order)
+    if x.dtype.is_complex:
+        x = x.abs()
     if order in (1, 2):
         return plain_norm(x, int(order), dim, keepdim, op)
     if order == 0:
@@ -92,7 +96,7 @@ def _norm_of_singular_values(x: Tensor, order: object, rows: int, columns: int, 
     if keepdim:
         norms = norms.unsqueeze(min(rows, columns)).unsqueeze(max(rows, columns))
     names = [name for d, name in enumerate(x.names) if keepdim or d not in (rows, columns)]
-    return (norms.rename(*names) if any(names) else norms).to(x.dtype)
+    return (norms.rename(*names) if any(names) else norms).to(x.dtype.to_real())
 
 
 @op(module="linalg", name="norm", out=True, axis="dim", keepdims=True)
@@ -124,7 +128,8 @@ def linalg_norm(
         raise NotImplementedError(f"{op}: the matrix norms are 'fro', 'nuc', 1, 2, inf and their negatives, not {ord}")
     sums = _norm_of_order(_widened(x), 1, rows if abs(ord) == 1 else columns, True, None, op)
     is_empty = ord > 0 and not sums.shape[rows] * sums.shape[columns]
-    return (sums.sum if is_empty else sums.amax if ord > 0 else sums.amin)((rows, columns), keepdim).to(x.dtype)
+    combine = sums.sum if is_empty else sums.amax if ord > 0 else sums.amin
+    return combine((rows, columns), keepdim).to(x.dtype.to_real())
 
 
 @op(method=True, out=True)
@@ -132,7 +137,7 @@ def dist(input: Tensor, other: Tensor, p: float = 2) -> Tensor:
     """Return the norm of order `p` of `input - other`."""
     dtype = _core.result_type(input, other)
     difference = _widened(input.to(dtype)) - _widened(other.to(dtype))
-    return _norm_of_order(difference, p, None, False, None, "dist").to(dtype)
+    return _norm_of_order(difference, p, None, False, None, "dist").to(dtype.to_real())
 
 
 @op(method=True, inplace=True, out=True)

@@ -45,6 +45,8 @@ HalfTensor = _define("HalfTensor", _core.float16)
 BFloat16Tensor = _define("BFloat16Tensor", _core.bfloat16)
 FloatTensor = _define("FloatTensor", _core.float32)
 DoubleTensor = _define("DoubleTensor", _core.float64)
+ComplexFloatTensor = _define("ComplexFloatTensor", _core.complex64)
+ComplexDoubleTensor = _define("ComplexDoubleTensor", _core.complex128)
 
 _BY_NAME = {f"{module}.{cls.__name__}": dtype for dtype, cls in _BY_DTYPE.items() for module in ("ctensor", "torch")}
 

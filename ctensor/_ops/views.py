@@ -44,7 +44,7 @@ def element_size(self: Tensor) -> int:
 
 @op(method=True)
 def is_complex(input: Tensor) -> bool:
-    """Return False: there are no complex dtypes."""
+    """Tell whether the dtype is a complex one."""
     return input.dtype.is_complex
 
 
@@ -62,6 +62,8 @@ def can_cast(from_: DType, to: DType) -> bool:
     """Tell whether a result of dtype `from_` may be written into a tensor of dtype `to`."""
     if not isinstance(from_, DType) or not isinstance(to, DType):
         raise TypeError(f"can_cast: expected two dtypes, not {from_!r} and {to!r}")
+    if from_.is_complex or to.is_complex:
+        return to.is_complex
     return to.is_floating_point or from_ is _core.bool or not (from_.is_floating_point or to is _core.bool)
 
 

@@ -96,7 +96,7 @@ class FunctionCtx:
             if not isinstance(y, Tensor):
                 continue
             is_dirty = _position(y, self._dirty) is not None
-            if y.is_floating_point() and _position(y, self._constant) is None:
+            if (y.is_floating_point() or y.is_complex()) and _position(y, self._constant) is None:
                 differentiable[i], outputs[i] = y, _core.as_output(y, call, i, inputs)
             elif y.requires_grad:
                 outputs[i] = y.detach()

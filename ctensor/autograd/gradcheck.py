@@ -9,6 +9,7 @@ from typing import Any
 
 from ctensor import _core
 from ctensor._core import Tensor
+from ctensor._ops.arithmetic import is_inexact
 from ctensor._ops.gradients import grad as autograd_grad
 from ctensor.autograd.grad_mode import enable_grad
 
@@ -27,19 +28,28 @@ def _variables(inputs: tuple[Any, ...]) -> dict[int, Tensor]:
     return {i: x for i, x in enumerate(inputs) if isinstance(x, Tensor) and x.requires_grad}
 
 
+def _as_reals(x: Tensor) -> Tensor:
+    """A complex element is checked as its two parts, so the function need not be analytic."""
+    return _core.as_real(x) if x.is_complex() else x
+
+
+def _inexact(result: Any) -> dict[int, Tensor]:
+    return {i: y for i, y in enumerate(_as_tuple(result)) if isinstance(y, Tensor) and is_inexact(y.dtype)}
+
+
 def _floating(result: Any) -> dict[int, Tensor]:
-    return {i: y for i, y in enumerate(_as_tuple(result)) if isinstance(y, Tensor) and y.is_floating_point()}
+    return {i: _as_reals(y) for i, y in _inexact(result).items()}
 
 
 def _flat_copy(x: Tensor) -> Tensor:
-    return x.detach().to(_core.float64, copy=True).reshape(-1)
+    return _as_reals(x.detach()).to(_core.float64, copy=True).reshape(-1)
 
 
 def _by_differences(evaluate: Callable[[], dict[int, Tensor]], x: Tensor, eps: float) -> dict[int, Tensor]:
     """Return the Jacobian of each output in `x`, with a row for each of the output's elements."""
-    elements = x.data  # `x` itself is moved, since the function may also reach it by another way than its arguments
+    elements = _as_reals(x.data)  # `x` itself is moved, since the function may reach it by more than its arguments
     columns = []
-    for index in itertools.product(*map(range, x.shape)):
+    for index in itertools.product(*map(range, elements.shape)):
         element, ends = elements[index], []
         centre = element.item()
         try:
@@ -55,20 +65,23 @@ def _by_differences(evaluate: Callable[[], dict[int, Tensor]], x: Tensor, eps: f
 def _by_backward(y: Tensor, variables: Sequence[Tensor]) -> list[Tensor]:
     """Return the Jacobian of `y` in each variable, in the same form."""
     if not y.requires_grad:
-        return [_core.zeros(y.numel(), x.numel(), dtype=_core.float64) for x in variables]
+        return [_core.zeros(y.numel(), _as_reals(x).numel(), dtype=_core.float64) for x in variables]
     rows = [autograd_grad(element, variables, retain_graph=True, materialize_grads=True) for element in y.reshape(-1)]
     return [_core.stack([_flat_copy(g) for g in block]) for block in zip(*rows, strict=True)]
 
 
 def _uneven(y: Tensor) -> Tensor:
     """Return fixed weights in (-1, 1) without a pattern that could hide a fault: multiples of the golden ratio."""
+    if y.is_complex():
+        return _core.as_complex(_uneven(_as_reals(y))).detach()
     fractions = (_core.arange(1, y.numel() + 1, dtype=_core.float64) * 0.6180339887498949).frac()
     return (2 * fractions - 1).to(y.dtype).view(y.shape).detach()
 
 
 def _direction(x: Tensor) -> Tensor:
     """Return what `fast_mode` moves `x` along. It differs from the weights, or a transposed Jacobian would pass."""
-    return (_uneven(x) * 7 + 8).frac() + 0.25
+    steps = (_uneven(_as_reals(x)) * 7 + 8).frac() + 0.25
+    return _core.as_complex(steps) if x.is_complex() else steps
 
 
 def _along_a_direction(evaluate: Callable[[], dict[int, Tensor]], x: Tensor, eps: float) -> dict[int, Tensor]:
@@ -149,7 +162,7 @@ def gradcheck(
     for i, x in _variables(arguments).items():
         if any(stride == 0 and size > 1 for stride, size in zip(x.stride(), x.shape, strict=True)):
             raise RuntimeError(f"gradcheck: input {i} is expanded, so its elements cannot be moved one by one")
-        if x.dtype != _core.float64:
+        if x.dtype.to_real() != _core.float64:
             warnings.warn(f"gradcheck: input {i} is not float64, so the check will likely fail", stacklevel=3)
     fault = _find_fault(func, arguments, eps, atol, rtol, nondet_tol, fast_mode)
     if fault and raise_exception:
@@ -175,7 +188,7 @@ def gradgradcheck(
     count = len(arguments)
 
     def outputs_at(point: tuple[Any, ...]) -> list[Tensor]:
-        return [y for y in _floating(func(*point)).values() if y.requires_grad]
+        return [y for y in _inexact(func(*point)).values() if y.requires_grad]
 
     def gradients(*point: Any) -> tuple[Tensor | None, ...]:
         variables = _variables(point[:count]).values()

@@ -162,6 +162,8 @@ def jvp(
 
 def _on_each_unit_vector(linear: Function, models: Sequence[Tensor], **options: Any) -> list[list[Tensor]]:
     """Apply `linear` to each unit vector of all `models`. Block [i][j] has the dims of model i, then of result j."""
+    if any(x.is_complex() for x in models):
+        raise RuntimeError("a Jacobian needs real tensors; apply view_as_real to the complex ones")
     counts = [x.numel() for x in models]
     units = _core.eye(sum(counts), dtype=models[0].dtype).split(counts, 1)
     basis = [unit.to(x.dtype).reshape(sum(counts), *x.shape) for unit, x in zip(units, models, strict=True)]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ctensor._core import Tensor, check_writable, float32, float64, tensor, zeros
-from ctensor.optim.optimizer import Optimizer, _check_common_options, _moment_dtype, _new_moment
+from ctensor.optim.optimizer import Optimizer, _as_reals, _check_common_options, _moment_dtype, _new_moment
 
 
 def power(base: float, exponent: float) -> float:
@@ -51,7 +51,7 @@ class ElementwiseOptimizer(Optimizer):
     def _check_operands(self, param: Tensor, grad: Tensor, averages: list[Tensor]) -> None:
         op = type(self).__name__
         for x in (param, grad, *averages):
-            if x.shape != param.shape or x.is_meta != param.is_meta or not x.is_floating_point():
+            if x.shape != param.shape or x.is_meta != param.is_meta or not _as_reals(x).is_floating_point():
                 raise RuntimeError(
                     f"{op}: a parameter of shape {tuple(param.shape)} on {param.device} needs a floating gradient and "
                     f"state like it, not {x.dtype} of shape {tuple(x.shape)} on {x.device}"
@@ -71,6 +71,8 @@ class ElementwiseOptimizer(Optimizer):
                     work.append((param, grad, state, options))
         for param, grad, state, options in work:
             state = self.state[param] = self.state.get(param) or state
+            if param.dtype.is_complex:
+                param, grad, state = _as_reals(param), _as_reals(grad), {k: _as_reals(v) for k, v in state.items()}
             weight, grad = param.to(_moment_dtype(param)), grad.to(_moment_dtype(param))
             grad = -grad if options["maximize"] else grad
             if (decay := options["weight_decay"]) and options.get("decoupled_weight_decay"):

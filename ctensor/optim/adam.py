@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ctensor._core import Tensor, _adam_step, float32, tensor, zeros
-from ctensor.optim.optimizer import Optimizer, ParamsT, _check_common_options, _new_moment, _step_groups
+from ctensor.optim.optimizer import Optimizer, ParamsT, _as_reals, _check_common_options, _new_moment, _step_groups
 
 __all__ = ["Adam", "AdamW"]
 
@@ -63,6 +63,8 @@ class Adam(Optimizer):
                 state = new_state[param] = {"step": zeros((), dtype=float32, device="cpu"), **moments}
             row = state["step"], param, grad, state["exp_avg"], state["exp_avg_sq"]
             rows.append((*row, state["max_exp_avg_sq"]) if amsgrad else row)
+            if param.dtype.is_complex:
+                rows[-1] = tuple(map(_as_reals, rows[-1]))
         lr, weight_decay, maximize = group["lr"], group["weight_decay"], group["maximize"]
         beta1, beta2 = group["betas"]
         return rows, lr, weight_decay, maximize, beta1, beta2, group["eps"], group["decoupled_weight_decay"]

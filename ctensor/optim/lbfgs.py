@@ -9,7 +9,7 @@ from typing import Any
 from ctensor._core import Tensor, cat, zeros_like
 from ctensor.autograd import enable_grad, no_grad
 from ctensor.optim._line_search import Trial, strong_wolfe
-from ctensor.optim.optimizer import Optimizer, ParamsT, _moment_dtype
+from ctensor.optim.optimizer import Optimizer, ParamsT, _as_reals, _moment_dtype
 
 __all__ = ["LBFGS"]
 
@@ -77,10 +77,10 @@ class LBFGS(Optimizer):
         return value.detach().clone() if isinstance(value, Tensor) else super()._copy_for(param, value, key)
 
     def _flat(self, tensor_of: Callable[[Tensor], Tensor]) -> Tensor:
-        return cat([tensor_of(p).rename(None).reshape(-1).to(_moment_dtype(p)) for p in self._parameters()])
+        return cat([_as_reals(tensor_of(p).rename(None).to(_moment_dtype(p))).reshape(-1) for p in self._parameters()])
 
     def _go_to(self, point: Tensor) -> None:
-        params = self._parameters()
+        params = [_as_reals(param) for param in self._parameters()]
         for param, part in zip(params, point.split([param.numel() for param in params]), strict=True):
             param.copy_(part.view(param.shape))
 

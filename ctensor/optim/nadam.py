@@ -49,7 +49,7 @@ class NAdam(ElementwiseOptimizer):
     def _first_state(self, param: Tensor, group: dict[str, Any]) -> dict[str, Any]:
         """The product has the dtype that loading gives it, so that a resumed run has the same bits."""
         state = super()._first_state(param, group)
-        return state | {"mu_product": ones((), dtype=state["exp_avg"].dtype, device="cpu")}
+        return state | {"mu_product": ones((), dtype=state["exp_avg"].dtype.to_real(), device="cpu")}
 
     def _move(self, weight: Tensor, grad: Tensor, state: dict[str, Any], step: float, options: dict[str, Any]) -> None:
         (beta1, beta2), lr = options["betas"], options["lr"]

@@ -9,7 +9,17 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, TypeAlias, TypeVar, overload
 
-from ctensor._core import DType, Tensor, _check_step, _swap_grad_enabled, empty_like, float32, promote_types, zeros_like
+from ctensor._core import (
+    DType,
+    Tensor,
+    _check_step,
+    _swap_grad_enabled,
+    as_real,
+    empty_like,
+    float32,
+    promote_types,
+    zeros_like,
+)
 from ctensor.autograd import enable_grad
 from ctensor.utils.hooks import RemovableHandle, _add_hook, _HookTable
 
@@ -104,7 +114,7 @@ class Optimizer:
         for param, entries in self.state.items() if self._moments else ():
             for name in self._moments if isinstance(param, Tensor) else ():
                 if isinstance(entries.get(name), Tensor):
-                    entries[name] = entries[name].to(_moment_dtype(param))
+                    entries[name] = entries[name].to(_like_kind(_moment_dtype(param), entries[name]))
 
     def add_param_group(self, param_group: dict[str, Any]) -> None:
         """Add parameters with options of their own. The options that the group lacks take their defaults."""
@@ -219,9 +229,9 @@ class Optimizer:
             return type(value)(self._copy_for(param, item) for item in value)
         if not isinstance(value, Tensor):
             return copy.deepcopy(value)
-        if key == "step" or not param.is_floating_point():
+        if key == "step" or not (param.is_floating_point() or param.is_complex()):
             return value.detach().clone()
-        dtype = _moment_dtype(param) if key in self._moments else param.dtype
+        dtype = _like_kind(_moment_dtype(param) if key in self._moments else param.dtype, value)
         if value.shape == param.shape:
             return empty_like(param.detach(), dtype=dtype).copy_(value.detach())
         return value.detach().to(dtype, copy=True)
@@ -267,6 +277,16 @@ class Optimizer:
 def _moment_dtype(param: Tensor) -> DType:
     """In 16 bits a sum of gradients overflows, a square underflows, and a slow average never moves."""
     return promote_types(param.dtype, float32)
+
+
+def _like_kind(dtype: DType, state: Tensor) -> DType:
+    """Real state of a complex parameter stays real."""
+    return dtype if state.is_complex() else dtype.to_real()
+
+
+def _as_reals(value: Any) -> Any:
+    """The two parts of a complex parameter, and of its gradient and state, are stepped as two real ones."""
+    return as_real(value) if isinstance(value, Tensor) and value.dtype.is_complex else value
 
 
 def _new_moment(param: Tensor) -> Tensor:

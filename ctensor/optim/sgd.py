@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ctensor._core import Tensor, _sgd_step
-from ctensor.optim.optimizer import Optimizer, ParamsT, _check_common_options, _new_moment, _step_groups
+from ctensor.optim.optimizer import Optimizer, ParamsT, _as_reals, _check_common_options, _new_moment, _step_groups
 
 __all__ = ["SGD"]
 
@@ -57,5 +57,7 @@ class SGD(Optimizer):
             else:
                 new_buffers[param] = _new_moment(param)
                 rows.append((False, param, grad, new_buffers[param]))
+            if param.dtype.is_complex:
+                rows[-1] = tuple(map(_as_reals, rows[-1]))
         lr, weight_decay, maximize = group["lr"], group["weight_decay"], group["maximize"]
         return rows, lr, weight_decay, maximize, momentum, group["dampening"], group["nesterov"]

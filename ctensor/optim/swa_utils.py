@@ -31,13 +31,13 @@ _MultiAverage = Callable[[Sequence[Tensor], Sequence[Tensor], Any], None]
 
 
 def _equal_average(average: Tensor, current: Tensor, count: Any) -> Tensor:
-    if average.is_floating_point():
+    if average.is_floating_point() or average.is_complex():
         return average.lerp(current, 1 / (int(count) + 1))
     return average + (current - average).div(int(count) + 1, rounding_mode="trunc")
 
 
 def _moving_average(decay: float, average: Tensor, current: Tensor, count: Any) -> Tensor:
-    if average.is_floating_point():
+    if average.is_floating_point() or average.is_complex():
         return average.lerp(current, 1 - decay)
     return average * decay + current * (1 - decay)
 

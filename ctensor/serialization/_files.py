@@ -34,6 +34,7 @@ DTYPES = {
     "BF16": _core.bfloat16,
     "F32": _core.float32,
     "F64": _core.float64,
+    "C64": _core.complex64,
 }
 METADATA = "__metadata__"
 LENGTH_BYTES = 8  # a file starts with the length of its JSON header

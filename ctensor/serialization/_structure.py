@@ -19,13 +19,16 @@ from ctensor._types import Size, device
 from ctensor.nn.parameter import Parameter
 from ctensor.serialization._files import DTYPES, METADATA, BadFile, array_dtype
 
-VERSION = 2  # a file says 1 unless it holds an array, a device or a Namespace, so that older readers open it
+# A file says the least that it can, so that older readers open it: 2 for an array, a device or a Namespace, and 3 for
+# complex128 or a complex number.
+VERSION = 3
 ENTRY = "ctensor"  # in the file's metadata
 MAX_DEPTH = 100
 
 _MAPPINGS = {"ordered_dict": OrderedDict, "dict": dict}  # a subclass comes before its base
 _TUPLES = {"size": Size, "tuple": tuple}
-_DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
+_NAMED_DTYPES = DTYPES | {"C128": _core.complex128}  # the format has no tensors of the last
+_DTYPE_NAMES = {dtype: name for name, dtype in _NAMED_DTYPES.items()}
 
 
 def _tag_of(value: object, kinds: dict[str, Any]) -> str | None:
@@ -60,6 +63,9 @@ class _Encoder:
                 return self._encode_array(value, path)
         if isinstance(value, float) and not math.isfinite(value):
             return {"float": repr(value)}
+        if isinstance(value, complex):
+            self.version = 3
+            return {"complex": self.encode([value.real, value.imag], path)}
         if value is None or isinstance(value, int | float | str):
             return value
         if isinstance(value, Tensor):
@@ -69,10 +75,10 @@ class _Encoder:
         if isinstance(value, _core.dtype):
             return {"dtype": _DTYPE_NAMES[value]}
         if isinstance(value, device):
-            self.version = 2
+            self.version = max(self.version, 2)
             return {"device": str(value)}
         if type(value) is Namespace:  # scripts keep their arguments beside the weights
-            self.version = 2
+            self.version = max(self.version, 2)
             return {"namespace": self.encode(vars(value), path)}
         if tag := _tag_of(value, _MAPPINGS):
             pairs = [[self.encode(k, (*path, "key")), self.encode(v, (*path, k))] for k, v in value.items()]
@@ -100,19 +106,23 @@ class _Encoder:
         dtype, key = array_dtype(value.dtype.str), self._free_key(path)
         raw = _core.from_numpy(np.ascontiguousarray(value).reshape(-1).view(np.uint8))
         own = getattr(_core, dtype.name, None) if dtype.isnative and value.size else None
-        is_typed = own in _DTYPE_NAMES and raw.data_ptr() % dtype.itemsize == 0
-        self.tensors[key], self.version = raw.view(own).view(value.shape) if own and is_typed else raw, 2
+        is_typed = own in DTYPES.values() and raw.data_ptr() % dtype.itemsize == 0
+        self.tensors[key] = raw.view(own).view(value.shape) if own and is_typed else raw
+        self.version = max(self.version, 2)
         return {"array" if isinstance(value, np.ndarray) else "scalar": [key, dtype.str, list(value.shape)]}
 
     def _encode_tensor(self, x: Tensor, path: tuple[Any, ...]) -> dict[str, Any]:
         key = self._free_key(path)
         first = self._first_keys.setdefault((x.data_ptr(), x.dtype, x.shape, x.stride()), key) if x.numel() else key
         if first == key or len(path) == 1:  # other tools must find every key of a flat dict
-            self.tensors[key] = x
+            self.tensors[key] = _core.view_as_real(x) if x.dtype is _core.complex128 else x
+        if x.dtype is _core.complex128:
+            self.version = 3
         node: dict[str, Any] = {"tensor": first}
         extras = {
             "copy": first != key and len(path) == 1 and key,
             "names": any(x.names) and x.names,
+            "pairs": x.dtype is _core.complex128,
             "requires_grad": x.requires_grad,
             "parameter": isinstance(x, Parameter),
         }
@@ -150,7 +160,9 @@ class _Decoder:
         if tag == "float":
             return float(content)
         if tag == "dtype":
-            return DTYPES[content]
+            return _NAMED_DTYPES[content]
+        if tag == "complex":
+            return complex(*map(float, self.decode(content)))
         if tag == "device":
             return device(content)
         if tag == "namespace":
@@ -170,9 +182,9 @@ class _Decoder:
         identity = json.dumps(node)
         if identity not in self._made:
             kind = Parameter if node.get("parameter") else Tensor
-            x = Tensor._make_subclass(
-                kind, self._placed(self._tensors[node["tensor"]], "cpu"), node.get("requires_grad", False)
-            )
+            x = self._placed(self._tensors[node["tensor"]], "cpu")
+            x = _core.as_complex(x) if node.get("pairs") else x
+            x = Tensor._make_subclass(kind, x, node.get("requires_grad", False))
             x.names = node.get("names", x.names)
             self._made[identity] = x
         return self._made[identity]

@@ -56,7 +56,7 @@ def test_ragged_lists():
 
 
 def test_data_that_are_not_numbers():
-    for data in ("text", [None], [1, "2"], {1: 2}, object(), [1j], [2**64]):
+    for data in ("text", [None], [1, "2"], {1: 2}, object(), [2**64]):
         with pytest.raises((TypeError, ValueError, RuntimeError, OverflowError)):
             ct.tensor(data)
 

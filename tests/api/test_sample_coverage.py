@@ -7,7 +7,7 @@ from ctensor import _core
 
 TESTED_ELSEWHERE = {
     "metadata": "size stride dim numel storage_offset data_ptr is_contiguous is_floating_point is_complex has_names "
-    "element_size untyped_storage",
+    "element_size untyped_storage is_conj is_neg",
     "autograd's controls": "requires_grad_ retain_grad detach_ grad backward register_hook "
     "register_post_accumulate_grad_hook",
     "random draws": "rand rand_like randn randn_like randint randint_like randperm uniform_ random_ normal_ "
@@ -17,7 +17,8 @@ TESTED_ELSEWHERE = {
     "eye tril_indices triu_indices zeros_like ones_like full_like new_zeros new_ones new_full "
     "scalar_tensor empty_strided new_empty_strided",
     "writes without an out-of-place form": "copy_ fill_ zero_ fill_diagonal_ float_power_",
-    "casts": "to bool byte char short int long half bfloat16 float double type type_as cpu cuda as_subclass to_dense",
+    "casts": "to bool byte char short int long half bfloat16 float double cfloat cdouble type type_as cpu cuda "
+    "as_subclass to_dense",
     "results that are no tensors": "item tolist allclose equal",
     "interchange": "from_numpy numpy from_dlpack __dlpack__ __dlpack_device__ __getstate__ __reduce_ex__ __copy__ "
     "__deepcopy__",

@@ -10,6 +10,7 @@ import ctensor as ct
 from fuzz import hostile
 
 DTYPES = [ct.bool, ct.uint8, ct.int8, ct.int16, ct.int32, ct.int64, ct.float16, ct.bfloat16, ct.float32, ct.float64]
+DTYPES += [ct.complex64, ct.complex128]
 SIZES = [0, 1, 1, 2, 2, 3, 3, 3, 4, 5, 7, 8, 9, 16, 17, 33]
 LONG_SIZES = [63, 64, 65, 127, 129, 257, 1000, 4097, 40_000]
 HUGE_SIZES = [2**20, 2**31 - 1, 2**31, 2**32 + 1, 2**40, 2**59, 2**61, 2**62, 2**63 - 1]
@@ -126,7 +127,7 @@ class Values:
         return self.pick(0, 1, 1, 2, 3, -1, self.pick(1, *self.usual_shape), self.pick(*SIZES, *WILD_INTS))
 
     def real(self):
-        return self.pick(0.5, 1, 2, self.pick(*FLOATS))
+        return self.pick(0.5, 1, 2, self.pick(*FLOATS, 1 - 2j))
 
     def flag(self):
         return self.chance(0.5)
@@ -190,6 +191,9 @@ class Values:
             values = draw.random(shape)
         else:
             values = draw.choice([*FLOATS, 2.0**31, 2.0**63, -(2.0**63), -1.0], shape)
+        if dtype.is_complex:
+            values = np.asarray(values, complex)
+            values.imag = draw.choice(FLOATS, shape) if self.chance(0.3) else draw.random(shape)
         return ct.from_numpy(np.asarray(values)).to(dtype, copy=True)
 
     def laid_out(self, shape, dtype):
@@ -221,7 +225,7 @@ class Values:
         if self.chance(self.meta_share):
             with contextlib.suppress(RuntimeError):  # too many bytes
                 x = x.to("meta")
-        if x.dtype.is_floating_point and self.chance(0.35):
+        if x.dtype.to_real().is_floating_point and self.chance(0.35):
             x = x.requires_grad_()
             x = x * 1 if 0 < x.numel() < HUGE_SIZES[0] and self.flag() else x
             if self.chance(self.wildness / 2):

@@ -4,7 +4,7 @@ import numpy as np
 
 
 def to_numpy(value):
-    return value.detach().numpy() if hasattr(value, "detach") else np.asarray(value)
+    return value.detach().numpy(force=True) if hasattr(value, "detach") else np.asarray(value)
 
 
 def assert_same_bits(actual, expected, case=""):

@@ -291,6 +291,11 @@ def test_the_metadata_has_the_format_that_hugging_face_asks_for(path):
     assert safetensors.safe_open(path, "numpy").metadata()["format"] == "pt"
 
 
+def with_float8():
+    header = json.dumps({"x": {"dtype": "F8_E5M2", "shape": [2], "data_offsets": [0, 2]}}).encode()
+    return len(header).to_bytes(8, "little") + header + bytes(2)
+
+
 def with_tree(tree, version=1):
     return safetensors.numpy.save({"x": np.ones(2)}, {"ctensor": json.dumps({"version": version, "object": tree})})
 
@@ -313,12 +318,12 @@ BAD_FILES = [
     ("pickle", pickle.dumps({"a": 1})),
     ("pickle", archive()),
     ("not a safetensors file", b"<!DOCTYPE html><html></html>"),
-    ("version 3", with_tree(None, 3)),
+    ("version 4", with_tree(None, 4)),
     ("metadata is corrupt", with_tree({"tensor": "y"})),
     ("metadata is corrupt", with_tree({"set": []})),
     ("metadata is corrupt", with_tree({"tensor": "x", "names": ["a", "b"]})),
     ("no place for", with_tree(None)),
-    ("dtype C64", safetensors.numpy.save({"x": np.ones(2, np.complex64)})),
+    ("dtype F8_E5M2", with_float8()),
 ]
 
 

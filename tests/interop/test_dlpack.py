@@ -159,9 +159,6 @@ def test_a_device_asks_the_producer_to_bring_its_memory_to_the_cpu():
 
 
 def test_what_cannot_be_imported_is_refused():
-    for array in (np.zeros(2, "complex64"), np.zeros(2, "complex128")):
-        with pytest.raises(BufferError, match="dtype"):
-            ct.from_dlpack(array)
     with pytest.raises(TypeError):
         ct.from_dlpack([1.0])
     capsule = to_dlpack(ct.ones(2))

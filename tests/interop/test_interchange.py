@@ -83,7 +83,7 @@ def test_an_array_that_cannot_be_shared_is_copied_or_refused(make, cause):
 
 
 def test_other_dtypes_and_other_objects_are_refused():
-    for value in (np.array(["a"]), np.array([None]), np.zeros(2, "complex64"), np.zeros(2, "datetime64[s]"), [1.0]):
+    for value in (np.array(["a"]), np.array([None]), np.zeros(2, "V8"), np.zeros(2, "datetime64[s]"), [1.0]):
         with pytest.raises(TypeError):
             ct.from_numpy(value)
 

@@ -1,5 +1,6 @@
 #include "ops/index/transfer.h"
 
+#include "core/complex.h"
 #include "core/loop.h"
 #include "core/memory.h"
 #include "core/pool.h"
@@ -175,12 +176,35 @@ static ct_status scatter_widened(ct_transfer how, const ct_view *table, const ct
     return status;
 }
 
+// A complex64 moves as one word. Otherwise the two parts are a further dim, which follows the table's.
+static __attribute__((noinline)) ct_status transfer_complex(const ct_transfer_call *call) {
+    ct_view table = *call->table, picked = *call->picked;
+    ct_selection selection = *call->selection;
+    const int ndim = selection.shape.ndim;
+    if (table.dtype == CT_C64 && call->how <= CT_ASSIGN) {
+        table.dtype = picked.dtype = CT_I64;
+    } else if (call->how == CT_MULTIPLY || ct_max(ndim, table.shape.ndim) == CT_MAX_DIMS) {
+        return CT_UNSUPPORTED;
+    } else if (!ct_shape_fits(&selection.shape, 2)) {
+        return CT_OVERFLOW;
+    } else {
+        selection.follows[ndim] = table.shape.ndim;
+        selection.shape.size[selection.shape.ndim++] = 2;
+        ct_view_unsqueeze(&selection.positions, selection.positions.shape.ndim);
+        ct_view_as_real(&table);
+        ct_view_as_real(&picked);
+    }
+    return ct_transfer_elements(&(ct_transfer_call){call->how, &table, &selection, &picked});
+}
+
 ct_status ct_transfer_elements(const ct_transfer_call *call) {
     const ct_transfer how = call->how;
     const ct_view *table = call->table, *picked = call->picked;
     const ct_selection *selection = call->selection;
     if (ct_numel(&selection->shape) == 0)
         return CT_OK;
+    if (ct_is_complex(table->dtype))
+        return transfer_complex(call);
     if (how > CT_ASSIGN && (table->dtype == CT_BOOL || !ct_is_computed(table->dtype)))
         return scatter_widened(how, table, selection, picked);
 

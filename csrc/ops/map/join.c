@@ -96,7 +96,7 @@ static ct_status copy_bands(join_job *job, bool has_gaps) {
     return ct_parallel(tiles, job->tile_rows * job->tile_width, copy_tiles, job);
 }
 
-// For a piece that needs a cast, or whose rows are not runs of adjacent elements.
+// For a piece that needs a cast, whose elements are too wide for a move, or whose rows are not runs of adjacent ones.
 static ct_status copy_piece(const ct_view *out, int dim, int64_t column, const ct_view *piece) {
     ct_view window;
     ct_view_copy(&window, out);
@@ -127,7 +127,7 @@ ct_status ct_join(const ct_join_call *call) {
         int64_t step, stride, column = job.width;
         job.width += out->stride[dim] * (piece->shape.ndim < out->shape.ndim ? 1 : piece->shape.size[dim]);
         bool has_rows = merge_dims(piece, 0, dim, &step) && merge_dims(piece, dim, piece->shape.ndim, &stride);
-        if (has_rows && stride == 1 && piece->dtype == out->dtype)
+        if (has_rows && stride == 1 && piece->dtype == out->dtype && out->dtype != CT_C128)
             job.bands[job.band_count++] = (band){piece->data, step * ct_itemsize(out->dtype), column, job.width};
         else
             status = copy_piece(out, dim, column, piece), has_gaps = true;

@@ -1,5 +1,6 @@
 #include "ops/map/map.h"
 
+#include "core/complex.h"
 #include "core/convert.h"
 #include "core/loop.h"
 #include "core/memory.h"
@@ -243,7 +244,21 @@ static ct_status run(ct_map_kernel kernel, int cost, bool is_copy, int count, co
 
 void ct_map_flat(int op, ct_dtype dtype, ct_map_args *args) { run_flat(ct_find_map_kernel(op, dtype), args); }
 
+// The engine adds up gradients of one dtype. Any other op on complex elements has been made of real ones by now.
+static __attribute__((noinline)) ct_status add_complex(const ct_map_call *call) {
+    ct_view views[3];
+    for (int i = 0; i < 3; i++) {
+        ct_view_copy(&views[i], i ? call->inputs[i - 1] : call->out);
+        if (!ct_is_complex(views[i].dtype) || views[i].shape.ndim == CT_MAX_DIMS)
+            return CT_UNSUPPORTED;
+        ct_view_as_real(&views[i]);
+    }
+    return ct_map(call->op, ct_part_dtype(call->dtype), &views[0], (const ct_view *[]){&views[1], &views[2]});
+}
+
 ct_status ct_run_map(const ct_map_call *call) {
+    if (ct_is_complex(call->dtype) || ct_is_complex(call->out->dtype))
+        return call->op == ct_common_ops.add ? add_complex(call) : CT_UNSUPPORTED;
     const ct_op_info *info = &ct_ops[call->op];
     const ct_dtype dtype = ct_compute_dtype(call->dtype);
     ct_map_kernel kernel = ct_find_map_kernel(call->op, dtype);
@@ -252,14 +267,48 @@ ct_status ct_run_map(const ct_map_call *call) {
     const ct_view *operands[CT_MAX_OPERANDS] = {call->out};
     ct_dtype computed[CT_MAX_OPERANDS] = {info->kind == CT_PREDICATE ? CT_BOOL : dtype};
     for (int i = 0; i < info->inputs; i++) {
+        if (ct_is_complex(call->inputs[i]->dtype))
+            return CT_UNSUPPORTED;
         operands[i + 1] = call->inputs[i];
         computed[i + 1] = info->kind == CT_SELECT && i == 0 ? CT_BOOL : dtype;
     }
     return run(kernel, info->cost, false, info->inputs + 1, operands, computed);
 }
 
+// A cast to a real dtype keeps the real part, and one to bool asks whether either part is not zero.
+static __attribute__((noinline)) ct_status copy_complex(const ct_view *out, const ct_view *source) {
+    const bool to_complex = ct_is_complex(out->dtype), from_complex = ct_is_complex(source->dtype);
+    ct_view to, from, imaginary;
+    ct_view_copy(&to, out);
+    ct_view_copy(&from, source);
+    if (to.dtype == CT_C64 && from.dtype == CT_C64) {
+        to.dtype = from.dtype = CT_I64;
+        return ct_copy(&to, &from);
+    }
+    if (to_complex && from_complex && to.shape.ndim < CT_MAX_DIMS && from.shape.ndim < CT_MAX_DIMS) {
+        ct_view_as_real(&to);
+        ct_view_as_real(&from);
+        return ct_copy(&to, &from);
+    }
+    if (from_complex) {
+        ct_view_copy(&imaginary, source);
+        ct_view_part(&imaginary, true);
+        ct_view_part(&from, false);
+    }
+    if (to.dtype == CT_BOOL)
+        return ct_map(ct_common_ops.maximum, CT_BOOL, out, (const ct_view *[]){&from, &imaginary});
+    if (!to_complex)
+        return ct_copy(out, &from);
+    ct_view_part(&to, false);
+    CT_TRY(ct_copy(&to, &from));
+    to.data += ct_itemsize(to.dtype);
+    return from_complex ? ct_copy(&to, &imaginary) : ct_fill(&to, 0);
+}
+
 ct_status ct_run_copy(const ct_copy_call *call) {
     const ct_view *out = call->out, *source = call->source;
+    if (ct_is_complex(out->dtype) || ct_is_complex(source->dtype))
+        return ct_numel(&out->shape) ? copy_complex(out, source) : CT_OK;
     return run(ct_cast_kernel(CT_CURRENT_TABLE(tiles), out->dtype, source->dtype), 1, true, 2,
                (const ct_view *[]){out, source}, (ct_dtype[]){out->dtype, source->dtype});
 }

@@ -116,9 +116,13 @@ cdef Tensor seed_for(Tensor output, seed, str op):
     if seed is None:
         if numel_of(output) != 1:
             raise RuntimeError(f"{op}: an output of shape {shape_of(output)} is no scalar, so it needs a gradient")
+        if ct_is_complex(output.v.dtype):
+            raise RuntimeError(f"{op}: a complex output is no real scalar, so it needs a gradient")
         return filled(&output.v.shape, output.v.dtype, 1, op)
     if not ct_same_shape(&parse_tensor(seed, op).v.shape, &output.v.shape):
         raise RuntimeError(f"{op}: a gradient of shape {shape_of(seed)} does not fit an output of {shape_of(output)}")
+    if ct_is_complex((<Tensor>seed).v.dtype) != ct_is_complex(output.v.dtype):
+        raise RuntimeError(f"{op}: a gradient of {seed.dtype} does not fit an output of {output.dtype}")
     return seed
 
 

@@ -109,7 +109,9 @@ cdef Primitive STRIDED = built_in(
 
 cdef inline Tensor base_of(Tensor x):
     """Return the tensor whose history a write to `x` changes."""
-    return x if x.base is None or x.base.storage != x.storage or x.base.v.dtype != x.v.dtype else x.base
+    if x.base is None or x.base.storage != x.storage:
+        return x
+    return x.base if ct_part_dtype(x.base.v.dtype) == ct_part_dtype(x.v.dtype) else x
 
 
 cdef inline int64_t sealed_count(Tensor base) noexcept:
@@ -119,6 +121,7 @@ cdef inline int64_t sealed_count(Tensor base) noexcept:
 
 cdef int refresh(Tensor view) except -1:
     """Bring a view's node up to date with its base's."""
+    cdef Tensor whole, part
     if view.rewrites < NEVER_REFRESHED:
         if view.rewrites != sealed_count(view.base) and base_of(view) is not view:
             raise RuntimeError(
@@ -129,7 +132,12 @@ cdef int refresh(Tensor view) except -1:
     view.rewrites = view.base.rewrites
     if base_of(view) is not view and view.base.node is not None:
         previous = view.node
-        link(view, STRIDED, (view.base.node, None), (placement_of(view.base), placement_of(view), None), "as_strided")
+        whole, part = view.base, view
+        if whole.v.dtype != part.v.dtype:
+            whole, part = real_twin(whole, whole.node), real_twin(view, None)
+        link(part, STRIDED, (whole.node, None), (placement_of(whole), placement_of(part), None), "as_strided")
+        if part is not view:
+            take_history(view, part)
         move_owner(previous, view.node)
     return 0
 
@@ -144,7 +152,12 @@ cdef int rewrite_history(Tensor x, Node value, bint replaces, str op) except -1:
     """Record that `x` now holds `value`, which broadcasts to it. Unless it `replaces` x, it was computed from x."""
     cdef Tensor base = base_of(x)
     cdef Node previous = base.node
-    if base is not x:
+    cdef Tensor whole, part
+    if base.v.dtype != x.v.dtype:  # one is complex, so the write is recorded between their real twins
+        whole, part = real_twin(base, previous), real_twin(x, link(alias(x), WRITE, (None, value), (), op))
+        link(whole, WRITE_TO_VIEW, (whole.node, part.node), (placement_of(whole), placement_of(part)), "copy_slices")
+        take_history(base, whole)
+    elif base is not x:
         link(base, WRITE_TO_VIEW, (previous, value), (placement_of(base), placement_of(x)), "copy_slices")
     elif replaces or value is None or value.dtype != x.v.dtype:
         link(base, WRITE, (previous, value), (), op)

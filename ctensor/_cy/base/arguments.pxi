@@ -84,11 +84,31 @@ cpdef inline object parse_operand(value, str op):
 
 
 cdef inline bint is_scalar(value) noexcept:
-    return not isinstance(value, Tensor) and isinstance(value, (float, int, numpy_scalar))
+    return not isinstance(value, Tensor) and isinstance(value, (float, int, complex, numpy_scalar))
 
 
 cdef inline bint is_sequence(value) noexcept:
     return isinstance(value, (tuple, list))
+
+
+cdef bint holds_complex(value, int depth=2) except -1:
+    """Tell whether `value` is a complex tensor, number, dtype or array, or has one within `depth` levels."""
+    if value is None or type(value) is int or type(value) is float:
+        return False
+    if isinstance(value, Tensor):
+        return ct_is_complex((<Tensor>value).v.dtype)
+    if type(value) is DType:
+        return ct_is_complex((<DType>value).code)
+    if is_sequence(value):
+        for item in value if depth else ():
+            if holds_complex(item, depth - 1):
+                return True
+        return False
+    if value is True or value is False or type(value) is str:
+        return False
+    if isinstance(value, (ndarray, numpy_scalar)):
+        return value.dtype.kind == "c"
+    return value is complex or isinstance(value, complex)
 
 
 cdef inline tuple as_tuple(value):

@@ -24,7 +24,7 @@ cdef class DType:
 
     @property
     def is_complex(self):
-        return False
+        return ct_is_complex(self.code)
 
     @property
     def is_signed(self):
@@ -33,6 +33,16 @@ cdef class DType:
     @property
     def itemsize(self):
         return ct_itemsize(self.code)
+
+    def to_real(self):
+        """Return the dtype of the parts of a complex element, or a real dtype itself."""
+        return DTYPES[ct_part_dtype(self.code)]
+
+    def to_complex(self):
+        """Return the complex dtype of this one's precision."""
+        if not ct_is_differentiable(self.code):
+            raise RuntimeError(f"to_complex: {self.name} has no complex counterpart")
+        return DTYPES[ct_complex_dtype(self.code)]
 
     def __repr__(self):
         return f"{_types.shown_package}.{self.name}"
@@ -51,7 +61,7 @@ cdef DType define_dtype(int code, str names):
 
 cdef str DTYPE_NAMES = (  # in the order of ct_dtype
     "bool uint8 int8 int16=short int32=int int64=long float16=half bfloat16 float32=float float64=double "
-    "uint16 uint32 uint64"
+    "uint16 uint32 uint64 complex64=cfloat complex128=cdouble"
 )
 cdef tuple DTYPES = tuple([define_dtype(code, names) for code, names in enumerate(DTYPE_NAMES.split())])
 export("dtype", DType)
@@ -59,6 +69,15 @@ export("dtype", DType)
 
 cdef inline bint is_half(ct_dtype dtype) noexcept:
     return ct_is_float(dtype) and not ct_is_computed(dtype)
+
+
+cdef object complex_forms():
+    """Return the package that computes with complex numbers. It is imported at its first use."""
+    global complex_package
+    if complex_package is None:
+        from ctensor import _complex
+        complex_package = _complex
+    return complex_package
 
 
 cdef inline str dtype_name(ct_dtype dtype):
@@ -72,6 +91,8 @@ cdef ct_dtype parse_dtype_code(dtype, ct_dtype default, str op) except? CT_DTYPE
         return (<DType>dtype).code
     if dtype is float or dtype is int or dtype is type(True):
         return CT_F64 if dtype is float else CT_I64 if dtype is int else CT_BOOL
+    if dtype is complex:
+        return CT_C128
     raise TypeError(f"{op}: dtype must be a ctensor dtype, such as ct.float32, not {dtype!r}")
 
 
@@ -96,13 +117,26 @@ def promote_types(type1: DType, type2: DType) -> DType:
 
 
 cdef inline bint is_number(value) noexcept:
-    return isinstance(value, (float, int))
+    return isinstance(value, (float, int, complex))
 
 
 cdef inline ct_dtype number_dtype(number) noexcept:
     if isinstance(number, float):
         return process.default_dtype
+    if not isinstance(number, int):
+        return ct_complex_dtype(process.default_dtype)
     return CT_BOOL if number is True or number is False else CT_I64
+
+
+cdef int store_complex(void *p, ct_dtype dtype, number, str op) except -1:
+    cdef ct_dtype part = ct_part_dtype(dtype)
+    cdef double real = number.real, imaginary = number.imag
+    if imaginary != 0 and part == dtype and dtype != CT_BOOL:
+        raise RuntimeError(f"{op}: the complex number {number} does not fit {dtype_name(dtype)}")
+    ct_store_float(p, part, real != 0 or imaginary != 0 if dtype == CT_BOOL else real)
+    if part != dtype:
+        ct_store_float(<char *>p + ct_itemsize(part), part, imaginary)
+    return 0
 
 
 cdef inline int store_number(void *p, ct_dtype dtype, number, str op) except -1:
@@ -112,12 +146,14 @@ cdef inline int store_number(void *p, ct_dtype dtype, number, str op) except -1:
     if isinstance(number, float):
         ct_store_float(p, dtype, <double>number)
         return 0
+    if not isinstance(number, int) and isinstance(number, complex):
+        return store_complex(p, dtype, number, op)
     whole = PyLong_AsLongLongAndOverflow(number, &overflow)
     if not overflow:
         ct_store_int(p, dtype, whole)
     elif dtype == CT_U64 and holds(dtype, number):
         ct_store_int(p, dtype, number - 2 - INT64_MAX - INT64_MAX)  # the int64 of the same bits
-    elif ct_is_float(dtype) and overflow > 0 and number.bit_length() <= 64:
+    elif ct_is_differentiable(dtype) and overflow > 0 and number.bit_length() <= 64:
         ct_store_float(p, dtype, <double>number)
     else:
         raise OverflowError(f"{op}: the number does not fit in 64 bits")
@@ -126,7 +162,7 @@ cdef inline int store_number(void *p, ct_dtype dtype, number, str op) except -1:
 
 cdef bint holds(ct_dtype dtype, number) except -1:
     """Tell whether `number` is within the range of an integer dtype. Other dtypes hold everything."""
-    if ct_kind_of(dtype) != CT_KIND_INT or isinstance(number, float):
+    if ct_kind_of(dtype) != CT_KIND_INT or isinstance(number, (float, complex)):
         return True
     if dtype == CT_U64:
         return number >= 0 and number.bit_length() <= 64
@@ -157,6 +193,8 @@ cdef int store_exactly(void *p, ct_dtype dtype, number, str op) except -1:
 cdef inline object load_number(const void *p, ct_dtype dtype):
     if ct_is_float(dtype):
         return ct_load_float(p, dtype)
+    if ct_is_complex(dtype):
+        return complex(ct_load_float(p, dtype), ct_load_float(<const char *>p + ct_itemsize(dtype) // 2, dtype))
     if dtype == CT_BOOL:
         return ct_load_int(p, dtype) != 0
     if dtype == CT_U64:
@@ -184,8 +222,9 @@ cdef ct_dtype common_dtype(PyObject **operands, int count) noexcept:
             dtype, rank = number_dtype(<object>operands[i]), 2
         by_rank[rank] = dtype if by_rank[rank] == NO_DTYPE else ct_promote(by_rank[rank], dtype)
     for rank in range(3):
-        if by_rank[rank] != NO_DTYPE and (result == NO_DTYPE or ct_kind_of(by_rank[rank]) > ct_kind_of(result)):
-            result = by_rank[rank]
+        dtype = by_rank[rank]
+        if dtype != NO_DTYPE and (result == NO_DTYPE or ct_kind_of(dtype) > ct_kind_of(result)):
+            result = ct_complex_dtype(result) if result != NO_DTYPE and ct_is_float(result) else dtype
     return result
 
 

@@ -43,6 +43,7 @@ process.main_thread = threading.main_thread().ident
 
 cdef list kept_for_kernels = []  # tensors whose old memory a running kernel may still use
 cdef list awaiting_free = []     # the deep links of a chain that is being freed
+cdef object complex_package = None  # see `complex_forms`
 cdef object find_origin = None   # in anomaly mode, a function that describes the calling line
 
 

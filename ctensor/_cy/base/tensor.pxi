@@ -205,8 +205,11 @@ cdef class Tensor:
     def __float__(self):
         return float(only_element(self, "float", ValueError))
 
+    def __complex__(self):
+        return complex(only_element(self, "complex", ValueError))
+
     def __index__(self):
-        if ct_is_float(self.v.dtype) or numel_of(self) != 1:
+        if ct_kind_of(self.v.dtype) > CT_KIND_INT or numel_of(self) != 1:
             raise TypeError("only an integer tensor of one element can be an index")
         interrupt("a tensor's value is used as a size or a position")
         return int(only_element(self, "index"))

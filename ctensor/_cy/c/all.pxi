@@ -17,6 +17,7 @@ from libc.string cimport memcpy
 
 from ctensor._cy.c.attention cimport *
 from ctensor._cy.c.base cimport *
+from ctensor._cy.c.complex cimport *
 from ctensor._cy.c.conv cimport *
 from ctensor._cy.c.convert cimport *
 from ctensor._cy.c.dlpack cimport *

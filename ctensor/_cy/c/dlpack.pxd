@@ -6,7 +6,7 @@ cdef extern from "dlpack.h":
     const char *DL_LEGACY
     const char *DL_VERSIONED
     enum:
-        DL_MAJOR, DL_CPU, DL_READ_ONLY, DL_IS_COPY, DL_INT, DL_UINT, DL_FLOAT, DL_BFLOAT, DL_BOOL
+        DL_MAJOR, DL_CPU, DL_READ_ONLY, DL_IS_COPY, DL_INT, DL_UINT, DL_FLOAT, DL_BFLOAT, DL_COMPLEX, DL_BOOL
     ctypedef struct dl_tensor:
         char *data
         int device_type, device_id, ndim, code, bits, lanes

@@ -1,7 +1,7 @@
 # The door that every call of an op passes, operators included.
 #
-# It serves `out=`, `axis=`, `keepdims=`, the factories' options and the in-place forms. While anyone watches, it is
-# also where a subclass overrides a call, and where the device of the results is chosen.
+# It serves `out=`, `axis=`, `keepdims=`, the factories' options, the in-place forms and the complex ones. While anyone
+# watches, it is also where a subclass overrides a call, and where the device of the results is chosen.
 
 cdef object IN_PLACE_MARK = object()  # as `out`: write to the first argument, and record the write
 IN_PLACE = IN_PLACE_MARK
@@ -41,6 +41,9 @@ cdef inline bint has_plain_arguments(Op op, PyObject **args, Py_ssize_t count, P
             return False
     for name in <tuple>keywords if keywords else ():
         if name in DOOR_KEYWORDS or name in op.tensor_parameters:
+            return False
+    for i in range(0 if op.takes_complex else count + (len(<tuple>keywords) if keywords else 0)):
+        if holds_complex(<object>args[i]):
             return False
     return True
 
@@ -135,17 +138,20 @@ cdef object call_with_keywords(Op op, tuple args, dict kwargs):
     out = kwargs.pop("out", None) if op.copies_out else None
     if op.factory and out is not None and kwargs.get("dtype") is None:
         kwargs["dtype"] = parse_tensor(out, op.name).dtype
-    result = call_factory(op, args, kwargs) if op.factory else op.implementation(*args, **kwargs)
+    function = op.implementation
+    if not op.takes_complex and (holds_complex(args) or (kwargs and holds_complex(tuple(kwargs.values())))):
+        function = complex_forms().form_of(op, (*args, *kwargs.values()))
+    result = call_factory(op, function, args, kwargs) if op.factory else function(*args, **kwargs)
     return result if out is None else deliver(out, result, op.name)
 
 
-cdef Tensor call_factory(Op op, tuple args, dict kwargs):
+cdef Tensor call_factory(Op op, function, tuple args, dict kwargs):
     kwargs.pop("device", None)
     layout, pin_memory, names = kwargs.pop("layout", None), kwargs.pop("pin_memory", None), kwargs.pop("names", None)
     cdef bint requires_grad = parse_flag(kwargs.pop("requires_grad", False), op.name)
     if layout is not None or pin_memory is not None:
         _arguments.check_factory_options(layout, pin_memory, op.name)
-    cdef Tensor out = op.implementation(*args, **kwargs)
+    cdef Tensor out = function(*args, **kwargs)
     if names is not None:
         set_names(out, names, op.name)
     if requires_grad:

@@ -66,6 +66,11 @@ cdef bint is_skipped(str op, Tensor out, a, b, c) except -1:
     return False
 
 
+cdef inline bint moves_complex(void *driver) noexcept:
+    """Tell whether a driver looks for complex elements itself. See Note [Complex numbers]."""
+    return driver in (<void *>ct_run_map, <void *>ct_run_copy, <void *>ct_join, <void *>ct_transfer_elements)
+
+
 cdef inline int launch(
     void *driver, const void *call, int64_t elements, Target target, str op, Tensor out, a=None, b=None, c=None
 ) except -1:
@@ -73,6 +78,8 @@ cdef inline int launch(
 
     A call of many `elements` runs without the GIL. One whose result has no memory does not run at all.
     """
+    if not moves_complex(driver) and (holds_complex(out) or holds_complex(a) or holds_complex(b) or holds_complex(c)):
+        raise NotImplementedError(f"{op}: not defined for complex tensors")
     if process.watchers and is_skipped(op, out, a, b, c):
         return 0
     cdef ct_status status

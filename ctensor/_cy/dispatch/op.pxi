@@ -8,7 +8,7 @@ cdef class Op:
     cdef void *vectorcall
     cdef readonly object implementation
     cdef readonly str name
-    cdef public bint direct, view, factory, bypasses_overrides
+    cdef public bint direct, view, factory, bypasses_overrides, takes_complex
     cdef public bint copies_out            # the door takes `out=`, and copies the result there
     cdef public Op out_of_place            # of an in-place form
     cdef public dict tensor_parameters     # of a Python function: whether None will do for each

@@ -37,7 +37,7 @@ cpdef Tensor share_array(array, str op):
             view.shape.size[d], view.stride[d] = buffer.shape[d], buffer.strides[d] // buffer.itemsize
             if buffer.strides[d] % buffer.itemsize and buffer.shape[d] > 1:
                 raise ValueError(f"{op}: the array's strides are no multiple of its item size; ct.tensor() copies it")
-        if <uintptr_t>buffer.buf % buffer.itemsize and buffer.len:
+        if <uintptr_t>buffer.buf % min(buffer.itemsize, 8) and buffer.len:
             raise ValueError(f"{op}: the array's data is not aligned; ct.tensor() copies it")
         return wrap_foreign(&view, buffer.readonly, array)
     finally:

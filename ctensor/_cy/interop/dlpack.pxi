@@ -4,6 +4,8 @@ from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_IsValid
 
 
 cdef int dlpack_code(ct_dtype dtype) noexcept:
+    if ct_is_complex(dtype):
+        return DL_COMPLEX
     if ct_is_float(dtype):
         return DL_BFLOAT if dtype == CT_BF16 else DL_FLOAT
     return DL_BOOL if dtype == CT_BOOL else DL_INT if ct_is_signed(dtype) else DL_UINT
@@ -38,7 +40,7 @@ def make_capsule(Tensor source not None, bint versioned, bint copies):
 
 
 cdef inline bint is_aligned(const ct_view *view) noexcept:
-    return <uintptr_t>view.data % ct_itemsize(view.dtype) == 0
+    return <uintptr_t>view.data % min(ct_itemsize(view.dtype), 8) == 0
 
 
 cdef Tensor realigned(Tensor x, str op):

@@ -7,7 +7,7 @@ cdef object unwrapped(data, str op, ct_dtype wanted=NO_DTYPE):
         return data
     if hasattr(data, "__array__") or isinstance(data, memoryview):
         return tensor_from_array(np.asarray(data), op)
-    return data if isinstance(data, float) else _arguments.as_list(data, wanted != NO_DTYPE, op)
+    return data if is_number(data) else _arguments.as_list(data, wanted != NO_DTYPE, op)
 
 
 cdef inline object unwrapped_item(item, str op, ct_dtype wanted):
@@ -35,7 +35,7 @@ cdef int fill_nested(Tensor whole, int dim, char *p, data, ct_dtype *needed, str
     cdef const ct_view *out = &whole.v
     data = unwrapped_item(data, op, NO_DTYPE if needed else out.dtype)
     if is_number(data) and dim == out.shape.ndim:
-        if not needed and ct_is_float(out.dtype) and not holds(CT_I64, data):
+        if not needed and ct_is_differentiable(out.dtype) and not holds(CT_I64, data):
             data = float(data)
         if needed:
             needed[0] = ct_promote(needed[0], number_dtype(data))
@@ -95,13 +95,13 @@ cdef Tensor tensor_from_data(data, ct_dtype dtype, str op):
     return with_names(copied(plain, x.v.dtype if dtype == NO_DTYPE else dtype, True), x.dim_names)
 
 
-@op(factory=True, out=True)
+@op(factory=True, out=True, takes_complex=True)
 def tensor(data: Any | None, *, dtype: DTypeLike | None = None) -> Tensor:
     """Return a copy of `data`, without history: a number, nested sequences, a NumPy array or a tensor."""
     return tensor_from_data(data, parse_dtype_code(dtype, NO_DTYPE, "tensor"), "tensor")
 
 
-@op()
+@op(takes_complex=True)
 def as_tensor(data: Any | None, dtype: DTypeLike | None = None, device: Device | None = None) -> Tensor:
     """Return `data` as a tensor, sharing its memory and keeping its history where possible."""
     cdef ct_dtype wanted = parse_dtype_code(dtype, NO_DTYPE, "as_tensor")

@@ -49,7 +49,9 @@ cdef Tensor add_multiple(Pointwise primitive, input, other, alpha, out):
     cdef PyObject *operands[2]
     operands[:] = [<PyObject *>a, <PyObject *>b]
     cdef ct_dtype dtype = operand_dtype(primitive, operands)
-    if isinstance(alpha, float) and not ct_is_float(dtype):
+    if isinstance(alpha, complex) and not ct_is_complex(dtype):
+        raise RuntimeError(f"{primitive.name}: alpha must be real for {dtype_name(dtype)} operands")
+    if isinstance(alpha, float) and ct_kind_of(dtype) < CT_KIND_FLOAT:
         raise RuntimeError(f"{primitive.name}: alpha must be an int for {dtype_name(dtype)} operands")
     if dtype == CT_BOOL:
         return apply_to(out, ADD, a, apply(MUL, b, alpha != 0))

@@ -85,3 +85,5 @@ cdef define_cast(str name, ct_dtype dtype):
 
 for _code, _name in enumerate("bool byte char short int long half bfloat16 float double".split()):
     define_cast(_name, _code)
+define_cast("cfloat", CT_C64)
+define_cast("cdouble", CT_C128)

@@ -48,7 +48,7 @@ cdef Tensor index_tensor(item, str op):
         return converted(index, CT_BOOL)
     if index.v.dtype in (CT_BOOL, CT_I32, CT_I64):
         return index
-    if isinstance(item, Tensor) or index.v.dtype == CT_U64 or (ct_is_float(index.v.dtype) and numel_of(index)):
+    if isinstance(item, Tensor) or index.v.dtype == CT_U64 or (ct_is_differentiable(index.v.dtype) and numel_of(index)):
         raise IndexError(f"{op}: an index must be int64, int32 or bool, not {dtype_name(index.v.dtype)}")
     return converted(index, CT_I64)
 
@@ -163,6 +163,8 @@ cdef object set_item(Tensor x, key, value):
     cdef int consumed = basic_dims(items)
     cdef Tensor part
     value = parse_operand(value, "setitem")
+    if isinstance(value, Tensor) and ct_is_complex((<Tensor>value).v.dtype):
+        complex_forms().warn_if_real(x)
     if consumed >= 0:
         part = basic_index(x, items, consumed)
         assign(part, fitted(value, &part.v.shape, "setitem") if isinstance(value, Tensor) else value, "setitem")

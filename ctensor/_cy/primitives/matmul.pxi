@@ -57,6 +57,8 @@ cpdef Tensor matmul_add(Tensor a, Tensor b, Tensor bias=None, str op="matmul"):
     """Return `a @ b + bias`, by the rules of `matmul`. The bias is None, or broadcasts to the product."""
     cdef ct_shape shape
     matmul_shape(&shape, a, b, bias, op)
+    if ct_is_complex(a.v.dtype):
+        return complex_forms().matmul(a, b, bias, op)
     cdef Tensor out = uninitialised(&shape, a.v.dtype, op)
     cdef bint a_is_vector = a.v.shape.ndim == 1, b_is_vector = b.v.shape.ndim == 1
     cdef ct_view result, left, right, addend

@@ -132,6 +132,8 @@ cdef ct_dtype operand_dtype(Pointwise op, PyObject **operands) except? CT_DTYPE_
     """Return the dtype that `op` computes in."""
     cdef int first = op.kind == CT_SELECT, i
     cdef ct_dtype dtype = common_dtype(operands + first, op.inputs - first)
+    if ct_is_complex(dtype):
+        return dtype
     if op.domain == TRUTH:
         return CT_BOOL
     if op.domain == FLOATS:
@@ -261,6 +263,8 @@ cdef inline Tensor apply_flat(Pointwise op, PyObject **operands):
                 return None
             model, args.inputs[i].data, args.inputs[i].splat = view, view.data, False
             watched = watched or is_watched(<object>operands[i])
+        elif not isinstance(<object>operands[i], (float, int)):
+            return None
         else:
             args.inputs[i].data, args.inputs[i].splat = <char *>&numbers[i], True
     if not model or (model.dtype != CT_F32 and model.dtype != CT_F64):
@@ -282,6 +286,8 @@ cdef inline Tensor apply_flat(Pointwise op, PyObject **operands):
 cdef Tensor apply_general(Pointwise op, PyObject **operands, ct_dtype dtype=CT_DTYPE_COUNT):
     cdef MapPlan plan
     plan_map(&plan, op, operands, dtype)
+    if ct_is_complex(plan.dtype):
+        return complex_forms().pointwise(op, operand_tuple(op, operands), DTYPES[plan.dtype])
     if op.minds_wrapping and wraps_an_operand(operands, op.inputs, plan.dtype):
         return converted(apply_general(op, operands, CT_I64), plan.dtype)
     cdef Tensor out = Tensor.__new__(Tensor)
@@ -322,6 +328,8 @@ cdef Tensor apply_to(out, Pointwise op, a, b=None, c=None, d=None):
         return deliver(out, apply(op, a, b, c, d), op.name)
     cdef str name = op.in_place_name if out is IN_PLACE_MARK else op.name
     check_writable(x, name)
+    if ct_is_complex(plan.dtype) or ct_is_complex(x.v.dtype):
+        return overwrite(x, apply(op, a, b, c, d), before, name)
     check_fits(x, &plan.shape, CT_BOOL if op.kind == CT_PREDICATE else plan.dtype, name)
     cdef bint rounds_twice = plan.dtype != x.v.dtype and not ct_is_computed(plan.dtype)
     cdef bint is_direct = not (recording or rounds_twice or is_observed())
@@ -349,7 +357,8 @@ def unary(Pointwise primitive not None, str doc not None, str aliases=""):
 
     function.__doc__ = doc
     in_place = primitive.kind == CT_VALUE
-    op(name=primitive.name, method=True, direct=True, inplace_function=in_place, aliases=aliases)(function)
+    made = op(name=primitive.name, method=True, direct=True, inplace_function=in_place, aliases=aliases)(function)
+    made.takes_complex = True  # the primitive sees to it
     return primitive
 
 
@@ -359,5 +368,5 @@ def binary(Pointwise primitive not None, str doc not None, str aliases="", bint 
         return apply_to(out, primitive, parse_operand(input, primitive.name), parse_operand(other, primitive.name))
 
     function.__doc__ = doc
-    op(name=primitive.name, method=True, direct=True, inplace=inplace, aliases=aliases)(function)
+    op(name=primitive.name, method=True, direct=True, inplace=inplace, aliases=aliases, takes_complex=True)(function)
     return primitive

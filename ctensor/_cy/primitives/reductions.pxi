@@ -8,6 +8,8 @@ cdef inline int launch_reduction(ct_reduction call, str op, Tensor out, Tensor x
 
 
 cdef Tensor reduced(ct_reduction_op kind, Tensor x, ct_dims dims, bint keepdim, ct_dtype dtype, str op):
+    if ct_is_complex(x.v.dtype) or ct_is_complex(dtype):
+        return complex_forms().reduced(REDUCTIONS[kind], x, dims, keepdim, DTYPES[dtype], op)
     cdef Tensor out = uninitialised_reduction(x, dims, dtype, op)
     launch_reduction(ct_reduction(kind, dtype, dims, &x.v, NULL, &out.v, NULL, False), op, out, x)
     drop_reduced(out, dims, keepdim)
@@ -15,7 +17,7 @@ cdef Tensor reduced(ct_reduction_op kind, Tensor x, ct_dims dims, bint keepdim, 
 
 
 cpdef inline Tensor total_over(Tensor x, ct_dims dims):
-    return reduced(CT_SUM, x, dims, True, x.v.dtype if ct_is_float(x.v.dtype) else CT_I64, "sum")
+    return reduced(CT_SUM, x, dims, True, x.v.dtype if ct_is_differentiable(x.v.dtype) else CT_I64, "sum")
 
 
 cpdef Tensor with_reduced_dims(Task task, Tensor result):
@@ -61,9 +63,9 @@ cdef define_accumulation(str name, ct_reduction_op kind, str doc):
         input: Tensor, dim: Dims | None = None, keepdim: Flag = False, *, dtype: DTypeLike | None = None
     ) -> Tensor:
         cdef ct_dims dims = parse_dims(input, dim, name)
-        cdef ct_dtype result = input.v.dtype if kind == CT_MEAN or ct_is_float(input.v.dtype) else CT_I64
+        cdef ct_dtype result = input.v.dtype if kind == CT_MEAN or ct_is_differentiable(input.v.dtype) else CT_I64
         result = parse_dtype_code(dtype, result, name)
-        if kind == CT_MEAN and not ct_is_float(result):
+        if kind == CT_MEAN and not ct_is_differentiable(result):
             raise RuntimeError(f"mean: expected a floating tensor, or a floating dtype=, not {dtype_name(result)}")
         return reduced(kind, input, dims, parse_flag(keepdim, name), result, name)
 

@@ -176,6 +176,6 @@ def view_strided(Tensor x not None, tuple sizes not None, strides, int64_t offse
             f"a storage of {x.storage.bytes // ct_itemsize(x.v.dtype)} elements"
         )
     cdef Placement whole = placement_of(x), place = placement_of(part)
-    if base is x or x.rewrites < 0 or whole.fills_around(place):
+    if base is x or base.v.dtype != x.v.dtype or x.rewrites < 0 or whole.fills_around(place):
         return strided(x, None, whole, place, None)
     return strided(x, base, whole, place, placement_of(base))

@@ -54,7 +54,7 @@ def _obstacle(key: str, own: Tensor, value: object, assign: bool) -> str | None:
             f"the shape in current model is {own.shape}."
         )
     if assign:
-        fits = value.is_floating_point() or not (isinstance(own, Parameter) and own.requires_grad)
+        fits = value.dtype.to_real().is_floating_point or not (isinstance(own, Parameter) and own.requires_grad)
         return None if fits else f'"{key}" requires a gradient, so it cannot be assigned a tensor of {value.dtype}.'
     if value.is_meta and not own.is_meta:
         return f'"{key}" is a meta tensor in the state dict, so it has no values to copy.'

@@ -444,17 +444,17 @@ class Module:
     # Casts
 
     def to(self, *args: Any, **kwargs: Any) -> Self:
-        """Move the parameters, gradients and buffers, and cast the floating ones. Parameters keep their identity.
+        """Move the parameters, gradients and buffers, and cast all but integers. Parameters keep their identity.
 
         A `memory_format` applies to those of 4 or 5 dims.
         """
         memory_format = kwargs.pop("memory_format", None)
-        if not (dtype := _core.empty(0, device="cpu").to(*args, **kwargs).dtype).is_floating_point:
-            raise TypeError(f"Module.to: expected a floating dtype, not {dtype}")
+        if not (dtype := _core.empty(0, device="cpu").to(*args, **kwargs).dtype).to_real().is_floating_point:
+            raise TypeError(f"Module.to: expected a floating or complex dtype, not {dtype}")
 
         def convert(x: Tensor) -> Tensor:
             layout = memory_format if x.ndim in (4, 5) else None
-            if x.is_floating_point():
+            if x.is_floating_point() or x.is_complex():
                 return x.to(*args, **kwargs, memory_format=layout)
             return x.to(x.new_empty(0).to(*args, **kwargs).device, memory_format=layout)
 
