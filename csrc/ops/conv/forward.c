@@ -248,7 +248,7 @@ static ct_status run_range(const void *argument, int64_t begin, int64_t end) {
 ct_status ct_conv_forward(const ct_conv_layer *layer) {
     job j = {.inputs = layer->inputs};
     const ct_conv_plan *p = &j.plan;
-    ct_plan_conv(&j.plan, layer, CT_ALLOW_WINOGRAD | CT_ALLOW_PLANES);
+    ct_plan_conv(&j.plan, layer, CT_ALLOW_WINOGRAD | CT_ALLOW_PLANES | CT_ALLOW_EVEN_BLOCKS);
     j.slab = j.direct_slab = ct_min(j.inputs, ct_max(CT_CONV_CHAIN / p->taps, 1));
     j.slab_bytes = plain_slab_bytes(&j);
     if (p->method == CT_WINOGRAD) {

@@ -115,6 +115,7 @@ void ct_plan_conv(ct_conv_plan *p, const ct_conv_layer *layer, unsigned allowed)
         l->weight.channel_step = l->group_step;
         l->group_step *= l->outputs;
     }
+    p->has_even_blocks = allowed & CT_ALLOW_EVEN_BLOCKS;
     p->taps = 1;
     for (int d = 0; d < CT_AXES; d++)
         p->taps *= p->kernel[d] = d ? l->weight.size[d] : 1;
@@ -129,8 +130,15 @@ void ct_plan_conv(ct_conv_plan *p, const ct_conv_layer *layer, unsigned allowed)
 ct_conv_block ct_conv_block_at(const ct_conv_plan *p, int64_t index) {
     ct_conv_block block = {.pixels = 1};
     for (int d = CT_AXES - 1; d >= 0; index /= p->blocks[d--]) {
-        block.start[d] = index % p->blocks[d] * p->block[d];
-        block.size[d] = ct_min(p->block[d], p->layer.output.size[d] - block.start[d]);
+        const int64_t own = index % p->blocks[d], side = tile_side(p, d), size = p->layer.output.size[d];
+        int64_t start = own * p->block[d], end = start + p->block[d];
+        if (p->has_even_blocks) {
+            const int64_t tiles = ct_ceil_div(size, side);
+            start = (int64_t)((__int128)tiles * own / p->blocks[d]) * side;
+            end = (int64_t)((__int128)tiles * (own + 1) / p->blocks[d]) * side;
+        }
+        block.start[d] = start;
+        block.size[d] = ct_min(end, size) - start;
         block.pixels *= block.padded[d] = ct_round_up(block.size[d], tile_side(p, d));
     }
     return block;

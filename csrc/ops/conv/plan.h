@@ -40,6 +40,7 @@ typedef struct {
     void (*multiply)(const ct_conv_product *);
     int64_t itemsize, all_outputs, taps, kernel[CT_AXES];
     int64_t block[CT_AXES], blocks[CT_AXES], block_count, block_pixels;
+    bool has_even_blocks; // they differ by at most a tile, so that threads get equal work; or else the last is short
     int64_t panels, panel_bytes; // of a group; and of a row of the widest
     // Along an axis the stage holds one run of the input, or where that has less, a run for each tap.
     bool has_runs[CT_AXES];
@@ -60,7 +61,7 @@ typedef struct {
     int64_t width, step;         // `count` in whole vectors, as elements and as bytes
 } ct_conv_panel;
 
-enum { CT_ALLOW_WINOGRAD = 1, CT_ALLOW_PLANES = 2 };
+enum { CT_ALLOW_WINOGRAD = 1, CT_ALLOW_PLANES = 2, CT_ALLOW_EVEN_BLOCKS = 4 };
 
 // No size of the layer is zero. `allowed` has those flags, which integers ignore.
 void ct_plan_conv(ct_conv_plan *plan, const ct_conv_layer *layer, unsigned allowed);

@@ -7,15 +7,18 @@
 // Lanes [at, at + n) of the `part`th vector of `hidden` elements in an array of the step `s`.
 #define GET(array, part) v_load_n((const elem *)s->array + (part) * s->hidden + at, n)
 #define PUT(array, part, value) v_store_n((elem *)s->array + (part) * s->hidden + at, value, n)
+// The same lanes of the next sequence, in an array that has `parts` vectors for each.
+#define FETCH_NEXT(array, part, parts) \
+    prefetch((const elem *)s->array + (part) * s->hidden + at, (parts) * s->hidden * ELEM_SIZE)
 #define GATE(part) (GET(from_input, part) + GET(from_hidden, part))
 
 // Keeps the old hidden state and `values`, if a gradient will be wanted, and stores the new state.
 CT_INLINE void advance(const ct_cell_step *s, vec h, const vec values[], int count, int64_t at, int64_t n) {
     if (s->kept) {
-        PUT(kept, 0, GET(h, 0));
+        PUT(kept, 0, GET(h, 0)), FETCH_NEXT(kept, 0, 1 + count);
         UNROLLED
         for (int i = 0; i < count; i++)
-            PUT(kept, 1 + i, values[i]);
+            PUT(kept, 1 + i, values[i]), FETCH_NEXT(kept, 1 + i, 1 + count);
     }
     PUT(h, 0, h), PUT(out, 0, h);
 }
@@ -45,6 +48,9 @@ CT_INLINE void lstm_at(const ct_cell_step *s, int64_t at, int64_t n) {
     vec input = v_sigmoid(GATE(0)), forget = v_sigmoid(GATE(1)), candidate = v_tanh(GATE(2));
     vec output = v_sigmoid(GATE(3)), before = GET(c, 0), c = forget * before + input * candidate, squashed = v_tanh(c);
     PUT(c, 0, c);
+    UNROLLED
+    for (int i = 0; i < 4; i++)
+        FETCH_NEXT(from_input, i, 4);
     advance(s, output * squashed, (vec[]){input, forget, candidate, output, before, squashed}, 6, at, n);
 }
 
@@ -80,6 +86,9 @@ CT_INLINE void lstm_backward_at(const ct_cell_step *s, int64_t at, int64_t n) {
     PUT(from_input, 2, v_grad_mul(for_c, input * tanh_slope(candidate)));
     PUT(from_input, 3, v_grad_mul(g, squashed * sigmoid_slope(output)));
     PUT(c, 0, v_grad_mul(for_c, forget));
+    UNROLLED
+    for (int i = 0; i < 6; i++)
+        FETCH_NEXT(kept, 1 + i, 7), FETCH_NEXT(from_input, i % 4, 4);
 }
 
 #define KERNEL(name) \
