@@ -83,6 +83,8 @@ class ContinuousBernoulli(BinaryChances, ExponentialFamily):
         lims: tuple[float, float] = (0.499, 0.501),
         validate_args: bool | None = None,
     ) -> None:
+        if len(lims) != 2 or not 0 < lims[0] <= lims[1] < 1:
+            raise ValueError(f"ContinuousBernoulli: lims must be two rising numbers between 0 and 1, not {lims!r}")
         self._near = max(abs(log(p / (1 - p))) for p in lims)  # the same range, in logits
         self._declare_chances(probs, logits, validate_args)
 

@@ -356,6 +356,11 @@ def test_errors(error, misuse):
         misuse(D, t)
 
 
+def test_the_limits_of_the_series_are_checked():
+    with pytest.raises(ValueError, match="lims"):
+        D.ContinuousBernoulli(0.3, lims=(0.5, 1))
+
+
 def test_pytorch_raises_the_same(torch):
     for error, misuse in MISUSES:
         with pytest.raises(error):

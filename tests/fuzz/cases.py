@@ -19,7 +19,7 @@ CLEAR = (TypeError, ValueError, IndexError, RuntimeError, OverflowError, MemoryE
 CLEAR += (AssertionError,)  # with a message, where PyTorch raises one
 CLEAR += (ImportError,) * (not ct.distributed.is_available())
 # Classes and these functions take whatever has the right attributes, as PyTorch's do.
-DUCK_TYPED = ("utils.", "nn.utils.", "nn.init.", "save", "load")
+DUCK_TYPED = ("distributions.", "utils.", "nn.utils.", "nn.init.", "save", "load")
 CLEAR_FROM_OBJECTS = (*CLEAR, AttributeError, KeyError, OSError)
 SLOW_SECONDS = 0.03  # of CPU time; then a signal interrupts the call
 STUCK_SECONDS = 10  # then a signal ends the process
