@@ -43,8 +43,8 @@ def _polygamma_method(self: Tensor, n: int) -> Tensor:
 def mvlgamma(input: Tensor, p: int) -> Tensor:
     """Return the logarithm of the multivariate gamma function of dimension `p`, for `input` above `(p - 1) / 2`."""
     count = parse_int(p, "mvlgamma")
-    if count < 1:
-        raise RuntimeError(f"mvlgamma: p must be at least 1, not {count}")
+    if not 1 <= count <= 1 << 24:  # each element takes as many terms
+        raise RuntimeError(f"mvlgamma: p must be from 1 to 2**24, not {count}")
     if input.dtype == _core.bool:
         raise RuntimeError("mvlgamma: not defined for bool; cast to a floating dtype")
     halves = _core.arange(count, dtype=_core.float64, device=input.device) * 0.5
