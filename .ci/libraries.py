@@ -8,11 +8,13 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import torch
 import transformers
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 DISTILGPT2 = "distilbert/distilgpt2"
+WHISPER = "openai/whisper-tiny"
 SENTENCES = ["A cat sat on the mat.", "Rain is expected over the hills tomorrow evening.", "Yes", "What a dull film."]
 
 
@@ -43,6 +45,19 @@ def distilgpt2():
 def t5():
     prompt = "translate English to German: The house is wonderful, and the garden is large."
     return greedy_text(transformers.AutoModelForSeq2SeqLM, "google-t5/t5-small", prompt)
+
+
+def whisper():
+    """The log-mel features come from `stft`. The sound is a run of synthetic vowels, so the text is nonsense."""
+    time = np.arange(48000) / 16000
+    phase = 2 * np.pi * (120 * time + 4 * np.sin(3 * time))
+    formants = 500 + 250 * np.sin(5 * time), 1500 + 600 * np.cos(4 * time)
+    voice = sum(np.sin(k * phase) / (1 + ((120 * k - f) / 90) ** 2) for k in range(1, 30) for f in formants)
+    processor = transformers.AutoProcessor.from_pretrained(WHISPER)
+    inputs = processor(voice * np.sin(4 * time) ** 2 / 8, sampling_rate=16000, return_tensors="pt")
+    model = transformers.AutoModelForSpeechSeq2Seq.from_pretrained(WHISPER)
+    tokens = model.generate(**inputs, max_new_tokens=16)[0].tolist()
+    return f"{processor.decode(tokens)} {tokens}"
 
 
 def pipeline():

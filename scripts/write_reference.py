@@ -22,6 +22,8 @@ MODULES = (
     "ctensor.distributions",
     "ctensor.func",
     "ctensor.linalg",
+    "ctensor.fft",
+    "ctensor.signal.windows",
     "ctensor.nn",
     "ctensor.nn.functional",
     "ctensor.nn.init",

@@ -42,6 +42,7 @@ NAMES = {
     "scans": "x.cumsum_ cumsum x.cumprod_ cumprod logcumsumexp cummax cummin",
     "scattering": "x.masked_scatter_ masked_scatter x.fill_diagonal_ x.scatter_reduce_ scatter_reduce",
     "searching": "ct.searchsorted ct.bucketize ct.isin unique unique_consecutive bincount",
+    "signals": "stft istft ct.hann_window ct.hamming_window ct.blackman_window ct.bartlett_window ct.kaiser_window",
     "sorting": "sort argsort msort topk kthvalue median nanmedian",
     "special": "erf erf_ erfc erfc_ erfinv erfinv_ sinc sinc_",
     "stacking": (

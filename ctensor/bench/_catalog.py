@@ -82,6 +82,10 @@ CDIST = Kernel(
     largest=lambda shape: math.prod(shape[:-1]) * max(shape[-2:]),
 )
 
+FFT = _portable("fft", "fft", lambda lib, pairs, dim: lib.fft.fft(pairs, None, dim), dtypes=FLOATS[:1], one_dim=True)
+RFFT = _portable("fft", "rfft", lambda lib, x, dim: lib.fft.rfft(x, None, dim), dtypes=FLOATS, one_dim=True)
+RFFT2 = _portable("fft", "rfft2", lambda lib, x: lib.fft.rfft2(x), dtypes=FLOATS, ndims=ANY_NDIM[1:])
+
 _BY_SQUARE: dict[str, Any] = {
     "dtypes": FLOATS,
     "fmas": lambda shape: math.prod(shape) * shape[-1],
@@ -436,6 +440,12 @@ WORKLOADS = (
     Workload(EIGH, "one matrix", (128, 128)),
     Workload(SVD, "one matrix", (128, 128)),
     Workload(CDIST, "all pairs", (512, 16)),
+    Workload(FFT, "short rows", (1024, 64), 1),
+    Workload(FFT, "long rows", (4, 65536), 1),
+    Workload(FFT, "prime length", (64, 1009), 1),
+    Workload(FFT, "columns", (1024, 128), 0),
+    Workload(RFFT, "audio frames", (3000, 400), 1),
+    Workload(RFFT2, "small images", (32, 64, 64)),
     Workload(CUMSUM, "long rows", LARGE, 1),
     Workload(CUMSUM, "short rows", TALL, 1),
     Workload(CUMSUM, "wide columns", LARGE, 0),

@@ -55,6 +55,10 @@ def _near_one(rng: np.random.Generator, count: int, dtype: str) -> Array:
     return 1 + rng.uniform(-1e-3, 1e-3, count) if dtype.startswith("float") else np.ones(count)
 
 
+def _complex(rng: np.random.Generator, count: int, dtype: str) -> Array:
+    return rng.standard_normal(2 * count).view(complex)
+
+
 def _bfloat16_bits(rng: np.random.Generator, count: int, dtype: str) -> Array:
     return rng.standard_normal(count, np.float32).view(np.int32) >> 16
 
@@ -91,6 +95,7 @@ OPERANDS = {
     "definite": Operand(
         shape=lambda workload: workload.shape[:-2] + workload.shape[-1:] * 2, adjust=_positive_definite
     ),
+    "pairs": Operand(_complex, dtype="complex64"),
     "mask": Operand(dtype="bool"),
     "rows": Operand(shape=lambda workload: workload.shape[:1], dtype="int64", bound=lambda workload: workload.shape[0]),
     "columns": Operand(dtype="int64", bound=lambda workload: workload.shape[-1]),  # one for each element

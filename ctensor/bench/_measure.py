@@ -60,6 +60,8 @@ def same_bits(a: Array, b: Array) -> bool:
     """Whether two arrays match bit for bit, so that 0.0 and -0.0 differ. All NaNs count as equal."""
     if a.shape != b.shape or a.dtype != b.dtype:
         return False
+    if a.dtype.kind == "c":
+        return same_bits(a.real, b.real) and same_bits(a.imag, b.imag)
     bits = f"u{a.itemsize}"
     equal = a.view(bits) == b.view(bits)
     return bool(np.all(equal | (np.isnan(a) & np.isnan(b))))

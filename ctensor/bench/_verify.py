@@ -151,6 +151,12 @@ def _keyed_draws(source: ct.Generator) -> Iterator[Tensor]:
     yield from (ct.poisson(size, source), ct.binomial(size.ceil(), chance, source))
 
 
+def _fourier_transforms(dtype: ct.dtype) -> Iterator[Tensor]:
+    for shape in ((19, 120), (21, 77), (3, 1000), (2, 263), (1, 1 << 16)):  # in lanes, long, a prime, and for threads
+        spectrum = ct.fft.rfft2(_reals(shape, 12, dtype))
+        yield from (ct.view_as_real(spectrum), ct.view_as_real(ct.fft.ifft(spectrum)), ct.fft.hfft(spectrum, shape[1]))
+
+
 def _results() -> Iterator[Tensor]:
     source = ct.Generator().manual_seed(1)
     fused = ct.compile(lambda x, y: ((x - y).tanh() * x).sum(1), fullgraph=True)
@@ -170,6 +176,7 @@ def _results() -> Iterator[Tensor]:
         yield from _convolutions(dtype)
         yield from _images_and_sequences(dtype)
         yield from _factorisations(dtype)
+        yield from _fourier_transforms(dtype)
         x = _reals(_SHARED_SHAPE, 6, dtype)
         yield from (x.sum(), x.sum(0), x.var(1), x[:5] @ x.t())
     yield from _narrow_weights()

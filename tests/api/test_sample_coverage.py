@@ -16,6 +16,9 @@ TESTED_ELSEWHERE = {
     "factories": "empty empty_like new_empty zeros ones full tensor new_tensor as_tensor new arange linspace logspace "
     "eye tril_indices triu_indices zeros_like ones_like full_like new_zeros new_ones new_full "
     "scalar_tensor empty_strided new_empty_strided",
+    "frequencies and windows": "fftfreq rfftfreq bartlett_window blackman_window hamming_window hann_window "
+    "kaiser_window bartlett blackman cosine exponential gaussian general_cosine general_hamming hamming hann kaiser "
+    "nuttall",
     "writes without an out-of-place form": "copy_ fill_ zero_ fill_diagonal_ float_power_",
     "casts": "to bool byte char short int long half bfloat16 float double cfloat cdouble type type_as cpu cuda "
     "as_subclass to_dense",

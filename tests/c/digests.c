@@ -2,6 +2,7 @@
 // command line and that the CPU has. .ci/ports compares the digests between architectures and compilers.
 #include "core/pool.h"
 #include "core/target.h"
+#include "fourier_digests.h"
 #include "ops/attention/attention.h"
 #include "ops/conv/conv.h"
 #include "ops/fused/fused.h"
@@ -452,6 +453,8 @@ static void factorise(const char *name, int options, problem p, const ct_view *r
     record(result ? result : &first);
 }
 
+static void fouriers(problem p) { fourier_transforms(operand(p), p.how % 2); }
+
 static void factorisations(problem p) {
     const int64_t n = ct_min(p.rows, p.width), m = ct_max(p.rows, p.width);
     if (m > 130 || p.how != CONTIGUOUS)
@@ -524,6 +527,7 @@ static const struct {
     {"fused", fusions, FLOATS, 9000},
     {"random", draws, FLOATS, 1200},
     {"linalg", factorisations, FLOATS, 4000},
+    {"fft", fouriers, FLOATS, 50000},
     {"optim", optim_steps, FLOATS, 1200},
 };
 

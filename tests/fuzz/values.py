@@ -24,6 +24,8 @@ WORDS = {
     "interpolation": ["linear", "lower", "higher", "midpoint", "nearest"],
     "mode": ["constant", "reflect", "replicate", "circular", "fan_in", "fan_out"],
     "approximate": ["none", "tanh"],
+    "norm": ["backward", "forward", "ortho"],
+    "pad_mode": ["constant", "reflect", "replicate", "circular"],
     "side": ["left", "right"],
     "indexing": ["ij", "xy"],
     "nonlinearity": ["relu", "leaky_relu", "linear"],
@@ -38,16 +40,17 @@ WORDS = {
 KINDS = {
     "dim": "dim axis dim0 dim1 dim2 axis0 axis1 start_dim end_dim dimension source destination",
     "dims": "dims axes",
-    "shape": "size sizes shape shapes normalized_shape repeats reps stride shifts split_sizes pad",
+    "shape": "size sizes shape shapes normalized_shape repeats reps stride shifts split_sizes pad s",
     "integer": "k n m start end length step steps offset diagonal chunks sections low high row col decimals "
     "storage_offset minlength num_samples num_classes split_size split_size_or_sections indices_or_sections seed "
     "ignore_index padding_idx correction count in_features out_features num_features num_embeddings embedding_dim "
-    "embed_dim num_heads batch_size world_size rank",
+    "embed_dim num_heads batch_size world_size rank n_fft hop_length win_length window_length M",
     "real": "alpha beta eps p q ord value fill_value min max mean std rtol atol nan posinf neginf lambd momentum delta "
-    "threshold negative_slope label_smoothing dropout_p scale max_norm norm_type gain base lr",
+    "threshold negative_slope label_smoothing dropout_p scale max_norm norm_type gain base lr d tau",
     "flag": "keepdim keepdims descending stable largest sorted reverse unbiased requires_grad inplace training right "
     "accumulate as_tuple return_inverse return_counts replacement is_causal create_graph retain_graph equal_nan "
-    "include_self invert out_int32 copy non_blocking allow_unused log_target",
+    "include_self invert out_int32 copy non_blocking allow_unused log_target center normalized onesided return_complex "
+    "align_to_window periodic sym",
     "positions": "index indices target sorter",
     "mask": "mask condition attn_mask",
     "tensors": "tensors operands inputs outputs params parameters grad_outputs",

@@ -66,6 +66,8 @@ LARGE_OPS = {
     "attention": lambda x: F.scaled_dot_product_attention(x[:70, :9], x[:, 9:27:2], x[:, :3], x.T[:70] > 0.1),
     "decoding": lambda x: F.scaled_dot_product_attention(x[:1, :8], *[x.view(-1, 8)[:1100]] * 2),
     "winograd": lambda x: F.conv2d(x[:64, :256].reshape(1, 16, 32, 32), x[:16, :144].reshape(16, 16, 3, 3)),
+    "fft": lambda x: ct.fft.irfft2(ct.fft.rfft2(x, (263, 400))) + ct.fft.hfft(x.flatten(), 1 << 16).sum(),
+    "convolved fft": lambda x: ct.empty_cache() or ct.fft.rfft(x.flatten(), 20011).real,  # with a new plan each time
     "sort": lambda x: x.flatten().sort().values[0] + x.topk(5, 0).values.sum() + x.median(),
     "scan": lambda x: x.logcumsumexp(0).cumsum(1).cummax(0).values,
     "lines": lambda x: F.layer_norm(x, x.shape[1:], x[0], x[1]).softmax(0),

@@ -14,6 +14,7 @@ typedef struct {
     ct_fft_task task;
     const ct_fft_kernels *kernels;
     ct_loop batch;
+    bool completes;          // `out` is the whole spectrum of a real signal
     int64_t run, group;      // no group reaches across the end of a run of so many signals
     int64_t item, reals[2];  // the bytes of an element, and the elements of a line
     ct_fft_lines pattern[2]; // with their step and gap
@@ -82,6 +83,8 @@ static ct_status run_groups(const void *shared, int64_t begin, int64_t end) {
             job->kernels->short_signals(&job->task, &lines[OUT], &lines[IN], scratch);
         else
             status = long_signals(job, lines, scratch);
+        if (job->completes && status == CT_OK)
+            job->kernels->complete(&lines[OUT], job->task.length);
     }
     ct_free(scratch, bytes);
     return status;
@@ -101,7 +104,8 @@ static bool describe(ct_fft_task *task, const ct_fft_call *call) {
     task->kind = in->size[last] == 1 ? CT_FFT_FROM_REAL : out->size[last] == 1 ? CT_FFT_TO_REAL : CT_FFT_COMPLEX;
     task->length = (task->kind == CT_FFT_TO_REAL ? out : in)->size[dim];
     const int64_t bins = (task->kind == CT_FFT_TO_REAL ? in : out)->size[dim];
-    return task->length > 0 && bins == (task->kind == CT_FFT_COMPLEX ? task->length : task->length / 2 + 1);
+    return task->length > 0 && ((task->kind != CT_FFT_TO_REAL && bins == task->length) ||
+                                (task->kind != CT_FFT_COMPLEX && bins == task->length / 2 + 1));
 }
 
 static ct_status run_batch(fft_job *job, const ct_fft_call *call) {
@@ -111,6 +115,8 @@ static ct_status run_batch(fft_job *job, const ct_fft_call *call) {
     ct_loop_init(&job->batch, &call->out->shape, ct_dim_bit(call->dim) | ct_dim_bit(last), 2, views);
     ct_loop_simplify(&job->batch, 2);
     const int64_t signals = ct_loop_tiles(&job->batch), inner = job->batch.axis[0].size;
+    const int64_t half = job->task.length / 2 + 1;
+    job->completes = job->task.kind == CT_FFT_FROM_REAL && call->out->shape.size[call->dim] > half;
     bool is_strided = false;
     for (int side = OUT; side <= IN; side++) {
         const ct_view *view = views[side];
@@ -118,7 +124,7 @@ static ct_status run_batch(fft_job *job, const ct_fft_call *call) {
         ct_fft_lines *lines = &job->pattern[side];
         *lines =
             (ct_fft_lines){.step = parts == 1 ? 2 * stride : stride, .gap = parts == 1 ? stride : view->stride[last]};
-        job->reals[side] = view->shape.size[call->dim] * parts;
+        job->reals[side] = parts * (parts == 2 && job->task.kind != CT_FFT_COMPLEX ? half : job->task.length);
         const bool is_dense = lines->step == 2 && lines->gap == 1;
         // An odd number of cache lines keeps the copies out of each other's cache sets.
         job->staged_bytes[side] =

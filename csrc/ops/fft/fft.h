@@ -4,7 +4,8 @@
 #include "core/view.h"
 
 // The last dim of `out` and of `in` holds the parts of a number: two for a complex one, or one for a real one. The
-// spectrum of n real numbers has only its first n / 2 + 1 bins. Any strides will do, and `out` may be `in` itself.
+// spectrum of n real numbers has only its first n / 2 + 1 bins, or as `out` either those or all. Any strides will do,
+// and `out` may be `in` itself.
 typedef struct {
     const ct_view *out, *in;
     int dim;

@@ -50,6 +50,8 @@ typedef struct {
     // out = scale * in, for `count` real numbers that are so many elements apart.
     void (*copy_reals)(void *out, int64_t out_step, const void *in, int64_t in_step, int64_t count, double scale);
     void (*copy_lines)(const ct_fft_lines *out, const ct_fft_lines *in, int64_t reals);
+    // Writes the bins after n / 2 of each real signal's spectrum: the conjugates of those before.
+    void (*complete)(const ct_fft_lines *spectra, int64_t n);
     // exp(-2 pi i k / n) for whole numbers 0 <= k < n. Only float64 has it. The arrays hold whole groups.
     void (*roots)(double *re, double *im, const double *k, int64_t count, double n);
 } ct_fft_kernels;

@@ -181,6 +181,25 @@ static void copy_reals(void *out, int64_t out_step, const void *in, int64_t in_s
         ((elem *)out)[i * out_step] = ((const elem *)in)[i * in_step] * (elem)scale;
 }
 
+// 0 - x, unlike -x, gives no negative zero.
+static void complete(const ct_fft_lines *spectra, int64_t n) {
+    const int64_t step = spectra->step, gap = spectra->gap, last = (n - 1) / 2;
+    const int64_t vectored = are_rows(spectra) ? last / LANES * LANES : 0;
+    for (int i = 0; i < spectra->count; i++) {
+        elem *bins = (elem *)spectra->start[i];
+        for (int64_t k = 1; k <= vectored; k += LANES) {
+            const cvec z = reversed(load_pairs(bins + 2 * k, LANES));
+            store_pairs(bins + 2 * (n - k - (LANES - 1)), (cvec){z.re, 0 - z.im}, LANES);
+        }
+    }
+    for (int64_t k = vectored + 1; k <= last; k++) {
+        for (int i = 0; i < spectra->count; i++) {
+            elem *bins = (elem *)spectra->start[i];
+            bins[(n - k) * step] = bins[k * step], bins[(n - k) * step + gap] = 0 - bins[k * step + gap];
+        }
+    }
+}
+
 #if ELEM_IS(f64)
 #include "math/circular.h"
 
@@ -198,4 +217,4 @@ static void roots(double *re, double *im, const double *k, int64_t count, double
 #define roots NULL
 #endif
 
-CT_EXPORT_KERNELS(fft) = {short_signals, columns, rows, untangle, multiply, copy_reals, copy_lines, roots};
+CT_EXPORT_KERNELS(fft) = {short_signals, columns, rows, untangle, multiply, copy_reals, copy_lines, complete, roots};

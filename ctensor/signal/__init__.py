@@ -1,0 +1,5 @@
+"""Signal processing."""
+
+from ctensor.signal import windows
+
+__all__ = ["windows"]
