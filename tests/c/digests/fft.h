@@ -1,8 +1,8 @@
-// The Fourier transforms' part of digests.c.
+// The calls of Fourier transforms.
 #pragma once
 
 #include "ops/fft/fft.h"
-#include "samples.h"
+#include "problem.h"
 
 static ct_view transformed(ct_view in, int dim, int64_t length, int64_t parts, bool inverse) {
     const int64_t rows = dim ? in.shape.size[0] : length, width = dim ? length : in.shape.size[1];
@@ -24,3 +24,5 @@ static void fourier_transforms(ct_view x, bool inverse) {
         transformed(transformed(half, dim, n / 2 + 1, 2, !inverse), dim, n, 1, dim);
     }
 }
+
+static void fouriers(problem p) { fourier_transforms(operand(p), p.how % 2); }
