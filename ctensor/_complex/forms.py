@@ -39,7 +39,7 @@ UNCHANGED = {
     "constant_pad_nd nn.functional.pad nn.functional.pixel_shuffle nn.functional.pixel_unshuffle "
     "nn.functional.channel_shuffle",
     "indexing": "__getitem__ __setitem__ gather index_select take take_along_dim masked_select nonzero argwhere "
-    "nonzero_static scatter scatter_add index_add index_copy index_fill masked_fill index_put masked_scatter put "
+    "nonzero_static scatter scatter_add index_add index_copy index_put masked_scatter put "
     "fill_diagonal_ slice_scatter select_scatter diagonal_scatter as_strided_scatter where",
     "arithmetic": "add sub rsub div positive addcmul addcdiv lerp isclose allclose equal diff",
     "reducing": "sum mean prod any all count_nonzero sum_to_size trace norm dist",
@@ -69,6 +69,18 @@ def warn_if_real(x: Tensor) -> None:
     """Call this when complex values are cast into `x`."""
     if not x.dtype.is_complex and x.dtype is not _core.bool:
         warn("Casting complex values to real discards the imaginary part", stacklevel=3)
+
+
+def _filling(name: str) -> Form:
+    """A 0-d tensor that stands for a number may no more lose its imaginary part than a number may."""
+
+    def form(real: Form, input: Tensor, *args: Any, **kwargs: Any) -> Any:
+        value = kwargs.get("value", args[-1] if args else None)
+        if isinstance(value, Tensor) and value.dtype.is_complex and not input.dtype.is_complex:
+            raise RuntimeError(f"{name}: a complex value does not fit {input.dtype}")
+        return real(input, *args, **kwargs)
+
+    return form
 
 
 def _pow(real: Form, input: Any, exponent: Any) -> Tensor:
@@ -151,7 +163,7 @@ FORMS: dict[str, Form] = {
         ["to", "type", "type_as", "byte", "char", "short", "int", "long", "half", "bfloat16", "float", "double"], _cast
     ),
     "copy_": _copy,
-    "fill_": _copy,
+    **{name: _filling(name) for name in ("fill_", "masked_fill", "index_fill")},
     "angle": lambda real, input: angle(input),
     "pow": _pow,
     "square": lambda real, input: power(input, 2),

@@ -6,7 +6,7 @@ from math import pi
 
 from ctensor import _core, _families
 from ctensor._core import Primitive, Tensor, as_complex, as_real, attach, op
-from ctensor._typing import Operand
+from ctensor._typing import Operand, Out
 
 
 @op(takes_complex=True)
@@ -41,11 +41,13 @@ def _check_parts(a: Tensor, b: Tensor, name: str) -> None:
         raise RuntimeError(f"{name}: the shapes {tuple(a.shape)} and {tuple(b.shape)} do not broadcast") from None
 
 
-@op(name="complex", out=True, takes_complex=True)
-def _complex(real: Tensor, imag: Tensor) -> Tensor:
+@op(name="complex", direct=True, takes_complex=True)
+def _complex(real: Tensor, imag: Tensor, *, out: Out = None) -> Tensor:
     """Return `real + imag * 1j`."""
     _check_parts(real, imag, "complex")
-    return COMPLEX.run((real, imag))
+    if isinstance(out, Tensor) and out.dtype is not real.dtype.to_complex():
+        raise RuntimeError(f"complex: parts of {real.dtype} need an out of {real.dtype.to_complex()}, not {out.dtype}")
+    return _core.served(out, real, COMPLEX.run((real, imag)), "complex")
 
 
 @op(out=True, takes_complex=True)

@@ -69,6 +69,10 @@ def test_no_imaginary_part_is_lost_in_silence():
     for write in (x.mul_, x.add_, x.pow_, x.fill_):
         with pytest.raises(RuntimeError, match="complex"):
             write(1j)
+    with pytest.raises(RuntimeError, match="masked_fill: a complex value"):
+        x.masked_fill_(x > 0, z[0])
+    with pytest.raises(RuntimeError, match="need an out of"):
+        ct.complex(x.double(), x.double(), out=z)
     assert x.tolist() == [1, 1, 1]
     with pytest.raises(TypeError, match="complex"):
         float(z[0])
