@@ -120,36 +120,37 @@ static void find_corners(corners *c, const ct_sampled_run *run) {
     }
 }
 
-// Reads every corner of one channel, in whole vectors. No vector is loaded until all are written, since one that
-// follows the stores of its lanes at once would stall.
-static void read_corners(elem values[restrict][RUN], const elem *plane, const corners *c, int64_t count) {
-    for (int corner = 0; corner < c->count; corner++)
-        for (int64_t at = 0; at < count; at += LANES) {
-            UNROLLED
-            for (int i = 0; i < LANES; i++) {
-                ielem bits;
-                memcpy(&bits, plane + c->offsets[corner][at + i], sizeof bits);
-                __asm__("" : "+r"(bits)); // or the compiler would shuffle the lanes together, which is slower
-                memcpy(&values[corner][at + i], &bits, sizeof bits);
-            }
-        }
+// One corner of a vector of places, or 0 where it lies outside.
+CT_INLINE vec read_corner(const elem *plane, const corners *c, int corner, int64_t at) {
+#if VEC_BYTES
+    vec value = v_zero();
+    UNROLLED
+    for (int i = 0; i < LANES; i++)
+        value[i] = plane[c->offsets[corner][at + i]];
+#else
+    const vec value = plane[c->offsets[corner][at]];
+#endif
+    return v_from_bits(v_bits(value) & v_bits(v_load(c->inside[corner] + at)));
 }
 
-CT_INLINE vec if_inside(const corners *c, int corner, int64_t at, vec value) {
-    return v_from_bits(v_bits(value) & v_bits(v_load(c->inside[corner] + at)));
+// The planes are too many for the hardware to follow. In a smooth grid the next run's pixels lie about this far on.
+CT_INLINE void fetch_ahead(const elem *y, const elem *plane, const corners *c, int64_t at) {
+    prefetch(y, RUN * ELEM_SIZE);
+    prefetch(plane + c->offsets[c->count - 1][at], 2 * RUN * ELEM_SIZE);
 }
 
 static void sample(const ct_sampled_run *run) {
     corners c;
-    elem values[MOST_CORNERS][RUN];
     find_corners(&c, run);
     for (int64_t channel = 0; channel < run->channels; channel++) {
-        read_corners(values, (const elem *)run->x + channel * run->pixels, &c, run->count);
+        const elem *plane = (const elem *)run->x + channel * run->pixels;
         for (int64_t at = 0; at < run->count; at += LANES) {
             vec sum = v_splat((elem)-0.0);
             for (int corner = 0; corner < c.count; corner++)
-                sum += if_inside(&c, corner, at, v_load(values[corner] + at)) * v_load(c.weights[corner] + at);
-            v_store_n((elem *)run->y + channel * run->sampling->places + at, sum, run->count - at);
+                sum += read_corner(plane, &c, corner, at) * v_load(c.weights[corner] + at);
+            elem *out = (elem *)run->y + channel * run->sampling->places + at;
+            v_store_n(out, sum, run->count - at);
+            fetch_ahead(out, plane, &c, at);
         }
     }
 }
@@ -160,6 +161,8 @@ static void add_input_gradient(const ct_sampled_run *run) {
     for (int64_t channel = 0; channel < run->channels; channel++) {
         const elem *g = (const elem *)run->y + channel * run->sampling->places;
         elem *plane = (elem *)run->x + channel * run->pixels, terms[RUN];
+        for (int64_t at = 0; at < run->count; at += LANES)
+            fetch_ahead(g + at, plane, &c, at);
         for (int corner = 0; corner < c.count; corner++) {
             for (int64_t at = 0; at < run->count; at += LANES)
                 v_store(terms + at, v_grad_mul(v_load_n(g + at, run->count - at), v_load(c.weights[corner] + at)));
@@ -176,12 +179,13 @@ static void find_grid_gradient(const ct_sampled_run *run) {
     find_corners(&c, run);
     memset(c.weights, 0, (size_t)c.count * sizeof *c.weights); // from here on they are the weights' gradients
     for (int64_t channel = 0; channel < run->channels; channel++) {
-        elem values[MOST_CORNERS][RUN];
-        read_corners(values, (const elem *)run->x + channel * run->pixels, &c, run->count);
+        const elem *plane = (const elem *)run->x + channel * run->pixels;
         for (int64_t at = 0; at < run->count; at += LANES) {
-            const vec g = v_load_n((const elem *)run->y + channel * s->places + at, run->count - at);
+            const elem *upstream = (const elem *)run->y + channel * s->places + at;
+            const vec g = v_load_n(upstream, run->count - at);
+            fetch_ahead(upstream, plane, &c, at);
             for (int corner = 0; corner < c.count; corner++) {
-                const vec value = if_inside(&c, corner, at, v_load(values[corner] + at));
+                const vec value = read_corner(plane, &c, corner, at);
                 v_store(c.weights[corner] + at, v_load(c.weights[corner] + at) + v_grad_mul(g, value));
             }
         }
