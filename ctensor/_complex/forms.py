@@ -41,7 +41,8 @@ UNCHANGED = {
     "indexing": "__getitem__ __setitem__ gather index_select take take_along_dim masked_select nonzero argwhere "
     "nonzero_static scatter scatter_add index_add index_copy index_put masked_scatter put "
     "fill_diagonal_ slice_scatter select_scatter diagonal_scatter as_strided_scatter where",
-    "arithmetic": "add sub rsub div positive addcmul addcdiv lerp isclose allclose equal diff",
+    "arithmetic": "add sub rsub div positive addcmul addcdiv lerp isclose allclose equal diff "
+    "nn.functional.tanh nn.functional.sigmoid",
     "reducing": "sum mean prod any all count_nonzero sum_to_size trace norm dist",
     "products": "matmul mm bmm mv dot vdot addmm addmv baddbmm addbmm addr cross outer kron inner einsum tensordot "
     "nn.functional.linear",
