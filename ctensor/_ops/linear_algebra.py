@@ -73,8 +73,10 @@ def slogdet(input: Tensor) -> _results.SignAndLog:
 
 @op(method=True, out=True)
 def logdet(input: Tensor) -> Tensor:
-    """Return the logarithm of the determinant, which is NaN if that is negative."""
+    """Return the logarithm of the determinant, which is NaN if that is real and negative."""
     sign, logarithm = ctensor.linalg.slogdet(input)
+    if sign.is_complex():
+        return _core.complex(logarithm, sign.angle())
     return logarithm + _core.where(sign < 0, nan, _core.zeros_like(sign))
 
 
@@ -104,9 +106,9 @@ def svd(input: Tensor, some: bool = True, compute_uv: bool = True) -> _results.S
     full = not parse_flag(some, "svd")
     if parse_flag(compute_uv, "svd"):
         u, s, vh = ctensor.linalg.svd(input, full)
-        return SVDWithV(u, s, vh.mT.contiguous())
+        return SVDWithV(u, s, vh.mH.contiguous())
     s = ctensor.linalg.svdvals(input)
-    u, v = (s.new_zeros((*s.shape[:-1], side, side)) for side in input.shape[-2:])
+    u, v = (input.new_zeros((*s.shape[:-1], side, side)) for side in input.shape[-2:])
     return SVDWithV(u, s, v)
 
 

@@ -7,8 +7,8 @@ from ctensor._core import Tensor
 from ctensor._limits import finfo
 
 _SHRINKING = 2.0**-24
-_DTYPES = frozenset((_core.float32, _core.float64))
-_CHECK_INFO = 256  # as in ops/linalg/kernels.h
+_DTYPES = frozenset((_core.float32, _core.float64, _core.complex64, _core.complex128))
+_CHECK_INFO, _COMPLEX = 256, 512  # as in ops/linalg/kernels.h
 
 
 class LinAlgError(RuntimeError):
@@ -65,14 +65,14 @@ def right_sides(a: Tensor, b: Tensor, left: bool, op: str) -> Tensor:
     if (a.shape[-2] != b.shape[-2]) if left else (a.shape[-1] != b.shape[-1]):
         equation = "AX = B" if left else "XA = B"
         raise RuntimeError(f"{op}: shapes {tuple(a.shape)} and {tuple(b.shape)} do not fit the equation {equation}")
-    return over(common_batch(a, b, op), b if left else b.mT)
+    return over(common_batch(a, b, op), b if left else b.mH)
 
 
 def shrinking(a: Tensor) -> Tensor:
     """Return a constant factor for each matrix, which keeps its singular values finite. Far from overflow it is 1."""
     limit = finfo(a.dtype).max * _SHRINKING
     is_large = (a.detach().abs() > limit).any((-2, -1), True)
-    return _core.where(is_large, _SHRINKING, a.new_ones(()))
+    return _core.where(is_large, _SHRINKING, a.new_ones((), dtype=a.dtype.to_real()))
 
 
 def holds_vectors(a: Tensor, b: Tensor) -> bool:
@@ -87,12 +87,19 @@ def failure(info: Tensor, op: str, cause: str) -> LinAlgError:
     return LinAlgError(f"{op}: {place}{cause.format(int(info.reshape(-1)[position]))}")
 
 
+def launch(kernel: bytes, options: int, operands: tuple[Tensor, ...], op: str) -> None:
+    """Run a kernel, which sees a complex operand as pairs of real numbers."""
+    if operands[0].dtype.is_complex:
+        options, operands = options | _COMPLEX, tuple([_core.as_real(x) if x.is_complex() else x for x in operands])
+    _core.launch_linalg(kernel, options, operands, op)
+
+
 def launch_checked(kernel: bytes, options: int, operands: tuple[Tensor, ...], op: str | None, cause: str) -> None:
     """Run a kernel whose last operand is `info`. If an `op` is named, it raises for a matrix that fails.
 
     The driver looks at `info`, so a mode that skips the kernel skips the check too, and no value is read.
     """
     try:
-        _core.launch_linalg(kernel, options | _CHECK_INFO * (op is not None), operands, op or kernel.decode())
+        launch(kernel, options | _CHECK_INFO * (op is not None), operands, op or kernel.decode())
     except IndexError:
         raise failure(operands[-1], str(op), cause) from None

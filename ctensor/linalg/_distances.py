@@ -61,6 +61,8 @@ WEIGHTED_DIFFERENCES = Primitive(
 
 def distances_between(first: Tensor, second: Tensor, p: float) -> Tensor:
     check_same_dtype(first, second, "cdist")
+    if first.is_complex():
+        raise RuntimeError("cdist: not defined for complex tensors; pass view_as_real(x).flatten(-2)")
     x, y, p = matrices(widened(first), "cdist"), matrices(widened(second), "cdist"), _core.parse_number(p, "cdist")
     if x.shape[-1] != y.shape[-1]:
         raise RuntimeError(f"cdist: the points of shapes {tuple(x.shape)} and {tuple(y.shape)} differ in length")

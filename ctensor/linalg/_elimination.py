@@ -2,15 +2,16 @@
 
 Some take a matrix together with its factors. The factors are constants, and the rule is written in the matrix, so
 no derivative of any order factorises again. A `checker` is the name of the op that raises if a matrix fails, or None.
+`transposed` stands for the conjugate transpose.
 """
 
 from __future__ import annotations
 
 from ctensor import _core
-from ctensor._core import Primitive, Task, Tensor, defer_mul, launch_linalg
+from ctensor._core import Primitive, Task, Tensor, defer_mul
 from ctensor._families import MATRIX_BATCH
 from ctensor._types import contiguous_format
-from ctensor.linalg._checks import launch_checked, over, sizes_of
+from ctensor.linalg._checks import launch, launch_checked, over, sizes_of
 
 _UPPER, _UNIT_DIAGONAL, _TRANSPOSED = 1, 2, 4  # as in ops/linalg/kernels.h
 _SINGULAR = "the matrix is singular: pivot {} is zero"
@@ -51,30 +52,30 @@ def identity(x: Tensor, rows: int, columns: int | None = None) -> Tensor:
 
 def _substitute(x: Tensor, t: Tensor, upper: bool, unit: bool, transposed: bool) -> Tensor:
     options = _UPPER * (upper != transposed) | _UNIT_DIAGONAL * unit | _TRANSPOSED * transposed
-    if t.stride(-2) == 1:  # a column-major triangle is read where it lies, which changes no bit
+    if t.stride(-2) == 1 and not t.is_complex():  # read it where it lies, which changes no bit
         t, options = t.mT, options ^ _TRANSPOSED
     if x.numel():
-        launch_linalg(b"solve_triangular", options, (x, row_major(t)), "solve_triangular")
+        launch(b"solve_triangular", options, (x, row_major(t)), "solve_triangular")
     return x
 
 
 def _swap(x: Tensor, pivots: Tensor, undo: bool) -> Tensor:
     try:
         if x.numel():
-            launch_linalg(b"swap_rows", undo, (x, _adjacent(pivots)), "pivots")
+            launch(b"swap_rows", undo, (x, _adjacent(pivots)), "pivots")
     except IndexError:
         raise RuntimeError(f"the pivots of an LU factorisation must be rows from 1 to {x.shape[-2]}") from None
     return x
 
 
 def divided(t: Tensor, b: Tensor, upper: bool, unit: bool = False, transposed: bool = False) -> Tensor:
-    """Return `inv(T) @ b`, or `inv(T).mT @ b`, for one triangle T of `t`."""
+    """Return `inv(T) @ b`, or `inv(T).mH @ b`, for one triangle T of `t`."""
     result: Tensor = SOLVE_TRIANGULAR.run((over(sizes_of(b)[:-2], t), b), (upper, unit, transposed))
     return result
 
 
 def swapped(x: Tensor, pivots: Tensor, undo: bool) -> Tensor:
-    """Return `P.mT @ x`, or with `undo` `P @ x`, for the permutation P of `A = P @ L @ U`."""
+    """Return `P.mH @ x`, or with `undo` `P @ x`, for the permutation P of `A = P @ L @ U`."""
     result: Tensor = SWAP_ROWS.run((x, over(sizes_of(x)[:-2], pivots, 1)), (undo,))
     return result
 
@@ -84,7 +85,7 @@ def _triangular_vjp(task: Task, g: Tensor) -> tuple[Tensor | None, Tensor]:
     of_b = divided(task.load(0), g, upper, unit, not transposed)
     if not task.wants(0):
         return None, of_b
-    of_t = -task.load(-1) @ of_b.mT if transposed else -of_b @ task.load(-1).mT
+    of_t = -task.load(-1) @ of_b.mH if transposed else -of_b @ task.load(-1).mH
     return of_t.triu(int(unit)) if upper else of_t.tril(-int(unit)), of_b
 
 
@@ -112,10 +113,10 @@ def _cholesky(a: Tensor, upper: bool, checker: str | None) -> tuple[Tensor, Tens
 
 
 def _cholesky_vjp(task: Task, g: Tensor) -> Tensor:
-    """The gradient is symmetric, as the matrix is taken to be."""
-    u, g = (task.load(-1), g.mT) if task.params[0] else (task.load(-1).mT, g)
+    """The gradient is for a change that keeps the matrix symmetric, or Hermitian."""
+    u, g = (task.load(-1), g.mH) if task.params[0] else (task.load(-1).mH, g)
     half = (u @ g).tril() / 2
-    return divided(u, divided(u, half + half.tril(-1).mT, upper=True).mT, upper=True)
+    return divided(u, divided(u, half.mH + half.tril(-1), upper=True).mH, upper=True)
 
 
 CHOLESKY = Primitive("cholesky", MATRIX_BATCH, _cholesky, _cholesky_vjp, ((-1,),))
@@ -141,13 +142,13 @@ def _lu_vjp(task: Task, g: Tensor) -> Tensor:
     square, of_square, outside = lu[..., :k, :k], g[..., :k, :k], []
     if n > k:
         outside = [divided(square, g[..., k:], upper=False, unit=True, transposed=True)]
-        of_square = of_square - (outside[0] @ lu[..., k:].mT).tril(-1)
+        of_square = of_square - (outside[0] @ lu[..., k:].mH).tril(-1)
     elif m > k:
-        outside = [divided(square, g[..., k:, :].mT, upper=True).mT]
-        of_square = of_square - (lu[..., k:, :].mT @ outside[0]).triu()
+        outside = [divided(square, g[..., k:, :].mH, upper=True).mH]
+        of_square = of_square - (lu[..., k:, :].mH @ outside[0]).triu()
     lower, upper = triangles(square)
-    middle = (lower.mT @ of_square).tril(-1) + (of_square @ upper.mT).triu()
-    middle = divided(square, divided(square, middle.mT, upper=True).mT, upper=False, unit=True, transposed=True)
+    middle = (lower.mH @ of_square).tril(-1) + (of_square @ upper.mH).triu()
+    middle = divided(square, divided(square, middle.mH, upper=True).mH, upper=False, unit=True, transposed=True)
     return swapped(_core.cat([middle, *outside], -1 if n > k else -2), task.load(-2), undo=True)
 
 
@@ -156,12 +157,12 @@ LU = Primitive("lu_factor", MATRIX_BATCH, _lu, _lu_vjp, ((-1, -2),))
 
 def _solve(a: Tensor, lu: Tensor, pivots: Tensor, b: Tensor, transposed: bool) -> Tensor:
     x = workspace(b)
-    launch_linalg(b"lu_solve", transposed, (x, row_major(lu), _adjacent(pivots)), "solve")
+    launch(b"lu_solve", transposed, (x, row_major(lu), _adjacent(pivots)), "solve")
     return x
 
 
 def solved(a: Tensor, lu: Tensor, pivots: Tensor, b: Tensor, transposed: bool) -> Tensor:
-    """Return `inv(a) @ b`, or `inv(a).mT @ b`."""
+    """Return `inv(a) @ b`, or `inv(a).mH @ b`."""
     batch = sizes_of(b)[:-2]
     result: Tensor = SOLVE.run((over(batch, a), over(batch, lu), over(batch, pivots, 1), b), (transposed,))
     return result
@@ -172,7 +173,7 @@ def _solution_gradients(task: Task, g: Tensor, lu: Tensor, pivots: Tensor) -> tu
     of_b = solved(task.load(0), lu, pivots, g, not transposed)
     if not task.wants(0):
         return None, of_b
-    return -task.load(-1) @ of_b.mT if transposed else -of_b @ task.load(-1).mT, of_b
+    return -task.load(-1) @ of_b.mH if transposed else -of_b @ task.load(-1).mH, of_b
 
 
 def _solve_vjp(task: Task, g: Tensor) -> tuple[Tensor | None, ...]:
@@ -188,7 +189,7 @@ def _factor_and_solve(a: Tensor, b: Tensor | None, transposed: bool, checker: st
         x.diagonal(0, -2, -1).fill_(1)
     pivots, info = a.new_empty(sizes[:-1], dtype=_core.int32), a.new_empty(sizes[:-2], dtype=_core.int32)
     launch_checked(b"lu", True, (lu, pivots, info), checker, _SINGULAR)
-    launch_linalg(b"lu_solve", transposed, (x, lu, pivots), "solve")
+    launch(b"lu_solve", transposed, (x, lu, pivots), "solve")
     return x, lu, pivots, info
 
 
@@ -210,7 +211,7 @@ def _transposed_inverse(task: Task) -> Tensor:
 
 def _det(a: Tensor, lu: Tensor, pivots: Tensor, sign_only: bool = False) -> Tensor:
     result = lu.new_empty(sizes_of(lu)[:-2])
-    launch_linalg(b"determinant", sign_only, (result, row_major(lu), _adjacent(pivots)), "det")
+    launch(b"determinant", sign_only, (result, row_major(lu), _adjacent(pivots)), "det")
     return result
 
 
@@ -218,29 +219,36 @@ def _slogdet(a: Tensor, lu: Tensor, pivots: Tensor) -> tuple[Tensor, Tensor]:
     return _det(a, lu, pivots, sign_only=True), lu.diagonal(0, -2, -1).abs().log().sum(-1)
 
 
+def _times(g: Tensor, x: Tensor) -> object:
+    """Multiply each matrix by its number."""
+    return g[..., None, None] * x if x.is_complex() else defer_mul(g[..., None, None], x)
+
+
 def _slogdet_vjp(task: Task, g: tuple[Tensor | None, Tensor | None]) -> tuple[object, ...]:
-    of_a = (
-        _core.zeros_like(task.load(0)) if g[1] is None else defer_mul(g[1][..., None, None], _transposed_inverse(task))
-    )
-    return of_a, None, None
+    """A complex sign turns with the imaginary part of the logarithm."""
+    of_sign, of_log = g
+    if of_sign is not None and of_sign.is_complex():
+        of_angle = (of_sign * task.load(-1).conj()).imag
+        of_log = _core.complex(_core.zeros_like(of_angle) if of_log is None else of_log, of_angle)
+    return _core.zeros_like(task.load(0)) if of_log is None else _times(of_log, _transposed_inverse(task)), None, None
 
 
 def _cofactors(a: Tensor, lu: Tensor, pivots: Tensor) -> Tensor:
     x = lu.new_empty(lu.shape)
-    launch_linalg(b"cofactors", 0, (x, row_major(lu), _adjacent(pivots)), "det")
+    launch(b"cofactors", 0, (x, row_major(lu), _adjacent(pivots)), "det")
     return x
 
 
 def _cofactors_vjp(task: Task, g: Tensor) -> tuple[Tensor | None, ...]:
     """Only this, the second derivative of `det`, needs an inverse."""
     cofactors, inverse = task.load(-1), _transposed_inverse(task)
-    return (g * inverse).sum((-2, -1), True) * cofactors - cofactors @ g.mT @ inverse, None, None
+    return (g.conj() * inverse).sum((-2, -1), True) * cofactors - cofactors @ g.mH @ inverse, None, None
 
 
 def _det_vjp(task: Task, g: Tensor) -> tuple[object, ...]:
-    return defer_mul(g[..., None, None], COFACTORS.run((task.load(0), task.load(1), task.load(2)))), None, None
+    return _times(g, COFACTORS.run((task.load(0), task.load(1), task.load(2)))), None, None
 
 
-SLOGDET = Primitive("slogdet", MATRIX_BATCH, _slogdet, _slogdet_vjp, ((0, 1, 2),), outputs=2)
+SLOGDET = Primitive("slogdet", MATRIX_BATCH, _slogdet, _slogdet_vjp, ((0, 1, 2, -1),), outputs=2)
 COFACTORS = Primitive("cofactors", MATRIX_BATCH, _cofactors, _cofactors_vjp, ((0, 1, 2, -1),))
 DET = Primitive("det", MATRIX_BATCH, _det, _det_vjp, ((0, 1, 2),))

@@ -6,9 +6,9 @@ The kernels keep vectors as rows, so the results that hold them as columns are c
 from __future__ import annotations
 
 from ctensor import _core
-from ctensor._core import Primitive, Task, Tensor, launch_linalg
+from ctensor._core import Primitive, Task, Tensor
 from ctensor._families import MATRIX_BATCH
-from ctensor.linalg._checks import launch_checked, shrinking, sizes_of
+from ctensor.linalg._checks import launch, launch_checked, shrinking, sizes_of
 from ctensor.linalg._elimination import by_columns, divided, integers, workspace
 
 Gradients = tuple[Tensor | None, ...]
@@ -17,6 +17,15 @@ _DIVERGED = "the iteration failed to converge; does the matrix hold NaN or inf?"
 
 def _empty(x: Tensor, *sizes: int) -> Tensor:
     return x.new_empty((*sizes_of(x)[:-2], *sizes))
+
+
+def _empty_values(x: Tensor, count: int) -> Tensor:
+    return x.new_empty((*sizes_of(x)[:-2], count), dtype=x.dtype.to_real())
+
+
+def _without_phases(turn: Tensor) -> Tensor:
+    """Drop the imaginary diagonal. It turns the phases of vectors, which are arbitrary and count as constants."""
+    return turn.tril(-1) + turn.triu(1) if turn.is_complex() else turn
 
 
 def _ratio(g: Tensor, gap: Tensor) -> Tensor:
@@ -29,7 +38,7 @@ def _qr(a: Tensor, mode: str) -> tuple[Tensor, Tensor]:
     k = m if mode == "complete" else min(m, n)
     work, q = workspace(a.mT), _empty(a, 0 if mode == "r" else k, m)
     if work.numel() or q.numel():
-        launch_linalg(b"qr", 0, (work, q), "qr")
+        launch(b"qr", 0, (work, q), "qr")
     return by_columns(q), by_columns(work if k == m else workspace(work[..., :k]))
 
 
@@ -41,10 +50,11 @@ def _qr_vjp(task: Task, g: Gradients) -> Tensor:
     of_q = _core.zeros_like(q) if g[0] is None or mode == "r" else g[0]
     of_r, k = _core.zeros_like(r) if g[1] is None else g[1], min(m, n)
     outside = []
-    if n > k:  # those columns of R are Q.mT times those of A
-        of_q, outside = of_q + q @ (r[..., k:] @ of_r[..., k:].mT), [q @ of_r[..., k:]]
-    lower = (r[..., :k] @ of_r[..., :k].mT - of_q.mT @ q).tril()
-    leading = divided(r[..., :k], (of_q + q @ (lower + lower.tril(-1).mT)).mT, upper=True).mT
+    if n > k:  # those columns of R are Q.mH times those of A
+        of_q, outside = of_q + q @ (r[..., k:] @ of_r[..., k:].mH), [q @ of_r[..., k:]]
+    overlap = r[..., :k] @ of_r[..., :k].mH - of_q.mH @ q
+    middle = overlap.tril(-1) + overlap.tril(-1).mH + overlap.real.tril().triu()  # the diagonal of R stays real
+    leading = divided(r[..., :k], (of_q + q @ middle).mH, upper=True).mH
     return _core.cat([leading, *outside], -1)
 
 
@@ -53,8 +63,8 @@ QR = Primitive("qr", MATRIX_BATCH, _qr, _qr_vjp, ((0, -1, -2),), outputs=2)
 
 def _eigh(a: Tensor, upper: bool, op: str, with_vectors: bool = True) -> tuple[Tensor, Tensor]:
     n = a.size(-1)
-    values, vectors = _empty(a, n), _empty(a, n * with_vectors, n)
-    launch_checked(b"eigh", 0, (workspace(a.mT if upper else a), values, vectors, integers(a)), op, _DIVERGED)
+    values, vectors = _empty_values(a, n), _empty(a, n * with_vectors, n)
+    launch_checked(b"eigh", 0, (workspace(a.mH if upper else a), values, vectors, integers(a)), op, _DIVERGED)
     return values, by_columns(vectors)
 
 
@@ -62,15 +72,15 @@ def _eigh_vjp(task: Task, g: Gradients) -> Tensor:
     values, vectors = task.load(-1), task.load(-2)
     of_values = _core.zeros_like(values) if g[0] is None else g[0]
     if g[1] is None:
-        return (vectors * of_values.unsqueeze(-2)) @ vectors.mT
-    turn = vectors.mT @ g[1]
-    middle = _ratio((turn - turn.mT) / 2, values.unsqueeze(-2) - values.unsqueeze(-1))
-    return vectors @ (middle + of_values.diag_embed()) @ vectors.mT
+        return (vectors * of_values.unsqueeze(-2)) @ vectors.mH
+    turn = vectors.mH @ g[1]
+    middle = _ratio(_without_phases(turn - turn.mH) / 2, values.unsqueeze(-2) - values.unsqueeze(-1))
+    return vectors @ (middle + of_values.diag_embed()) @ vectors.mH
 
 
 def _eigvalsh_vjp(task: Task, g: Tensor) -> Tensor:
     vectors: Tensor = EIGH.run((task.load(0),), task.params)[1]
-    return (vectors * g.unsqueeze(-2)) @ vectors.mT
+    return (vectors * g.unsqueeze(-2)) @ vectors.mH
 
 
 EIGH = Primitive("eigh", MATRIX_BATCH, _eigh, _eigh_vjp, ((-1, -2),), outputs=2)
@@ -90,7 +100,7 @@ def _wide_svd(a: Tensor, full: bool, op: str, with_vectors: bool) -> tuple[Tenso
             right = right @ q.mT[..., :n, :]
         return left, values / factor[..., 0], _core.cat([right, q.mT[..., n:, :]], -2) if full else right
     left, right = _empty(a, n * with_vectors, n), _empty(a, (m if full else n) * with_vectors, m)
-    values = _empty(a, n)
+    values = _empty_values(a, n)
     launch_checked(b"svd", 0, (workspace(a), values, right, left, integers(a)), op, _DIVERGED)
     return left, values, right
 
@@ -112,13 +122,13 @@ def _svd_vjp(task: Task, g: Gradients) -> Tensor:
         return (u * of_s.unsqueeze(-2)) @ vh
     of_u = _core.zeros_like(u) if g[0] is None else g[0][..., :k]
     of_vh = _core.zeros_like(vh) if g[2] is None else g[2][..., :k, :]
-    left, right = u.mT @ of_u, vh @ of_vh.mT
-    left_turn, right_turn = (left - left.mT) / 2, (right - right.mT) / 2
-    middle = _ratio(left_turn + right_turn, across - down) + _ratio(left_turn - right_turn, across + down)
-    middle = middle + of_s.diag_embed()
+    left, right = u.mH @ of_u, vh @ of_vh.mH
+    left_turn, right_turn = (left - left.mH) / 2, (right - right.mH) / 2
+    middle = _ratio(_without_phases(left_turn + right_turn), across - down)
+    middle = middle + _ratio(left_turn - right_turn, across + down) + of_s.diag_embed()
     if m > k:
         return (u @ middle + _ratio(of_u - u @ left, across)) @ vh
-    return u @ (middle @ vh + _ratio(of_vh - right.mT @ vh, down) if n > k else middle @ vh)
+    return u @ (middle @ vh + _ratio(of_vh - right.mH @ vh, down) if n > k else middle @ vh)
 
 
 def _svdvals_vjp(task: Task, g: Tensor) -> Tensor:
@@ -136,28 +146,28 @@ SVDVALS = Primitive("svdvals", MATRIX_BATCH, lambda a, op: _svd(a, False, op, Fa
 def _pinv_rule(a: Tensor, p: Tensor, g: Tensor) -> Tensor:
     """It forms no square of the longer side, and no product of more factors of `p` than the result has."""
     if a.shape[-2] < a.shape[-1]:
-        return _pinv_rule(a.mT, p.mT, g.mT).mT
-    inner = p @ g.mT
-    return (g.mT - a @ inner) @ (p @ p.mT) + p.mT @ (inner - inner @ (p @ a) - inner.mT)
+        return _pinv_rule(a.mH, p.mH, g.mH).mH
+    inner = p @ g.mH
+    return (g.mH - a @ inner) @ (p @ p.mH) + p.mH @ (inner - inner @ (p @ a) - inner.mH)
 
 
 def _least_squares_vjp(task: Task, g: Tensor) -> Gradients:
     a = task.load(0)
     p = PINV.run((a, task.load(1), task.load(2), task.load(3)))
-    return _pinv_rule(a, p, g @ task.load(4).mT) if task.wants(0) else None, None, None, None, p.mT @ g
+    return _pinv_rule(a, p, g @ task.load(4).mH) if task.wants(0) else None, None, None, None, p.mH @ g
 
 
 PINV = Primitive(
     "pinv",
     MATRIX_BATCH,
-    lambda a, u, s, vh: (vh.mT / s.unsqueeze(-2)) @ u.mT,
+    lambda a, u, s, vh: (vh.mH / s.unsqueeze(-2)) @ u.mH,
     lambda task, g: (_pinv_rule(task.load(0), task.load(-1), g), None, None, None),
     ((0, -1),),
 )
 LEAST_SQUARES = Primitive(
     "lstsq",
     MATRIX_BATCH,
-    lambda a, u, s, vh, b: vh.mT @ ((u.mT @ b) / s.unsqueeze(-1)),
+    lambda a, u, s, vh, b: vh.mH @ ((u.mH @ b) / s.unsqueeze(-1)),
     _least_squares_vjp,
     ((0, 1, 2, 3, 4), (), (), (), (0, 1, 2, 3)),
 )

@@ -28,9 +28,9 @@ def diagonal(A: Tensor, *, offset: Int = 0, dim1: Dim = -2, dim2: Dim = -1) -> T
 
 @op(module="linalg", out=True, axis="dim")
 def vecdot(x: Tensor, y: Tensor, *, dim: Dim = -1) -> Tensor:
-    """Return the dot products of the vectors along `dim`, after broadcasting."""
-    check_same_dtype(_core.parse_floats(x, "linalg.vecdot"), y, "linalg.vecdot")
-    return (widened(x) * widened(y)).sum(dim).to(x.dtype)
+    """Return the dot products of the vectors along `dim`, after broadcasting. Those of `x` are conjugated."""
+    check_same_dtype(x if x.is_complex() else _core.parse_floats(x, "linalg.vecdot"), y, "linalg.vecdot")
+    return (widened(x.conj()) * widened(y)).sum(dim).to(x.dtype)
 
 
 @op(module="linalg", out=True, axis="dim")
@@ -100,6 +100,10 @@ def matrix_power(input: Tensor, n: int) -> Tensor:
 
 
 def _exponential(a: Tensor) -> Tensor:
+    if a.is_complex():  # x + iy multiplies as the real matrix [[x, -y], [y, x]] does
+        halves = _core.cat([a.real, -a.imag], -1), _core.cat([a.imag, a.real], -1)
+        whole, n = _exponential(_core.cat(halves, -2)), a.shape[-1]
+        return _core.complex(whole[..., :n, :n], whole[..., n:, :n])
     result = workspace(a)
     if result.numel():
         launch_linalg(b"exponential", 0, (result,), "matrix_exp")
@@ -107,8 +111,8 @@ def _exponential(a: Tensor) -> Tensor:
 
 
 def _exponential_vjp(task: Task, g: Tensor) -> Tensor:
-    """It is a corner of the exponential of [[A.mT, g], [0, A.mT]]. `g` is scaled so as to add no squarings."""
-    a, n = task.load(0).mT, g.shape[-1]
+    """It is a corner of the exponential of [[A.mH, g], [0, A.mH]]. `g` is scaled so as to add no squarings."""
+    a, n = task.load(0).mH, g.shape[-1]
     if not g.numel():
         return g
     size = g.detach().abs().amax((-2, -1), True)

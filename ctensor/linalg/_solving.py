@@ -30,7 +30,7 @@ def checked_cholesky(a: Tensor, upper: bool, check_errors: bool, name: str) -> _
 
 @op(module="linalg", out=True)
 def cholesky(input: Tensor, *, upper: bool = False) -> Tensor:
-    """Return the lower triangle L with `L @ L.mT == input`, or its transpose. Only that triangle of `input` is read."""
+    """Return the lower triangle L with `L @ L.mH == input`, or `L.mH`. Only that triangle of `input` is read."""
     return checked_cholesky(input, upper, True, "linalg.cholesky").L
 
 
@@ -79,7 +79,7 @@ def checked_pivots(packed: Tensor, pivots: Tensor, name: str) -> Tensor:
 
 @op(module="linalg", out=True)
 def lu_solve(LU: Tensor, pivots: Tensor, B: Tensor, *, left: bool = True, adjoint: bool = False) -> Tensor:
-    """Solve `A @ X == B`, or `X @ A == B`, given `lu_factor(A)`. With `adjoint`, `A.mT` takes the place of A."""
+    """Solve `A @ X == B`, or `X @ A == B`, given `lu_factor(A)`. With `adjoint`, `A.mH` takes the place of A."""
     name = "linalg.lu_solve"
     packed = matrices(LU, name, square=True)
     pivots, x = checked_pivots(packed, pivots, name), right_sides(packed, B, left, name)
@@ -88,7 +88,7 @@ def lu_solve(LU: Tensor, pivots: Tensor, B: Tensor, *, left: bool = True, adjoin
         x = swapped(x, pivots, undo=True)
     else:
         x = divided(packed, divided(packed, swapped(x, pivots, undo=False), upper=False, unit=True), upper=True)
-    return x if left else x.mT.contiguous()
+    return x if left else x.mH.contiguous()
 
 
 @op(module="linalg", out=True)
@@ -100,7 +100,7 @@ def solve_triangular(
     t = matrices(input, name, square=True)
     b = right_sides(t, B, left, name)
     x = divided(t, b, parse_flag(upper, name), parse_flag(unitriangular, name), transposed=not left)
-    return x if left else x.mT
+    return x if left else x.mH
 
 
 def _solution(a: Tensor, b: Tensor | None, transposed: bool, check_errors: bool, name: str) -> tuple[Tensor, Tensor]:
@@ -121,7 +121,7 @@ def _checked_solve(a: Tensor, b: Tensor, left: bool, check_errors: bool, name: s
     x, info = _solution(
         a, right_sides(a, b.unsqueeze(-1) if is_vector else b, left, name), not left, check_errors, name
     )
-    return x.squeeze(-1) if is_vector else x if left else x.mT, info
+    return x.squeeze(-1) if is_vector else x if left else x.mH, info
 
 
 @op(module="linalg", out=True)
@@ -208,7 +208,7 @@ def solved_by_cholesky(factor: Tensor, b: Tensor | None, upper: bool, name: str)
         )
     checked_lu(t.detach().diagonal(0, -2, -1).diag_embed(), True, True, name)  # raises if the factor is singular
     half = divided(t, identity(t, t.shape[-1]), upper, transposed=upper)
-    return half.mT @ half
+    return half.mH @ half
 
 
 def unpacked(packed: Tensor, pivots: Tensor, with_triangles: bool, with_permutation: bool) -> _results.PLU:

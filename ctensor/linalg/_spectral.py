@@ -37,7 +37,7 @@ def _reads_upper(triangle: str, name: str) -> bool:
 
 @op(module="linalg", out=True)
 def eigh(input: Tensor, UPLO: str = "L") -> _results.Eigenpairs:
-    """Return the ascending `eigenvalues` and the `eigenvectors` (columns) from one triangle of a symmetric matrix."""
+    """Return the ascending `eigenvalues` and the `eigenvectors` (columns) from one triangle of a Hermitian matrix."""
     name = "linalg.eigh"
     results = EIGH.run((matrices(input, name, square=True),), (_reads_upper(UPLO, name), name))
     return _results.Eigenpairs._make(results)
@@ -80,6 +80,8 @@ def _significant(values: Tensor, a: Tensor, factor: Tensor, atol: Tolerance, rto
     """Tell which values of `a * factor` exceed both tolerances. The default `rtol` yields to a positive `atol`."""
 
     def column(tolerance: float | Tensor) -> Tensor:
+        if isinstance(tolerance, complex) or (isinstance(tolerance, Tensor) and tolerance.is_complex()):
+            raise RuntimeError(f"{name}: a tolerance must be real")
         if isinstance(tolerance, Tensor):
             return unnamed(tolerance).detach().double().unsqueeze(-1)
         return values.new_full((1,), _core.parse_number(tolerance, name), dtype=_core.float64)
@@ -120,7 +122,7 @@ def pinv(
     a = a * (factor := shrinking(a))
     if hermitian:
         s, u = EIGH.run((a.detach(),), (False, name))
-        vh = u.mT
+        vh = u.mH
     else:
         u, s, vh = SVD.run((a.detach(),), (False, name))
     s = _core.where(_significant(s, a, factor, atol, rtol if rcond is None else rcond, name), s, inf)
@@ -153,7 +155,7 @@ def lstsq(input: Tensor, b: Tensor, rcond: float | None = None, *, driver: str |
     has_residuals = m > n and (driver == "gels" or (driver != "gelsy" and holds_everywhere(kept)))
     return _results.LeastSquares(
         x.squeeze(-1) if is_vector else x,
-        ((a @ x - b) / factor).square().sum(-2) if has_residuals else x.reshape(-1)[:0].clone(),
+        ((a @ x - b) / factor).abs().square().sum(-2) if has_residuals else x.real.reshape(-1)[:0].clone(),
         s.new_empty(0, dtype=_core.int64) if driver == "gels" else kept.sum(-1),
         over(batch, s / factor[..., 0], 1).clone() if driver in ("gelsd", "gelss") else s.new_empty(0),
     )
@@ -182,7 +184,7 @@ def cond(input: Tensor, p: float | str | None = None) -> Tensor:
         raise RuntimeError(f"{name}: there is no matrix norm of order {p!r}")
     a = matrices(input, name, square=p not in (None, 2, -2))
     if 0 in a.shape[-2:]:
-        return a.sum((-2, -1))
+        return a.real.sum((-2, -1))
     a = a * shrinking(a)
     if p is None or p in (2, -2):
         s = singular_values(a, name)

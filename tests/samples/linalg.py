@@ -34,13 +34,13 @@ def D(*shape):
     return Fixed(*shape, values=regular)
 
 
-def mt(a):
-    return a.swapaxes(-1, -2)
+def adjoint_of(a):
+    return a.swapaxes(-1, -2).conj()
 
 
 def symmetric(a):
     a = a.rename(None) if any(getattr(a, "names", ())) else a
-    return a + mt(a)
+    return a + adjoint_of(a)
 
 
 def row(name, reference, calls, errors=(), **options):
@@ -77,18 +77,18 @@ def triangle(a, upper, unit=False):
 
 
 def cholesky(a, upper=False):
-    return mt(np.linalg.cholesky(a)) if upper else np.linalg.cholesky(a)
+    return adjoint_of(np.linalg.cholesky(a)) if upper else np.linalg.cholesky(a)
 
 
 def gram(factor, upper):
     t = triangle(factor, upper)
-    return mt(t) @ t if upper else t @ mt(t)
+    return adjoint_of(t) @ t if upper else t @ adjoint_of(t)
 
 
 def solve(a, b, left=True):
     if 1 < b.ndim < a.ndim:  # NumPy 1 would take it for a batch of vectors
         b = b[(None,) * (a.ndim - b.ndim)]
-    return np.linalg.solve(a, b) if left else mt(np.linalg.solve(mt(a), mt(b)))
+    return np.linalg.solve(a, b) if left else adjoint_of(np.linalg.solve(adjoint_of(a), adjoint_of(b)))
 
 
 def solve_triangular(a, b, upper, left=True, unitriangular=False):
@@ -116,20 +116,20 @@ def unpack(packed, pivots):
 
 def lu_solve(packed, pivots, b, left=True, adjoint=False):
     p, lower, upper = unpack(packed, pivots)
-    return solve(mt(p @ lower @ upper) if adjoint else p @ lower @ upper, b, left)
+    return solve(adjoint_of(p @ lower @ upper) if adjoint else p @ lower @ upper, b, left)
 
 
 def squared_vectors(results):
-    return results[0], results[1] * results[1]
+    return results[0], results[1] * results[1].conj()
 
 
 def squared_singular_vectors(results):
-    return results[0] * results[0], results[1], results[2] * results[2]
+    return results[0] * results[0].conj(), results[1], results[2] * results[2].conj()
 
 
 def thin_svd(a, transpose=False):
     u, s, vh = np.linalg.svd(a, full_matrices=False)
-    return squared_singular_vectors((u, s, mt(vh) if transpose else vh))
+    return squared_singular_vectors((u, s, adjoint_of(vh) if transpose else vh))
 
 
 def matrix_exp(a):
@@ -170,7 +170,7 @@ OPS = [
     through("linalg.solve_ex", solve, SYSTEMS[:1], after=first),
     row("linalg.solve_triangular", solve_triangular,
         [Call(D(2, 3, 3), T(3, 2), upper=True), Call(D(3, 3), T(2, 3), upper=False, left=False, unitriangular=True)]),
-    through("triangular_solve", lambda b, a, transpose: solve(mt(np.triu(a)) if transpose else np.triu(a), b),
+    through("triangular_solve", lambda b, a, transpose: solve(np.triu(a).T if transpose else np.triu(a), b),
             [Call(T(3, 2), D(3, 3), transpose=flag) for flag in (False, True)], after=first),
     *(row(name, np.linalg.inv, SQUARES, NOT_SQUARE) for name in ("linalg.inv", "inverse")),
     through("linalg.inv_ex", np.linalg.inv, SQUARES[:1], after=first),
@@ -211,7 +211,8 @@ OPS = [
     row("linalg.multi_dot", np.linalg.multi_dot, [Call([T(2, 3), T(3, 4), T(4, 1)]), Call([T(3), T(3, 2), T(2)])],
         [Fails(RuntimeError, [T(2, 2)]), Fails(RuntimeError, [T(2, 3), T(2, 3)])], dtypes=NUMBERS),
     row("linalg.matmul", np.matmul, [Call(T(2, 3), T(3, 2))], dtypes=NUMBERS),
-    row("linalg.vecdot", lambda x, y, dim=-1: (x * y).sum(dim), [Call(T(2, 3), T(3)), Call(T(2, 3), T(2, 3), dim=0)]),
+    row("linalg.vecdot", lambda x, y, dim=-1: (x.conj() * y).sum(dim),
+        [Call(T(2, 3), T(3)), Call(T(2, 3), T(2, 3), dim=0)]),
     row("linalg.cross", lambda x, y, dim=-1: np.cross(x, y, axis=dim),
         [Call(T(2, 3), T(1, 3)), Call(T(3, 2), T(3, 2), dim=0)], [Fails(RuntimeError, T(2), T(2))], dtypes=NUMBERS),
     row("linalg.vander", vander, [Call(T(2, 3)), Call(T(3), N=2)], dtypes=NUMBERS, result=widened),
