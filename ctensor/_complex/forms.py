@@ -43,7 +43,8 @@ UNCHANGED = {
     "fill_diagonal_ slice_scatter select_scatter diagonal_scatter as_strided_scatter where",
     "arithmetic": "add sub rsub div positive addcmul addcdiv lerp isclose allclose equal diff "
     "nn.functional.tanh nn.functional.sigmoid",
-    "reducing": "sum mean prod any all count_nonzero sum_to_size trace norm dist",
+    "reducing": "sum mean prod any all count_nonzero sum_to_size trace norm dist trapezoid "
+    "cumulative_trapezoid gradient",
     "products": "matmul mm bmm mv dot vdot addmm addmv baddbmm addbmm addr cross outer kron inner einsum tensordot "
     "nn.functional.linear",
 }

@@ -6,16 +6,17 @@ from collections.abc import Sequence
 
 from ctensor import _core
 from ctensor._core import Tensor, cat, op, parse_int, parse_number
+from ctensor._ops.arithmetic import is_inexact
 from ctensor._typing import Dim, Dims, Int, Number
 
 
 def _floating(dtype: _core.DType) -> _core.DType:
-    return dtype if dtype.is_floating_point else _core.get_default_dtype()
+    return dtype if is_inexact(dtype) else _core.get_default_dtype()
 
 
 def _working(x: Tensor, result: _core.DType) -> Tensor:
     """Return `x` in the dtype to compute in. Integers keep their differences best in float64."""
-    return x.to(_core.compute_dtype(result) if x.is_floating_point() else _core.float64)
+    return x.to(_core.compute_dtype(result) if is_inexact(x.dtype) else _core.float64)
 
 
 def _trapezoids(y: Tensor, x: Tensor | None, dx: Number | None, dim: Dim, op: str) -> tuple[Tensor, int, _core.DType]:
