@@ -6,7 +6,7 @@
 
 enum {
     CT_CHUNK = 2048,       // the longest run that one kernel call reduces
-    CT_SHORT_RUN = 32,     // sums up to this length go to the row kernel only if they are plain and without gaps
+    CT_SHORT_RUN = 32,     // sums up to this length have an order and kernels of their own
     CT_PRODUCT_CHUNK = 64, // the same for a product; see kernels/sequential.c
     CT_MAX_RESULTS = 2048, // per call
 };
@@ -31,6 +31,7 @@ typedef bool (*ct_reduce_kernel)(const ct_reduce_args *);
 
 typedef struct {
     ct_reduce_kernel rows, columns;
+    ct_reduce_kernel short_rows; // only of sums: for plain rows of 2 to CT_SHORT_RUN, with no gaps between them
 } ct_reduce_kernels;
 
 typedef ct_reduce_kernels ct_sum_kernels, ct_extreme_kernels;

@@ -211,7 +211,8 @@ ct_status ct_run_pass(const ct_pass *pass, int64_t first, int64_t runs, int64_t 
     ct_loop_simplify(&job.loop, INPUTS);
     choose_direction(&job, &reduced);
     choose_tile(&job, &reduced);
-    job.kernel = job.by_rows ? family->rows : family->columns;
+    const bool is_short_sum = length <= CT_SHORT_RUN && is_float_sum(pass);
+    job.kernel = !job.by_rows ? family->columns : is_short_sum ? family->short_rows : family->rows;
     const int64_t density = pass->op >= CT_MIN && ct_itemsize(pass->dtype) == 1 ? 4 : 1; // of a vector, against float32
     return ct_parallel(ct_loop_tiles(&job.loop), job.loop.axis[job.axis].tile * length / density, run_tiles, &job);
 }

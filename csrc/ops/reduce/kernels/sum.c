@@ -116,6 +116,14 @@ CT_INLINE bool sum_rows(const ct_reduce_args *args, term_fn term) {
     return finish(args, 0, totals, args->count);
 }
 
+static bool rows(const ct_reduce_args *args) {
+    if (!args->factor.data)
+        return sum_rows(args, plain);
+    if (args->squares)
+        return sum_rows(args, squared);
+    return args->x.splat || args->factor.splat ? sum_rows(args, fused) : sum_rows(args, fused_rows);
+}
+
 // Short columns
 
 CT_INLINE void store_short_sums(const ct_reduce_args *args, vec total, mask *finite, int64_t at, int64_t n) {
@@ -215,16 +223,6 @@ static bool short_rows(const ct_reduce_args *args) {
     if (length <= 16)
         return length <= 8 ? sum_short_rows(args, length, 8) : sum_short_rows(args, length, 16);
     return sum_short_rows(args, length, 32);
-}
-
-static bool rows(const ct_reduce_args *args) {
-    if (args->length <= CT_SHORT_RUN)
-        return short_rows(args);
-    if (!args->factor.data)
-        return sum_rows(args, plain);
-    if (args->squares)
-        return sum_rows(args, squared);
-    return args->x.splat || args->factor.splat ? sum_rows(args, fused) : sum_rows(args, fused_rows);
 }
 
 // Long columns
@@ -346,4 +344,4 @@ static bool columns(const ct_reduce_args *args) {
     return args->squares ? sum_short_columns(args, squared) : sum_short_columns(args, fused);
 }
 
-CT_EXPORT_KERNELS(sum) = {rows, columns};
+CT_EXPORT_KERNELS(sum) = {rows, columns, short_rows};
