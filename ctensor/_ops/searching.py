@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from math import inf
 from typing import Any
 
 from ctensor import _core, _families
@@ -30,15 +31,20 @@ def search(lines: Tensor, values: Tensor, right: bool, op: str) -> Tensor:
 
 def _in_common_dtype(tensor: Tensor, other: Tensor | float, op: str) -> tuple[Tensor, Tensor]:
     """Promote as arithmetic does, except that an int is never wrapped, nor rounded to meet a number."""
-    if _core.uint64 in (tensor.dtype, getattr(other, "dtype", None)):  # see Note [uint64]
-        raise NotImplementedError(f"{op}: not defined for uint64; cast to int64 or float64")
     if isinstance(other, float) and other.is_integer() and abs(other) < 2**63 and not tensor.is_floating_point():
         other = int(other)
+    if tensor.dtype is _core.uint64 and isinstance(other, int | float) and other % 1 == 0 and 0 <= other < 2**64:
+        other = tensor.new_full((), int(other))
+    elif tensor.dtype is _core.uint64 and isinstance(other, int):
+        other = inf if other > 0 else -inf  # it lies beyond every element
     dtype = _core.result_type(tensor, other)
     if isinstance(other, float) and not tensor.is_floating_point():
         dtype = _core.float64
     if not dtype.is_floating_point:
         dtype = _core.promote_types(tensor.dtype, _core.as_tensor(other).dtype)
+    dtypes = tensor.dtype, getattr(other, "dtype", tensor.dtype)
+    if _core.uint64 in dtypes and not dtype.is_floating_point and any(each.is_signed for each in dtypes):
+        raise RuntimeError(f"{op}: no integer dtype holds both uint64 and signed values; cast one of them")
     if dtype == _core.bool:
         raise NotImplementedError(f"{op}: not defined for bool")
     return tensor.detach().to(dtype), _core.as_tensor(other, dtype).detach()

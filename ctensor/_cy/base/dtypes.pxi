@@ -203,11 +203,10 @@ cdef inline object load_number(const void *p, ct_dtype dtype):
 
 
 # Note [uint64]: it is computed in int64. That has the right bits for moves, casts, equality and arithmetic that wraps
-# around, but the wrong order from 2^63 on. So whatever depends on order, division included, is refused.
-cdef inline int refuse_uint64(ct_dtype dtype, str op) except -1:
-    if dtype == CT_U64:
-        raise NotImplementedError(f"{op}: not defined for uint64; cast to int64 or float64")
-    return 0
+# around, but the wrong order from 2^63 on. So whatever depends on order, division included, is handed to this module.
+cdef object unsigned_forms():
+    from ctensor._ops import uint64 as module
+    return module
 
 
 cdef ct_dtype common_dtype(PyObject **operands, int count) noexcept:

@@ -22,7 +22,10 @@ def launch_scan(
     Tensor out not None, Tensor second_out=None,
 ):
     """Scan `a`, and `b` if the kernel takes it, in `dtype`. Return `out`, which is a new tensor of that shape."""
-    refuse_uint64(dtype.code, kernel)
+    if dtype.code == CT_U64 and kernel in ("cummax", "cummin"):
+        keys = unsigned_forms().keys_of(a)
+        best = launch_scan(kernel, DTYPES[CT_I64], dims, reverse, keys, None, keys.clone(), second_out)
+        return unsigned_forms().values_of(best)
     for other in (b, out, second_out):
         check_unchanged(other is None or ct_same_shape(&a.v.shape, &(<Tensor>other).v.shape), a, dims)
     cdef ct_scan_call call = ct_scan_call(
@@ -39,7 +42,10 @@ def launch_sort(
     """Return `count` ranks of each line from `first` on, or its median: the values if asked for, and the positions."""
     cdef int dim = only_dim(dims)
     cdef ct_shape shape
-    refuse_uint64(x.v.dtype, "sort")
+    if x.v.dtype == CT_U64:
+        keys = unsigned_forms().keys_of(x)
+        picked = launch_sort(kernel, keys, dims, descending, first, count, with_values, keeps_layout, keepdim)
+        return unsigned_forms().restored(picked)
     check_unchanged((dims != 0) == (x.v.shape.ndim != 0) and 0 <= count <= size_along(x, dim) - first, x, dims)
     ct_shape_copy(&shape, &x.v.shape)
     shape.size[dim] = count
@@ -62,6 +68,8 @@ def launch_search(Tensor values not None, Tensor lines not None, bint right, str
             f"are {shape_of(lines)} and {shape_of(values)}"
         )
     cdef ct_dtype dtype = ct_promote(ct_compute_dtype(ct_promote(lines.v.dtype, values.v.dtype)), CT_I32)
+    if CT_U64 in (lines.v.dtype, values.v.dtype) and not ct_is_float(dtype):
+        lines, values = unsigned_forms().keys_of(lines), unsigned_forms().keys_of(values)
     cdef Tensor out = uninitialised(&values.v.shape, CT_I64, op)
     if lines.v.dtype != dtype or not ct_is_contiguous(&lines.v):
         lines = raw_copy(lines, dtype, NULL, op)

@@ -20,7 +20,7 @@ cdef dict KERNELS = {ct_ops[code].name.decode(): code for code in range(ct_op_co
 cdef tuple DTYPE_PARAMS = tuple([(dtype,) for dtype in DTYPES])
 cdef frozenset WRAPPING_KERNELS = frozenset(  # see Note [uint64]
     "add sub mul neg add_scaled eq ne where bitwise_not bitwise_and bitwise_or bitwise_xor bitwise_left_shift isnan "
-    "isinf isfinite".split()
+    "isinf isfinite isposinf isneginf floor ceil trunc round addcmul".split()
 )
 cdef object ABOVE_EVERY_INT = float("inf"), BELOW_EVERY_INT = float("-inf")
 
@@ -145,14 +145,20 @@ cdef ct_dtype operand_dtype(Pointwise op, PyObject **operands) except? CT_DTYPE_
         if op.domain == NUMBERS and common_dtype(operands + i, 1) == CT_BOOL:
             raise NotImplementedError(f"{op.name}: not defined for bool; use ~, ^ or the logical ops, or cast first")
         if ct_kind_of(dtype) == CT_KIND_INT and common_dtype(operands + i, 1) == CT_U64:
-            check_wraps_alike(op, operands)
+            refuse_signed(op, operands)
     return compared_dtype(operands, dtype) if op.kind == CT_PREDICATE and op.inputs == 2 else dtype
 
 
-cdef int check_wraps_alike(Pointwise op, PyObject **operands) except -1:
-    """Raise unless int64 gives the right bits for an op with a uint64 operand."""
-    if op.kernel not in WRAPPING_KERNELS:
-        refuse_uint64(CT_U64, op.name)
+cdef bint orders_uint64(Pointwise op, PyObject **operands, ct_dtype dtype) except -1:
+    """Tell whether the kernel of `op` would be wrong to take an operand for signed. See Note [uint64]."""
+    for i in range(op.inputs if ct_kind_of(dtype) == CT_KIND_INT else 0):
+        if isinstance(<object>operands[i], Tensor) and (<Tensor>operands[i]).v.dtype == CT_U64:
+            return op.kernel not in WRAPPING_KERNELS
+    return False
+
+
+cdef int refuse_signed(Pointwise op, PyObject **operands) except -1:
+    """Check the operands of an op that has a uint64 among them."""
     for i in range(op.inputs):
         if isinstance(<object>operands[i], Tensor) and ct_is_signed((<Tensor>operands[i]).v.dtype):
             raise RuntimeError(f"{op.name}: no integer dtype holds both uint64 and signed values; cast one of them")
@@ -206,7 +212,8 @@ cdef int plan_map(MapPlan *plan, Pointwise op, PyObject **operands, ct_dtype dty
     cdef bint matches = True
     plan.dtype = operand_dtype(op, operands) if dtype == NO_DTYPE else dtype
     # As in PyTorch, a number is compared in the tensor's own dtype, but enters arithmetic in the compute dtype.
-    cdef ct_dtype of_numbers = plan.dtype if op.kind == CT_PREDICATE else ct_compute_dtype(plan.dtype)
+    cdef bint keeps_dtype = op.kind == CT_PREDICATE or plan.dtype == CT_U64  # int64 lacks the upper half of uint64
+    cdef ct_dtype of_numbers = plan.dtype if keeps_dtype else ct_compute_dtype(plan.dtype)
     plan.shape.ndim = 0
     for i in range(op.inputs):
         if isinstance(<object>operands[i], Tensor):
@@ -292,6 +299,8 @@ cdef Tensor apply_general(Pointwise op, PyObject **operands, ct_dtype dtype=CT_D
         return converted(apply_general(op, operands, CT_I64), plan.dtype)
     cdef Tensor out = Tensor.__new__(Tensor)
     out.v.dtype = CT_BOOL if op.kind == CT_PREDICATE else plan.dtype
+    if orders_uint64(op, operands, plan.dtype):
+        return unsigned_forms().pointwise(op, operand_tuple(op, operands), DTYPES[out.v.dtype])
     ct_shape_copy(&out.v.shape, &plan.shape)
     ct_set_strides_like(&out.v, op.inputs, plan.views)
     launch_map(op, &plan, operands, allocate(out, op.name), NEW_RESULT)
@@ -332,7 +341,7 @@ cdef Tensor apply_to(out, Pointwise op, a, b=None, c=None, d=None):
         return overwrite(x, apply(op, a, b, c, d), before, name)
     check_fits(x, &plan.shape, CT_BOOL if op.kind == CT_PREDICATE else plan.dtype, name)
     cdef bint rounds_twice = plan.dtype != x.v.dtype and not ct_is_computed(plan.dtype)
-    cdef bint is_direct = not (recording or rounds_twice or is_observed())
+    cdef bint is_direct = not (recording or rounds_twice or is_observed() or orders_uint64(op, operands, plan.dtype))
     cdef list held = []
     for i in range(op.inputs):
         if isinstance(<object>operands[i], Tensor) and operands[i] != <PyObject *>x:

@@ -2,14 +2,14 @@
 
 
 cdef inline int launch_reduction(ct_reduction call, str op, Tensor out, Tensor x, factor=None) except -1:
-    if call.op == CT_MIN or call.op == CT_MAX:
-        refuse_uint64(call.dtype, op)
     return launch(<void *>ct_reduce, &call, ct_numel(&call.x.shape), NEW_RESULT, op, out, x, factor)
 
 
 cdef Tensor reduced(ct_reduction_op kind, Tensor x, ct_dims dims, bint keepdim, ct_dtype dtype, str op):
     if ct_is_complex(x.v.dtype) or ct_is_complex(dtype):
         return complex_forms().reduced(REDUCTIONS[kind], x, dims, keepdim, DTYPES[dtype], op)
+    if dtype == CT_U64 and kind >= CT_MIN:
+        return unsigned_forms().values_of(reduced(kind, unsigned_forms().keys_of(x), dims, keepdim, CT_I64, op))
     cdef Tensor out = uninitialised_reduction(x, dims, dtype, op)
     launch_reduction(ct_reduction(kind, dtype, dims, &x.v, NULL, &out.v, NULL, False), op, out, x)
     drop_reduced(out, dims, keepdim)
@@ -109,6 +109,9 @@ define_extreme("all", CT_MIN, True, "Tell whether every element along `dim`, by 
 
 def launch_extremes(Tensor x not None, ct_dims dims, bint keepdim, bint largest, bint with_values, str op):
     """Return the positions of the first extremes along one dim; `with_values`, after the extremes themselves."""
+    if x.v.dtype == CT_U64:
+        keys = unsigned_forms().keys_of(x)
+        return unsigned_forms().restored(launch_extremes(keys, dims, keepdim, largest, with_values, op))
     check_unchanged(True, x, dims)
     check_has_extreme(x, dims, IndexError, op)
     cdef Tensor positions = uninitialised_reduction(x, dims, CT_I64, op)
