@@ -40,8 +40,8 @@ def _scale(size: Tensor) -> Tensor:
 
 
 def _times(a: Tensor, b: Tensor) -> Tensor:
-    """Multiply, so that an exact zero stays one even beside inf or NaN."""
-    return where((a == 0) | (b == 0), _one_like(a) * _one_like(b) * 0, a * b)
+    """Multiply, so that an exact zero stays one even beside inf or NaN. A NaN's sign, which varies, is unused."""
+    return where((a == 0) | (b == 0), _one_like(a.nan_to_num()) * _one_like(b.nan_to_num()) * 0, a * b)
 
 
 # Arithmetic
@@ -144,7 +144,8 @@ def tanh(x: Tensor, y: Tensor) -> Parts:
     divisor = _ADD_PRODUCTS(rise, rise, cosine, cosine)
     is_flat = (x.abs() > 22) & ~_has_no_angle(x, y)
     imag = where(is_flat, _times(4 * sine * cosine, (-2 * x.abs()).exp()), sine * cosine / divisor)
-    return where(is_flat, _one_like(x), rise * x.cosh() / divisor), where(y == 0, y, imag)
+    real = where(is_flat, _one_like(x), rise * x.cosh() / divisor)
+    return where(x == 0, x, real), where(y == 0, y, imag)
 
 
 # Logarithms
@@ -212,7 +213,7 @@ def acos(x: Tensor, y: Tensor) -> Parts:
 
 def acosh(x: Tensor, y: Tensor) -> Parts:
     real, imag = acos(x, y)
-    return imag.abs(), where(imag.isnan(), nan, real.copysign(y))
+    return imag.abs(), where(imag.isnan(), where(x == 0, real, nan), real.copysign(y))
 
 
 def atanh(x: Tensor, y: Tensor) -> Parts:

@@ -157,6 +157,8 @@ def test_branch_cuts_and_special_values(name):
     points = [complex(x, y) for x, y in itertools.product([*sizes, *(-size for size in sizes), nan], repeat=2)]
     wrong = []
     for z, ours in zip(points, getattr(ct, name)(ct.tensor(points, dtype=ct.cdouble)).tolist(), strict=True):
+        if name in ("tanh", "tan", "acosh") and 0 in (z.real, z.imag) and not cmath.isfinite(z):
+            continue  # C23 has revised some of these, and Python before 3.14 has not
         try:
             theirs = getattr(cmath, name)(z)
         except (ValueError, OverflowError):
@@ -165,6 +167,14 @@ def test_branch_cuts_and_special_values(name):
         if not all(matches(a, b, cmath.isfinite(z)) for a, b in ((ours.real, theirs.real), (ours.imag, theirs.imag))):
             wrong.append((z, ours, theirs))
     assert not wrong, (len(wrong), wrong[:6])
+
+
+def test_special_values_on_the_axes_and_at_unknown_angles():
+    z = ct.tensor([complex(0, inf), complex(0, nan), complex(inf, 0), complex(nan, 0)], dtype=ct.cdouble)
+    assert str(z.tanh().tolist()) == "[nanj, nanj, (1+0j), (nan+0j)]"
+    assert str(z.tan().tolist()) == "[1j, nanj, (nan+0j), (nan+0j)]"
+    assert str(z.acosh().tolist()) == f"[(inf+{cmath.pi / 2}j), (nan+{cmath.pi / 2}j), (inf+0j), (nan+nanj)]"
+    assert str(ct.tensor([complex(-inf, inf), complex(-inf, -nan)]).exp().tolist()) == "[0j, 0j]"
 
 
 @both_dtypes
