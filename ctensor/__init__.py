@@ -86,6 +86,7 @@ if TYPE_CHECKING:
     from ctensor import (
         accelerator as accelerator,
         amp as amp,
+        array_api as array_api,
         backends as backends,
         distributed as distributed,
         distributions as distributions,
@@ -127,6 +128,7 @@ _import_lazily(
     __name__,
     "accelerator",
     "amp",
+    "array_api",
     "backends",
     "library",
     "testing",

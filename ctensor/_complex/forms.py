@@ -26,6 +26,7 @@ UNCHANGED = {
     "element_size untyped_storage has_names rename rename_ refine_names align_to align_as as_subclass",
     "autograd": "autograd.grad autograd.backward backward requires_grad_ retain_grad detach detach_ register_hook "
     "register_post_accumulate_grad_hook",
+    "array API": "__array_namespace__ to_device",
     "interchange": "item tolist numpy from_numpy from_dlpack __dlpack__ __dlpack_device__ __getstate__ __setstate__ "
     "__reduce_ex__ __copy__ __deepcopy__ to_dense cpu cuda",
     "making": "empty zeros ones full empty_like zeros_like ones_like full_like new_empty new_zeros new_ones new_full "

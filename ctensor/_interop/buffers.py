@@ -28,7 +28,7 @@ def frombuffer(buffer: Any, *, dtype: DType, count: int = -1, offset: int = 0, r
     return shared.view(dtype).detach().requires_grad_(requires_grad)
 
 
-def _is_buffer(obj: Any) -> bool:
+def is_buffer(obj: Any) -> bool:
     try:
         memoryview(obj).release()
     except TypeError:
@@ -46,7 +46,7 @@ def _shared_with(obj: Any, dtype: DType | None) -> Tensor | None:
         return obj._bytes.view(dtype or _core.get_default_dtype())
     if hasattr(obj, "__dlpack__") or type(obj).__name__ == "PyCapsule":
         return _core.from_dlpack(obj)
-    if not isinstance(obj, np.generic) and _is_buffer(obj):
+    if not isinstance(obj, np.generic) and is_buffer(obj):
         return frombuffer(obj, dtype=dtype or _core.get_default_dtype())
     return None
 

@@ -25,6 +25,7 @@ TESTED_ELSEWHERE = {
     "results that are no tensors": "item tolist allclose equal",
     "interchange": "from_numpy numpy from_dlpack __dlpack__ __dlpack_device__ __getstate__ __reduce_ex__ __copy__ "
     "__deepcopy__",
+    "the array API": "__array_namespace__ to_device",
     "names": "rename rename_ refine_names align_to align_as",
     "layers with tests of their own": "grid_sample affine_grid ctc_loss upsample upsample_nearest upsample_bilinear",
     "views that depend on the layout": "as_strided as_strided_scatter",
@@ -53,6 +54,7 @@ def ops_called_by(row):
 
 
 def test_each_op_has_a_row():
+    assert ct.signal.windows  # no row imports these ops
     sampled = set().union(*map(ops_called_by, OPS))
     without_row = {op.name for op in _core.all_ops if op not in sampled and op.out_of_place is None}
     assert without_row == {name for names in TESTED_ELSEWHERE.values() for name in names.split()}
