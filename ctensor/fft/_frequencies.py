@@ -38,13 +38,13 @@ def _shifted(x: Tensor, dim: Dims | None, sign: int, name: str) -> Tensor:
     return x.roll([sign * (x.shape[d] // 2) for d in dims], dims) if dims else x.clone()
 
 
-@op(module="fft", takes_complex=True)
+@op(module="fft", axis="dim", takes_complex=True)
 def fftshift(input: Tensor, dim: Dims | None = None) -> Tensor:
     """Put the bins in the order of their frequencies, along `dim` or along every dim."""
     return _shifted(input, dim, 1, "fftshift")
 
 
-@op(module="fft", takes_complex=True)
+@op(module="fft", axis="dim", takes_complex=True)
 def ifftshift(input: Tensor, dim: Dims | None = None) -> Tensor:
     """Undo `fftshift`."""
     return _shifted(input, dim, -1, "ifftshift")

@@ -115,7 +115,7 @@ def _define(name: str, kind: Kind, result: str) -> list[Callable[..., Tensor]]:
     two.__doc__ = f"Return `{name}n` over two dims, by default the last two."
     many.__doc__ = f"Return {result}, over `dim`: by default the last `len(s)` dims, or all. `s` has their points."
     forms: dict[str, Callable[..., Tensor]] = {name: one, f"{name}2": two, f"{name}n": many}
-    return [op(module="fft", out=True, takes_complex=True, name=each)(form) for each, form in forms.items()]
+    return [op(module="fft", out=True, axis="dim", takes_complex=True, name=each)(form) for each, form in forms.items()]
 
 
 fft, fft2, fftn = _define("fft", Kind(None, False), "the discrete Fourier transform")

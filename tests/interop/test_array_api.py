@@ -73,6 +73,13 @@ def test_a_tensor_gives_the_namespace():
     assert [pickle.loads(pickle.dumps(f)) for f in (xp.less, xp.linalg.det)] == [xp.less, xp.linalg.det]
 
 
+def test_the_transforms_take_axis():
+    """Under the alias, libraries call `torch.fft` with the standard's keyword."""
+    x = ct.tensor(ARRAYS["m"])
+    for function in (ct.fft.rfft, ct.fft.ifft, ct.fft.fftshift):
+        assert function(x, axis=0).equal(function(x, dim=0))
+
+
 def test_dtypes():
     assert xp.result_type(ct.ones(2), ct.tensor(1.0, dtype=ct.float64), 1j) is xp.complex128
     assert xp.result_type(xp.int8, xp.uint8, 300) is xp.int16
