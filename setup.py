@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import platform
 import re
 import shlex
 import subprocess
@@ -24,24 +23,43 @@ SCALAR = "-fno-tree-vectorize -fno-tree-slp-vectorize"
 NO_PACKING = "-fno-tree-slp-vectorize"  # one load of two fresh stores waits for all of a kernel's stores before them
 VECTOR = "-ftree-vectorize"
 AVX512 = "-mavx512f -mavx512dq -mavx512bw -mavx512vl -mbmi2 -mprefer-vector-width=512"
+# CPython's C runtime is the UCRT, whichever one mingw-w64 defaults to. And GCC aligns a Windows stack to 16 bytes only,
+# yet spills wider vectors to it with aligned moves.
+WINDOWS = "-D_UCRT -DMS_WIN64= -Wa,-muse-unaligned-vector-move"
+# The UCRT comes first, because mingw-w64's own fma and fmaf round wrongly.
+WINDOWS_LINK = "-shared -static -s -Wl,--start-group -lucrt -lmingw32 -lmingwex -lgcc -lgcc_eh -Wl,--end-group"
 
 
 def targets_of(machine: str) -> dict[str, str]:
     """Give the targets of an architecture, each with its flags. csrc/core/target.c chooses among them."""
     targets = {"scalar": SCALAR}
-    if machine.lower() in ("x86_64", "amd64"):
+    if machine == "x86_64":
         targets["scalar_fma"] = f"{SCALAR} -mfma"
         targets["avx2"] = f"{VECTOR} -mfma -mavx2"
         targets["avx512"] = f"{VECTOR} -mfma {AVX512}"
-    elif machine.lower() in ("aarch64", "arm64"):
+    elif machine == "aarch64":
         targets["neon"] = VECTOR
     return targets
 
 
-def check_platform(bits: int, byte_order: str) -> None:
-    """Stop the build where it would compute wrong results."""
-    if (bits, byte_order) != (64, "little"):
-        sys.exit(f"ctensor needs a 64-bit little-endian platform, but this Python is {bits}-bit {byte_order}-endian")
+def predefined_macros(compiler: str) -> dict[str, str]:
+    """Ask the compiler what it builds for, which need not be the machine that it runs on."""
+    command = shlex.split(f"{compiler} {os.environ.get('CFLAGS', '')} -dM -E -x c -")
+    try:
+        listing = subprocess.run(command, input="", stdout=subprocess.PIPE, text=True, check=True).stdout
+    except (OSError, subprocess.CalledProcessError) as error:
+        sys.exit(f"ctensor needs GCC or Clang, and on Windows mingw-w64's GCC; name one in CC. {compiler}: {error}")
+    return dict(re.findall(r"#define (\w+) (.*)", listing))
+
+
+def platform_of(macros: dict[str, str]) -> tuple[str, str]:
+    """Give the architecture and the kind of system, or stop the build where it would compute wrong results."""
+    bits = 8 * int(macros["__SIZEOF_POINTER__"])
+    order = "little" if macros["__BYTE_ORDER__"] == "__ORDER_LITTLE_ENDIAN__" else "big"
+    if (bits, order) != (64, "little"):
+        sys.exit(f"ctensor needs a 64-bit little-endian platform, but the compiler's is {bits}-bit {order}-endian")
+    machine = next((name for name in ("x86_64", "aarch64") if f"__{name}__" in macros), "other")
+    return machine, "windows" if "_WIN32" in macros else "posix"
 
 
 class Unit(NamedTuple):
@@ -52,7 +70,7 @@ class Unit(NamedTuple):
     flags: str
 
 
-def csrc_units(targets: dict[str, str]) -> list[Unit]:
+def csrc_units(targets: dict[str, str], system: str = "posix") -> list[Unit]:
     """List the compilations that make up the C library. See Note [Dispatch] in csrc/core/dispatch.h."""
     built = shlex.quote("-DCT_BUILT_ISAS(X,...)=" + " ".join(f"X({target},__VA_ARGS__)" for target in targets))
     units = []
@@ -63,7 +81,8 @@ def csrc_units(targets: dict[str, str]) -> list[Unit]:
                 name = f"{table.parent.name}_{file}_{target}_{elem}"
                 units.append(Unit(name, source, f"{CSRC} {flags} -DCT_TARGET={target} -DCT_ELEM={elem}"))
     for source in sorted([*Path("csrc/core").glob("*.c"), *Path("csrc/ops").glob("*/*.c")]):
-        units.append(Unit(f"{source.parent.name}_{source.stem}", source, f"{CSRC} {NO_PACKING} {built}"))
+        if not source.match("core/os_*.c") or source.stem == f"os_{system}":
+            units.append(Unit(f"{source.parent.name}_{source.stem}", source, f"{CSRC} {NO_PACKING} {built}"))
     return units
 
 
@@ -116,8 +135,10 @@ def mend_list_append(code: str) -> str:
 class BuildExtension(build_ext):
     """Compiles in parallel, and only what has changed. CC and CFLAGS are respected."""
 
+    cc = os.environ.get("CC") or sysconfig.get_config_var("CC") or "gcc"
+
     def compile_unit(self, unit: Unit) -> str:
-        return compile_unit(unit, os.environ.get("CC") or sysconfig.get_config_var("CC"), Path(self.build_temp))
+        return compile_unit(unit, self.cc, Path(self.build_temp))
 
     def compile_cython(self) -> str:
         root, generated = Path("ctensor/_core.pyx"), Path(self.build_temp, "_core.c")
@@ -129,18 +150,32 @@ class BuildExtension(build_ext):
             except BaseException:
                 generated.unlink(missing_ok=True)
                 raise
-        includes = " ".join(f"-I{shlex.quote(str(path))}" for path in ["ctensor/_cy", *self.include_dirs])
+        # An environment's own empty folder would only keep ccache from recognising the command.
+        python = [path for path in self.include_dirs if any(Path(path).glob("*.h"))]
+        includes = " ".join(f"-I{shlex.quote(str(path))}" for path in ["ctensor/_cy", *python])
         return self.compile_unit(Unit("core", generated, f"-DNDEBUG -DCYTHON_CLINE_IN_TRACEBACK=0 {includes}"))
 
+    def link_for_windows(self, objects: list[str], output: Path) -> None:
+        """There setuptools would use Microsoft's linker, and a command line is too short for all the objects."""
+        listing = Path(self.build_temp, "objects.txt")
+        listing.write_text("\n".join(f'"{Path(name).as_posix()}"' for name in objects))
+        python = [*(f"-L{path}" for path in self.library_dirs), f"-lpython3{sys.version_info.minor}"]
+        output.parent.mkdir(parents=True, exist_ok=True)
+        subprocess.run([*shlex.split(self.cc), f"@{listing}", *python, *WINDOWS_LINK.split(), "-o", output], check=True)
+
     def build_extension(self, ext: Extension) -> None:
-        check_platform(sys.maxsize.bit_length() + 1, sys.byteorder)
+        machine, system = platform_of(predefined_macros(self.cc))
+        if system == "windows":
+            self.cc += f" {WINDOWS}"
         Path(self.build_temp).mkdir(parents=True, exist_ok=True)
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             glue = pool.submit(self.compile_cython)  # the longest job starts first
-            objects = [*pool.map(self.compile_unit, csrc_units(targets_of(platform.machine()))), glue.result()]
-        self.compiler.link_shared_object(
-            objects, self.get_ext_fullpath(ext.name), libraries=["m"], extra_postargs=["-pthread"]
-        )
+            objects = [*pool.map(self.compile_unit, csrc_units(targets_of(machine), system)), glue.result()]
+        output = self.get_ext_fullpath(ext.name)
+        if system == "windows":
+            self.link_for_windows(objects, Path(output))
+        else:
+            self.compiler.link_shared_object(objects, output, libraries=["m"], extra_postargs=["-pthread"])
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-// All that the library asks of the operating system. A port to another one replaces os.c alone.
+// All that the library asks of the operating system. os_posix.c and os_windows.c each supply it.
 #pragma once
 
 #include <stdatomic.h>

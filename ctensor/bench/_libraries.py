@@ -8,6 +8,7 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
@@ -106,7 +107,9 @@ class _Torch(_TorchLike):
 def _set_blas_threads(threads: int) -> None:
     """Hold the OpenBLAS of NumPy's wheels to `threads`. It would take every core, and NumPy has no call for it."""
     with suppress(ImportError, OSError):
-        library = ctypes.CDLL(importlib.import_module("numpy.linalg._umath_linalg").__file__)
+        # Windows does not look for a symbol in a library's dependencies.
+        dlls = map(str, Path(np.__file__).parents[1].glob("numpy.libs/*openblas*.dll"))
+        library = ctypes.CDLL(next(dlls, importlib.import_module("numpy.linalg._umath_linalg").__file__))
         for prefix, suffix in (("scipy_", "64_"), ("", "64_"), ("", "")):
             if setter := getattr(library, f"{prefix}openblas_set_num_threads{suffix}", None):
                 setter(threads)

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 pytest.importorskip("setuptools")
-SETUP = runpy.run_path(str(Path(__file__).parents[2] / "setup.py"))
+ROOT = Path(__file__).parents[2]
+SETUP = runpy.run_path(str(ROOT / "setup.py"))
 mend = SETUP["mend_list_append"]
 
 BORROWING_CALL = "if (unlikely(__Pyx_ListComp_Append(t1, t2))) __PYX_ERR(1, 2, error)\n"
@@ -22,16 +23,38 @@ static CYTHON_INLINE int __Pyx_ListComp_AppendAndDecref(PyObject* list, PyObject
 MENDED = FAULTY.replace("Py_DECREF", "if (result == 0) Py_DECREF")
 
 
-def test_every_name_of_an_architecture_gets_its_targets():
-    for machines, widest in [("x86_64 amd64 AMD64", "avx512"), ("aarch64 arm64 ARM64", "neon"), ("riscv64", "scalar")]:
-        assert {list(SETUP["targets_of"](machine))[-1] for machine in machines.split()} == {widest}
+def platform_of(*defined, size="8", order="LITTLE"):
+    macros = {"__SIZEOF_POINTER__": size, "__BYTE_ORDER__": f"__ORDER_{order}_ENDIAN__", **dict.fromkeys(defined, "1")}
+    return SETUP["platform_of"](macros)
+
+
+@pytest.mark.parametrize(
+    ("macros", "widest", "os_file"),
+    [
+        ("__x86_64__", "avx512", "os_posix.c"),
+        ("__x86_64__ _WIN32", "avx512", "os_windows.c"),
+        ("__aarch64__", "neon", "os_posix.c"),
+        ("__riscv", "scalar", "os_posix.c"),
+    ],
+)
+def test_the_compilers_platform_decides_what_is_built(macros, widest, os_file, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    machine, system = platform_of(*macros.split())
+    targets = SETUP["targets_of"](machine)
+    assert list(targets)[-1] == widest
+    sources = [unit.source.name for unit in SETUP["csrc_units"](targets, system)]
+    assert [name for name in sources if name.startswith("os_")] == [os_file]
+
+
+def test_a_missing_compiler_is_explained():
+    with pytest.raises(SystemExit, match="needs GCC or Clang"):
+        SETUP["predefined_macros"]("no-such-compiler")
 
 
 def test_only_64_bit_little_endian_platforms_build():
-    SETUP["check_platform"](64, "little")
     for bits, order in [(32, "little"), (64, "big")]:
         with pytest.raises(SystemExit, match=f"is {bits}-bit {order}-endian"):
-            SETUP["check_platform"](bits, order)
+            platform_of(size=str(bits // 8), order=order.upper())
 
 
 def test_the_double_release_is_mended_where_it_is():

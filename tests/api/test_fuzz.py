@@ -3,7 +3,7 @@
 import sys
 
 import pytest
-from helpers.running import output_of, run_python
+from helpers.running import needs_posix, output_of, run_python
 
 import ctensor as ct
 
@@ -29,6 +29,7 @@ def test_no_in_place_op_takes_out():
     assert (x.tolist(), out.tolist()) == ([[1, 1], [1, 1]], [1] * 5)
 
 
+@needs_posix
 def test_a_signal_stops_a_loop_in_c_over_a_huge_tensor():
     code = """
         import collections, signal

@@ -1,5 +1,5 @@
 // Runs every kernel through its driver, and prints "target family digest" for each target that is named on the
-// command line and that the CPU has. .ci/ports compares the digests between architectures and compilers.
+// command line and that the CPU has. .ci/ports compares the digests between targets and compilers.
 // digests/ has each family's calls.
 #include "core/pool.h"
 #include "core/target.h"

@@ -2,17 +2,22 @@
 
 import contextlib
 import os
+import signal
 import subprocess
 import sys
 import textwrap
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+
+import pytest
 
 import ctensor as ct
 
 TARGETS = ct.available_targets()
 SANITIZED = "libasan" in os.environ.get("LD_PRELOAD", "")
 CONTROLS = ("DEVECTORIZE", "CTENSOR_TARGET", "CTENSOR_NUM_THREADS", "OMP_NUM_THREADS")
+needs_posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX's processes, signals or files")
 
 
 @contextlib.contextmanager
@@ -23,6 +28,23 @@ def threads(count):
         yield
     finally:
         ct.set_num_threads(before)
+
+
+@contextlib.contextmanager
+def ctrl_c_after(seconds):
+    """Expect the block to be interrupted. Windows has no alarms, so there the block must release the GIL."""
+    number = getattr(signal, "SIGALRM", signal.SIGINT)
+    previous, timer = signal.signal(number, signal.default_int_handler), None
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            if number == signal.SIGINT:
+                (timer := threading.Timer(seconds, signal.raise_signal, [number])).start()
+            else:
+                signal.setitimer(signal.ITIMER_REAL, seconds)
+            yield
+    finally:
+        timer.cancel() if timer else signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(number, previous)
 
 
 def on_each_target(function, *args, **kwargs):

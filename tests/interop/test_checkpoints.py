@@ -17,7 +17,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 from helpers.layouts import broadcast_first, reversed_, stepped, transposed
-from helpers.running import run_python
+from helpers.running import needs_posix, run_python
 
 import ctensor as ct
 from ctensor.nn.parameter import Parameter
@@ -158,6 +158,7 @@ def test_a_refused_save_leaves_the_old_file(path):
     assert ct.load(path) == 1 and os.listdir(path.parent) == [path.name]
 
 
+@needs_posix
 @pytest.mark.parametrize("killed", [False, True])
 def test_a_save_that_stops_midway_leaves_the_old_file(path, killed):
     ct.save(1, path)
@@ -176,6 +177,7 @@ def test_a_save_that_stops_midway_leaves_the_old_file(path, killed):
         assert f"OSError: save: cannot write {path}" in process.stderr and os.listdir(path.parent) == [path.name]
 
 
+@needs_posix
 def test_a_save_keeps_links_and_permissions(path):
     link, plain = path.with_name("latest"), path.with_name("plain")
     link.symlink_to(path)
@@ -188,7 +190,9 @@ def test_a_save_keeps_links_and_permissions(path):
 
 
 NOBODY = 65534
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can make another user's file")
+needs_root = pytest.mark.skipif(
+    os.name != "posix" or os.geteuid() != 0, reason="only root can make another user's file"
+)
 
 
 @pytest.fixture
@@ -210,6 +214,7 @@ def unprivileged():
         os.seteuid(user)
 
 
+@needs_posix
 def test_a_file_that_may_not_be_written_is_not_replaced(shared_path):
     shared_path.chmod(0o444)
     with unprivileged(), pytest.raises(PermissionError, match=shared_path.name):
@@ -266,6 +271,7 @@ def test_a_writer_that_returns_no_count_has_taken_everything():
     assert ct.load(io.BytesIO(b"".join(pieces))) == 3
 
 
+@needs_posix
 def test_a_checkpoint_passes_through_a_named_pipe(path):
     os.mkfifo(path)
     with ThreadPoolExecutor(1) as pool:

@@ -10,7 +10,7 @@ from itertools import islice
 
 import numpy as np
 import pytest
-from helpers.running import run_python
+from helpers.running import needs_posix, run_python
 
 import ctensor as ct
 from ctensor.utils import data
@@ -36,7 +36,7 @@ class Shards(data.IterableDataset):
 
 
 def loader_of(dataset, workers, **options):
-    forking = {"multiprocessing_context": "fork"} if workers else {}
+    forking = {"multiprocessing_context": "fork"} if workers and os.name == "posix" else {}
     return data.DataLoader(dataset, num_workers=workers, **forking | options)
 
 
@@ -78,11 +78,16 @@ def test_random_samples_differ_between_batches_and_passes_but_not_with_the_numbe
     assert run(1) == (drawn := run(3)) and len({x for row in drawn for x in row[1:]}) == 24
 
 
-def test_a_worker_knows_itself_and_keeps_the_seed_that_it_is_given():
-    def sample(index):
-        return data.get_worker_info().id, os.getpid(), random.random()
+def identity(index):
+    return data.get_worker_info().id, os.getpid(), random.random()
 
-    rows = list(loader_of(Calling(sample, 4), 2, batch_size=None, worker_init_fn=random.seed))
+
+def seed_random(worker):
+    random.seed(worker)
+
+
+def test_a_worker_knows_itself_and_keeps_the_seed_that_it_is_given():
+    rows = list(loader_of(Calling(identity, 4), 2, batch_size=None, worker_init_fn=seed_random))
     streams = [random.Random(0), random.Random(1)]
     assert [(i, x) for i, _, x in rows] == [(i, streams[i].random()) for i in (0, 1, 0, 1)]
     assert len({os.getpid(), *(pid for _, pid, _ in rows)}) == 3 and data.get_worker_info() is None
@@ -93,7 +98,7 @@ def test_the_workers_of_a_stream_take_turns():
     assert values(loader) == values(loader) == [[0, 3, 6], [1, 4, 7], [2, 5, 8], [9], [10]]
 
 
-@pytest.mark.parametrize("workers", [0, 2])
+@pytest.mark.parametrize("workers", [0, pytest.param(2, marks=needs_posix)])
 def test_an_error_arrives_in_its_place_and_the_pass_goes_on(workers):
     batches = iter(loader_of(Calling(lambda i: 6 // (i - 1), 3), workers))
     assert next(batches) == -6
@@ -104,12 +109,24 @@ def test_an_error_arrives_in_its_place_and_the_pass_goes_on(workers):
         list(loader_of(Calling(lambda i: next(iter(()))), workers))
 
 
+def killed_at_three(index):
+    return os.kill(os.getpid(), signal.SIGKILL) if index == 3 else index
+
+
+def stuck_or_exiting(index):
+    return os._exit(7) if index else time.sleep(60)
+
+
+def stuck(index):
+    time.sleep(60)
+
+
 @pytest.mark.parametrize(
     ("sample", "options", "message"),
     [
-        (lambda i: os.kill(os.getpid(), signal.SIGKILL) if i == 3 else i, {}, "worker 1 .* killed by signal 9"),
-        (lambda i: os._exit(7) if i else time.sleep(60), {}, "worker 1 .* with code 7"),
-        (lambda i: time.sleep(60), {"timeout": 0.05}, "timed out"),
+        pytest.param(killed_at_three, {}, "worker 1 .* killed by signal 9", marks=needs_posix),
+        (stuck_or_exiting, {}, "worker 1 .* with code 7"),
+        (stuck, {"timeout": 0.05}, "timed out"),
     ],
 )
 def test_a_dead_or_stuck_worker_is_reported(sample, options, message):
@@ -120,11 +137,12 @@ def test_a_dead_or_stuck_worker_is_reported(sample, options, message):
 def test_workers_end_when_their_parent_is_killed():
     process = run_python("""
         import os, ctensor as ct
-        batches = iter(ct.utils.data.DataLoader(range(99), num_workers=2, multiprocessing_context="fork"))
+        context = "fork" if os.name == "posix" else "spawn"
+        batches = iter(ct.utils.data.DataLoader(range(99), num_workers=2, multiprocessing_context=context))
         next(batches), next(batches)
         os.kill(os.getpid(), 9)
     """)  # it returns only when the workers, too, have closed its output
-    assert process.returncode == -9
+    assert process.returncode == (-9 if os.name == "posix" else 9)
 
 
 @pytest.mark.parametrize("stop", [0, 2, 4, 6])

@@ -5,7 +5,7 @@ import pytest
 from helpers.compare import assert_close, assert_equal, assert_same_bits, assert_within
 from helpers.data import FLOATS, around
 from helpers.layouts import LAYOUTS, contiguous, stepped, transposed
-from helpers.running import on_each_target, output_of, peak_bytes, threads
+from helpers.running import needs_posix, on_each_target, output_of, peak_bytes, threads
 
 import ctensor as ct
 import ctensor.nn.functional as F
@@ -213,6 +213,7 @@ def test_names():
         named(*"ABC") @ named(*"DCE")
 
 
+@needs_posix
 @pytest.mark.parametrize("shapes", ["(1, 2**50), (2**50, 1)", "(64, 2**40), (2**40, 4096)"])
 @pytest.mark.parametrize("count", ["1", "2"])
 def test_ctrl_c_ends_a_long_product(shapes, count):

@@ -3,7 +3,7 @@
 import contextlib
 import gc
 import itertools
-import resource
+import mmap
 import sys
 
 import numpy as np
@@ -170,7 +170,7 @@ def test_a_million_mixed_ops_leave_memory_flat():
                 op.values_and_gradients(call, arrays)
         gc.collect()
         with open("/proc/self/statm") as sizes:
-            return in_use(), sys.getallocatedblocks(), int(sizes.read().split()[1]) * resource.getpagesize()
+            return in_use(), sys.getallocatedblocks(), int(sizes.read().split()[1]) * mmap.PAGESIZE
 
     gc.enable()
     tensor_bytes, objects, resident = np.diff([run(50_000), run(1_000_000)], axis=0)[0]

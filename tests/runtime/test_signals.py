@@ -4,14 +4,13 @@ import contextlib
 import ctypes
 import multiprocessing
 import platform
-import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from helpers.compare import assert_same_bits
-from helpers.running import SANITIZED, TARGETS, output_of, threads
+from helpers.running import SANITIZED, TARGETS, ctrl_c_after, output_of, threads
 
 import ctensor as ct
 
@@ -100,16 +99,11 @@ def long_ops():
 @pytest.mark.parametrize("count", [1, 3])
 @pytest.mark.parametrize("name", long_ops())
 def test_ctrl_c_stops_every_kind_of_kernel_before_it_has_done_much(name, count):
-    op, previous = long_ops()[name], signal.signal(signal.SIGALRM, signal.default_int_handler)
+    op = long_ops()[name]
     start = time.thread_time()  # not the wall clock, which depends on the machine's load
-    try:
-        with threads(count), pytest.raises(KeyboardInterrupt):
-            signal.setitimer(signal.ITIMER_REAL, 0.05)
-            op()
-        assert time.thread_time() - start < 1 or SANITIZED  # which takes seconds to map the results
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, previous)
+    with threads(count), ctrl_c_after(0.05):
+        op()
+    assert time.thread_time() - start < 1 or SANITIZED  # which takes seconds to map the results
     with threads(count):
         assert ct.ones(500_000).cumsum(0).sum().item() == np.float32(500_000 * 500_001 // 2)
 
@@ -124,14 +118,8 @@ def test_ctrl_c_stops_every_kind_of_kernel_before_it_has_done_much(name, count):
 )
 def test_ctrl_c_stops_a_write_of_far_more_elements_than_it_has_places_and_nothing_is_written(write, total):
     x, last = ct.zeros(4, dtype=ct.int64), ct.tensor([1])
-    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            signal.setitimer(signal.ITIMER_REAL, 0.05)
-            write(x[::2], last.expand(2**40))
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, previous)
+    with ctrl_c_after(0.05):
+        write(x[::2], last.expand(2**40))
     assert x.tolist() == [0] * 4
     write(x[::2], last.expand(2**25))
     assert x.tolist() == [0, 0, total, 0]

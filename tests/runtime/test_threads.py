@@ -1,7 +1,6 @@
 """The thread pool: callers on several threads, the GIL, and `fork`."""
 
 import ctypes
-import os
 import platform
 import signal
 import sys
@@ -13,7 +12,7 @@ import numpy as np
 import pytest
 from helpers.compare import assert_equal
 from helpers.gradients import leaf
-from helpers.running import SANITIZED, TARGETS, output_of, run_python, threads
+from helpers.running import SANITIZED, TARGETS, ctrl_c_after, needs_posix, output_of, run_python, threads
 
 import ctensor as ct
 
@@ -132,6 +131,7 @@ def test_workers_block_every_signal_but_those_of_their_own_faults():
 
 
 @pytest.mark.skipif(SANITIZED, reason="the sanitizer takes the signal")
+@needs_posix
 def test_faulthandler_reports_a_truncated_memory_map(tmp_path):
     code = f"""
         import os, resource, numpy as np, ctensor as ct
@@ -173,7 +173,7 @@ def test_only_large_ops_release_the_gil():
         thread.join()
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@needs_posix
 def test_children_compute_after_a_fork_even_in_the_middle_of_an_op():
     code = """
         import os, signal, threading
@@ -208,23 +208,18 @@ def test_children_compute_after_a_fork_even_in_the_middle_of_an_op():
 @pytest.mark.parametrize("count", [1, 3])
 def test_ctrl_c_stops_a_long_op_and_leaks_nothing(count):
     endless = ct.ones(2**20).expand(2**20, 2**20)  # minutes of work
-    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
     in_use = ct._core.memory_stats()["in_use"]
-    try:
-        with threads(count):
-            for op in (endless.sum, endless.any, lambda: endless.amax(0)):
-                start = time.monotonic()
-                with pytest.raises(KeyboardInterrupt):
-                    signal.setitimer(signal.ITIMER_REAL, 0.02)
-                    op()
-                assert time.monotonic() - start < 5 or SANITIZED  # which takes seconds to map the scratch memory
-            assert ct._core.memory_stats()["in_use"] <= in_use
-            assert endless[:2].sum().item() == 2**21
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, previous)
+    with threads(count):
+        for op in (endless.sum, endless.any, lambda: endless.amax(0)):
+            start = time.monotonic()
+            with ctrl_c_after(0.02):
+                op()
+            assert time.monotonic() - start < 5 or SANITIZED  # which takes seconds to map the scratch memory
+        assert ct._core.memory_stats()["in_use"] <= in_use
+        assert endless[:2].sum().item() == 2**21
 
 
+@needs_posix
 def test_ctrl_c_works_in_a_child_that_another_thread_forked():
     code = """
         import os, signal, threading
@@ -263,9 +258,13 @@ def test_an_op_on_another_thread_needs_no_gil_until_it_ends():
         thread.join()
 
 
-@pytest.mark.skipif(platform.machine() not in ("x86_64", "aarch64"), reason="needs the value of FE_DOWNWARD")
+FE_DOWNWARD = {"x86_64": 0x400, "aarch64": 0x800000, "AMD64": 0x100}  # the last is Windows
+
+
+@pytest.mark.skipif(platform.machine() not in FE_DOWNWARD, reason="needs the value of FE_DOWNWARD")
 def test_workers_follow_the_rounding_mode_of_the_caller(target):
-    set_rounding, downward = ctypes.CDLL(None).fesetround, 0x400 if platform.machine() == "x86_64" else 0x800000
+    set_rounding = ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None).fesetround
+    downward = FE_DOWNWARD[platform.machine()]
     x, nearest = ct.ones(2_000_000), np.float32(1 / 3)
     with threads(3):
         for mode, expected in [(0, nearest), (downward, np.nextafter(nearest, np.float32(0)))] * 4:
@@ -277,6 +276,7 @@ def test_workers_follow_the_rounding_mode_of_the_caller(target):
             assert (thirds.numpy() == expected).all()
 
 
+@needs_posix
 def test_a_child_runs_backward_after_a_fork_in_the_middle_of_one():
     code = """
         import os, signal, threading

@@ -2,9 +2,9 @@
 
 # A fork waits for it: the child would otherwise get half a sum, and a lock that nobody will release.
 cdef object gradient_lock = threading.RLock()
-os.register_at_fork(
-    before=gradient_lock.acquire, after_in_parent=gradient_lock.release, after_in_child=gradient_lock._at_fork_reinit
-)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=gradient_lock.acquire, after_in_parent=gradient_lock.release)
+    os.register_at_fork(after_in_child=gradient_lock._at_fork_reinit)
 
 
 cdef Tensor as_own_gradient(Task task, Tensor x):

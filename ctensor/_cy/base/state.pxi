@@ -53,4 +53,5 @@ def _reset_after_fork():
     process.running_kernels, process.waiting_threads = thread.running_kernels, 0
 
 
-os.register_at_fork(after_in_child=_reset_after_fork)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_reset_after_fork)

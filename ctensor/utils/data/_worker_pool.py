@@ -29,7 +29,8 @@ def _stop(owner: int, processes: list[Any], connections: list[Any]) -> None:
         return
     for connection in connections:
         with contextlib.suppress(OSError):
-            os.set_blocking(connection.fileno(), False)  # a worker that hangs takes nothing
+            if os.name == "posix":  # elsewhere that number is no file descriptor
+                os.set_blocking(connection.fileno(), False)  # a worker that hangs takes nothing
             connection.send_bytes(b"")
     deadline = time.monotonic() + _GRACE_SECONDS
     for process in processes:
