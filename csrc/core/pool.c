@@ -15,6 +15,17 @@ enum {
     WORKER_STACK = 2 << 20,
 };
 
+// The rounding and the flushing of subnormals. On x86-64 they are one register, which mingw's fesetenv does not set.
+#ifdef __x86_64__
+typedef unsigned float_mode;
+static void get_float_mode(float_mode *mode) { *mode = __builtin_ia32_stmxcsr(); }
+static void set_float_mode(const float_mode *mode) { __builtin_ia32_ldmxcsr(*mode); }
+#else
+typedef fenv_t float_mode;
+static void get_float_mode(float_mode *mode) { fegetenv(mode); }
+static void set_float_mode(const float_mode *mode) { fesetenv(mode); }
+#endif
+
 // Each thread starts on its own partition, so that op after op finds its data in the same core's cache.
 // It then helps with the others'.
 typedef struct {
@@ -30,7 +41,7 @@ typedef struct batch {
     int threads;
     partition *partitions;
     int target;
-    fenv_t float_mode;
+    float_mode float_mode;
     atomic_int status; // the cancel flag: anything but CT_OK stops every thread
 } batch;
 
@@ -123,7 +134,7 @@ static void *worker_main(void *argument) {
         batch *b = pool.open_batch;
         if (b && thread < b->threads) {
             ct_set_thread_target(b->target);
-            fesetenv(&b->float_mode);
+            set_float_mode(&b->float_mode);
             work_on(b, thread);
         }
         pool.visitors--;
@@ -153,7 +164,7 @@ static void work_with_pool(batch *b, int64_t count) {
         start_workers(b->threads - 1);
     b->partitions = pool.partitions;
     b->target = ct_current_target();
-    fegetenv(&b->float_mode);
+    get_float_mode(&b->float_mode);
     for (int64_t t = 0, begin = 0; t < b->threads; t++) {
         pool.partitions[t].next = begin;
         pool.partitions[t].end = begin += count / b->threads + (t < count % b->threads);
