@@ -10,7 +10,8 @@ from ctensor import Tensor
 from ctensor.distributions import constraints
 from ctensor.distributions._base import Distribution, Shape, checked
 from ctensor.distributions._discrete import Categorical
-from ctensor.distributions.transforms import ComposeTransform, Transform, _with_event_dim
+from ctensor.distributions._transform import _with_event_dim
+from ctensor.distributions.transforms import ComposeTransform, Transform
 from ctensor.distributions.utils import _sum_rightmost
 
 

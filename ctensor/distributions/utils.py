@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from math import isqrt
+from math import isqrt, log
 from numbers import Real
 from typing import Any, Generic, TypeVar
 
@@ -109,6 +109,10 @@ def _standard_normal(shape: Any, dtype: ct.dtype, device: Any) -> Tensor:
 
 def _softplus(x: Tensor) -> Tensor:
     return x.logaddexp(x.new_zeros(()))
+
+
+def _log_sech(x: Tensor) -> Tensor:
+    return log(2) - x.logaddexp(-x)
 
 
 def _weighted(weight: Tensor, logarithm: Tensor) -> Tensor:
