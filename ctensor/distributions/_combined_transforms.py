@@ -64,6 +64,9 @@ class ComposeTransform(Transform):
     def __repr__(self) -> str:
         return f"ComposeTransform({', '.join(map(repr, self.parts))})"
 
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return "identity_transform" if self is identity_transform else super().__reduce_ex__(protocol)
+
 
 identity_transform = ComposeTransform([])
 

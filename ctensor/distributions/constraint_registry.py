@@ -39,6 +39,12 @@ class ConstraintRegistry:
             raise NotImplementedError(f"no transform is registered for {type(constraint).__name__} constraints")
         return self._registry[type(constraint)](constraint)
 
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        """The two public registries are stored by name, like functions."""
+        if self is biject_to or self is transform_to:
+            return "biject_to" if self is biject_to else "transform_to"
+        return super().__reduce_ex__(protocol)
+
 
 def _above(c: Any) -> Transform:
     return ComposeTransform([transforms.ExpTransform(), AffineTransform(c.lower_bound, 1)])

@@ -56,6 +56,9 @@ class _Dependent(Constraint):
     def check(self, value: Tensor) -> Tensor:
         raise ValueError("a dependent constraint cannot be checked")
 
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return "dependent" if self is dependent else super().__reduce_ex__(protocol)
+
 
 class _DependentProperty(property, _Dependent):
     """A property that gives an instance's constraint, and on the class is a dependent one."""
@@ -66,6 +69,13 @@ class _DependentProperty(property, _Dependent):
 
     def __call__(self, fn: Callable[[Any], Any]) -> Any:  # type: ignore[override]
         return _DependentProperty(fn, **self._known)
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._home = owner, name
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        """Like a method, it is stored as its class and its name there."""
+        return (getattr, self._home) if hasattr(self, "_home") else super().__reduce_ex__(protocol)
 
 
 def is_dependent(constraint: Constraint) -> bool:
