@@ -162,3 +162,19 @@ def test_bad_inputs_and_buffers():
         setattr(layer, name, value)
         with pytest.raises(RuntimeError, match="do not fit"):
             layer(ct.ones(8))
+
+
+@pytest.mark.parametrize(
+    "customise",
+    [
+        lambda layer: layer.register_full_backward_hook(print),
+        lambda layer: layer.register_full_backward_pre_hook(print),
+        lambda layer: setattr(layer, "forward", ct.relu),
+    ],
+)
+def test_what_was_added_to_a_layer_is_not_lost_silently(customise):
+    model = nn.Sequential(nn.Linear(4, 4), nn.Linear(4, 4))
+    customise(model[1])
+    with pytest.raises(RuntimeError, match="would be lost"):
+        nn.quantize_int8(model)
+    assert [type(layer) for layer in nn.quantize_int8(model, skip=["1"])] == [nn.Int8Linear, nn.Linear]

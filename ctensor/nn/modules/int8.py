@@ -139,8 +139,10 @@ def quantize_int8(model: _M, *, skip: Iterable[str] = ()) -> _M:
     # Nothing is replaced until all are made. A layer that is used in several places stays shared.
     made: dict[int, Int8Linear] = {}
     for name, linear in chosen.items():
-        if linear._forward_hooks or linear._forward_pre_hooks:
+        if linear._forward_hooks or linear._forward_pre_hooks or linear._backward_hooks or linear._backward_pre_hooks:
             raise RuntimeError(f"quantize_int8: {name!r} has hooks, which would be lost; remove them, or skip it")
+        if "forward" in vars(linear):
+            raise RuntimeError(f"quantize_int8: {name!r} has a forward of its own, which would be lost; skip it")
         if id(linear) not in made:
             made[id(linear)] = Int8Linear.from_linear(linear)
     for name, linear in chosen.items():
