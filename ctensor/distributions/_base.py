@@ -53,10 +53,11 @@ class Distribution:
 
     def _declare(self, validate_args: bool | None, event_dim: int = 0, /, **parameters: Param) -> None:
         """Broadcast the parameters, keep them under their names and check them. Their last `event_dim` are an event."""
-        for name, x in zip(parameters, broadcast_all(*parameters.values()), strict=True):
+        tensors = broadcast_all(*parameters.values())
+        for name, x in zip(parameters, tensors, strict=True):
             if x.ndim < event_dim:
                 raise ValueError(f"{type(self).__name__}: {name} must have at least {event_dim} dims")
-            setattr(self, name, floating(x))
+            setattr(self, name, floating(x, *tensors))
         self._batched, split = tuple(parameters), x.ndim - event_dim
         Distribution.__init__(self, x.shape[:split], x.shape[split:], validate_args)
 
@@ -80,8 +81,7 @@ class Distribution:
         name, shape = type(self).__name__, self._batch_shape + self._event_shape
         if not isinstance(value, Tensor):
             raise ValueError(f"{name}: the value must be a Tensor, not {type(value).__name__}")
-        clash = any(a != b and 1 not in (a, b) for a, b in zip(value.shape[::-1], shape[::-1], strict=False))
-        if clash or value.shape[value.ndim - len(self._event_shape) :] != self._event_shape:
+        if clash(value.shape, shape) or value.shape[value.ndim - len(self._event_shape) :] != self._event_shape:
             raise ValueError(
                 f"{name}: a value of shape {tuple(value.shape)} does not suit the batch_shape "
                 f"{tuple(self._batch_shape)} and the event_shape {tuple(self._event_shape)}"
@@ -117,6 +117,12 @@ class Distribution:
         dtypes = [x.dtype if isinstance(x, Tensor) else x._dtype for x in parts]
         return reduce(ct.promote_types, dtypes) if dtypes else ct.get_default_dtype()
 
+    @property
+    def _has_16_bits(self) -> bool:
+        """Whether its own parameters do. A distribution that is made of others leaves the widening to them."""
+        first = getattr(self, self._batched[0]) if self._batched else None
+        return isinstance(first, Tensor) and first.itemsize == 2
+
     def _extended_shape(self, sample_shape: Shape = ()) -> Size:
         return Size((*Size(sample_shape), *self._batch_shape, *self._event_shape))
 
@@ -140,6 +146,8 @@ class Distribution:
         if not self._batched:
             raise NotImplementedError(f"{type(self).__name__} does not define expand")
         shape, kept = Size(batch_shape), len(self._batch_shape)
+        if -1 in shape:
+            shape = ct.empty(self._batch_shape, device="meta").expand(shape).shape
 
         def expanded(x: Any) -> Any:
             return x.expand(shape + (x.shape if isinstance(x, Tensor) else x.batch_shape)[kept:])
@@ -234,18 +242,30 @@ class ExponentialFamily(Distribution):
         return cast(Tensor, self._tangent_at([0] * len(self._natural_params)) - carrier)
 
 
-def floating(x: Tensor) -> Tensor:
-    return x if x.is_floating_point() else x.to(ct.get_default_dtype())
+def floating(x: Tensor, *others: Tensor) -> Tensor:
+    """Integers take the default dtype, or a wider one that the other parameters have."""
+    if x.is_floating_point():
+        return x
+    if x.is_complex():
+        raise NotImplementedError(f"a distribution's parameters must be real, not {x.dtype}")
+    return x.to(reduce(ct.promote_types, (y.dtype for y in others if y.is_floating_point()), ct.get_default_dtype()))
+
+
+def clash(first: Shape, second: Shape) -> bool:
+    """Tell whether two shapes do not broadcast."""
+    return any(a != b and 1 not in (a, b) for a, b in zip(first[::-1], second[::-1], strict=False))
 
 
 def checked(method: _Method) -> _Method:
-    """Have a method validate its `value`."""
+    """Have a method validate its `value`. With 16-bit parameters, it computes in float64 and rounds once."""
+    widened = in_float64(method)
 
     @wraps(method)
     def call(self: Distribution, value: Tensor) -> Any:
         if self._validate_args:
             self._validate_sample(value)
-        return method(self, value if isinstance(value, Tensor) else ct.as_tensor(value, dtype=self._dtype))
+        value = value if isinstance(value, Tensor) else ct.as_tensor(value, dtype=self._dtype)
+        return (widened if self._has_16_bits and value.is_floating_point() else method)(self, value)
 
     return cast(_Method, call)
 

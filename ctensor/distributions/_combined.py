@@ -8,7 +8,7 @@ from typing import Any, cast
 import ctensor as ct
 from ctensor import Tensor
 from ctensor.distributions import constraints
-from ctensor.distributions._base import Distribution, Shape, checked
+from ctensor.distributions._base import Distribution, Shape, checked, clash
 from ctensor.distributions._discrete import Categorical
 from ctensor.distributions._transform import _with_event_dim
 from ctensor.distributions.transforms import ComposeTransform, Transform
@@ -148,8 +148,7 @@ class MixtureSameFamily(Distribution):
         if not (isinstance(weights, Categorical) and isinstance(parts, Distribution)):
             raise ValueError("MixtureSameFamily: expected a Categorical, and a Distribution of the components")
         own, theirs = tuple(weights.param_shape), tuple(parts.batch_shape)
-        clash = any(a != b and 1 not in (a, b) for a, b in zip(own[::-1], theirs[::-1], strict=False))
-        if clash or own[-1:] != theirs[-1:]:
+        if clash(own, theirs) or own[-1:] != theirs[-1:]:
             raise ValueError(f"MixtureSameFamily: weights of shape {own} do not suit components of shape {theirs}")
         shape = ct.broadcast_shapes(own, theirs)
         self._mixture_distribution = weights

@@ -84,6 +84,8 @@ class IndependentTransform(Transform):
 
     def __init__(self, base_transform: Transform, reinterpreted_batch_ndims: int, cache_size: int = 0) -> None:
         super().__init__(cache_size)
+        if reinterpreted_batch_ndims < 0:
+            raise AssertionError(f"IndependentTransform: a negative number of dims, {reinterpreted_batch_ndims}")
         self.base_transform, self.reinterpreted_batch_ndims = base_transform, reinterpreted_batch_ndims
 
     def _call(self, x: Tensor) -> Tensor:
@@ -170,6 +172,8 @@ class CatTransform(StackTransform):
     ) -> None:
         super().__init__(tseq, dim, cache_size)
         self.lengths = [1] * len(self.transforms) if lengths is None else list(lengths)
+        if len(self.lengths) != len(self.transforms):
+            raise AssertionError(f"CatTransform: {len(self.lengths)} lengths for {len(self.transforms)} transforms")
 
     def _joined_constraint(self, parts: list[Constraint]) -> Constraint:
         return constraints.cat(parts, self.dim, self.lengths)

@@ -7,6 +7,7 @@ from typing import cast
 
 import ctensor as ct
 from ctensor import Tensor
+from ctensor._arguments import holds_everywhere
 from ctensor._ops.sampling import log_standard_gamma
 from ctensor.distributions import constraints
 from ctensor.distributions._base import (
@@ -25,7 +26,8 @@ from ctensor.distributions.utils import _log_beta, _padded, _softplus, _weighted
 class Chances(Distribution):
     """Has either `probs` or `logits` as a parameter, and derives the other when it is asked for."""
 
-    param_shape = property(lambda self: getattr(self, self._given).shape)
+    _param = property(lambda self: getattr(self, self._given))
+    param_shape = property(lambda self: self._param.shape)
 
     def _choose(self, probs: Param | None, logits: Param | None) -> Param:
         if (probs is None) == (logits is None):
@@ -246,8 +248,12 @@ class CategoryChances(Chances):
         x = self._choose(probs, logits)
         if not isinstance(x, Tensor) or not x.ndim:
             raise ValueError(f"{type(self).__name__}: `{self._given}` must be a tensor of at least one dim")
-        x = floating(x).log_softmax(-1) if probs is None else x / x.sum(-1, keepdim=True)
+        x = floating(x)
+        wide = ct.promote_types(x.dtype, ct.float32)
+        x = x.log_softmax(-1) if probs is None else (x / x.sum(-1, keepdim=True, dtype=wide)).to(x.dtype)
         self._declare(validate_args, 1, **{self._given: x})
+        if self._validate_args and probs is None and not holds_everywhere((x > -inf).any(-1)):
+            raise ValueError(f"{type(self).__name__}: a row of the logits, of shape {tuple(x.shape)}, is all -inf")
 
     @lazy_property
     def probs(self) -> Tensor:
@@ -283,7 +289,7 @@ class Categorical(CategoryChances):
         lambda self: constraints.integer_interval(0, self._num_events - 1), is_discrete=True, event_dim=0
     )
     mean = variance = property(lambda self: self.probs.new_full(self.batch_shape, nan))
-    mode = property(lambda self: getattr(self, self._given).argmax(-1))
+    mode = property(lambda self: self._param.argmax(-1))
 
     def __init__(
         self, probs: Tensor | None = None, logits: Tensor | None = None, validate_args: bool | None = None
@@ -310,7 +316,7 @@ class OneHotCategorical(CategoryChances):
 
     support, has_enumerate_support = constraints.one_hot, True
     mean = property(lambda self: self.probs)
-    mode = property(lambda self: self._one_hot(getattr(self, self._given).argmax(-1)))
+    mode = property(lambda self: self._one_hot(self._param.argmax(-1)))
     variance = property(lambda self: self.probs * (1 - self.probs))
 
     def __init__(
@@ -364,6 +370,8 @@ class Multinomial(CategoryChances):
             raise NotImplementedError("Multinomial: total_count must be one int for the whole batch")
         self.total_count = total_count
         self._declare_chances(probs, logits, validate_args)
+        if self._validate_args and total_count < 0:
+            raise ValueError(f"Multinomial: total_count must be at least 0, not {total_count}")
 
     def sample(self, sample_shape: Shape = ()) -> Tensor:
         # Binomial draws split the total down a binary tree, so the cost does not grow with it.

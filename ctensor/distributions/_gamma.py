@@ -226,6 +226,7 @@ class OfExponential(TransformedDistribution):
     has_rsample = True
     base_dist: Any = property(lambda self: Exponential(ct.ones_like(getattr(self, self._batched[0])), False))
     transforms: Any
+    cdf = checked(TransformedDistribution.cdf)
 
 
 class Gumbel(OfExponential):
@@ -303,6 +304,11 @@ class Weibull(OfExponential):
     def log_prob(self, value: Tensor) -> Tensor:
         k, z = self.concentration, value / self.scale
         return _weighted(k - 1, z.log()) - z**k + (k / self.scale).log()
+
+    def cdf(self, value: Tensor) -> Tensor:
+        if self._validate_args:
+            self._require(constraints.nonnegative, value, "value")  # unlike the support, with 0
+        return in_float64(TransformedDistribution.cdf)(self, value)
 
     def entropy(self) -> Tensor:
         return euler_constant * (1 - 1 / self.concentration) + (self.scale / self.concentration).log() + 1

@@ -82,7 +82,7 @@ class Normal(LocationScale, ExponentialFamily):
         return self._noise(ct.randn, shape)
 
     def _log_density(self, z: Tensor) -> Tensor:
-        return z.square() * -0.5 - LOG_ROOT_TWO_PI
+        return z * -0.5 * z - LOG_ROOT_TWO_PI
 
     def _cdf(self, z: Tensor) -> Tensor:
         return ct.special.ndtr(z)
@@ -146,8 +146,9 @@ class StudentT(LocationScale):
 
     @statistic
     def _entropy(self) -> Tensor:
-        half = (self.df + 1) / 2
-        return half * (half.digamma() - (self.df / 2).digamma()) + self._log_normaliser  # type: ignore[no-any-return]
+        half, step = (self.df + 1) / 2, 1 / self.df
+        rise = ct.where(self.df > 1e4, step * (1 + step / 2), half.digamma() - (self.df / 2).digamma())  # which cancels
+        return half * rise + self._log_normaliser  # type: ignore[no-any-return]
 
     def _draw(self, shape: Shape) -> Tensor:
         half = self.df.double() / 2

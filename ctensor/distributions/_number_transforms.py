@@ -149,8 +149,11 @@ class AffineTransform(_Broadcasting):
         return (y - self.loc) / self.scale
 
     def log_abs_det_jacobian(self, x: Tensor, y: Tensor) -> Tensor:
-        scale = self.scale if isinstance(self.scale, Tensor) else x.new_full((), self.scale, dtype=y.dtype)
-        return _sum_rightmost(scale.abs().log().expand(self.forward_shape(x.shape)), self._event_dim)
+        if isinstance(self.scale, Tensor):
+            stretch = self.scale.abs().log()
+        else:  # a number may not fit the dtype, where its logarithm does
+            stretch = x.new_full((), self.scale, dtype=ct.float64).abs().log().to(y.dtype)
+        return _sum_rightmost(stretch.expand(self.forward_shape(x.shape)), self._event_dim)
 
 
 class CumulativeDistributionTransform(Transform):

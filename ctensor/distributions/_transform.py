@@ -7,11 +7,13 @@ from typing import Any
 
 from ctensor import Size, Tensor
 from ctensor.distributions import constraints
-from ctensor.distributions._base import Shape
+from ctensor.distributions._base import Shape, clash
 from ctensor.distributions.constraints import Constraint
 
 
 def _same(a: Any, b: Any) -> bool:
+    if isinstance(a, Tensor) and isinstance(b, Tensor) and clash(a.shape, b.shape):
+        return False
     return a is b or bool((a == b).all() if isinstance(a, Tensor) or isinstance(b, Tensor) else a == b)
 
 

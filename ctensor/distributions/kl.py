@@ -58,12 +58,14 @@ def kl_divergence(p: Distribution, q: Distribution) -> Tensor:
     return _find_rule(type(p), type(q))(p, q)  # type: ignore[no-any-return,arg-type]
 
 
-def _precise(type_p: type, type_q: type) -> Callable[[_Rule], _Rule]:
-    """Register a formula whose terms cancel, to be computed in float64."""
+def _precise(type_p: type, type_q: type, only_for_16_bits: bool = False) -> Callable[[_Rule], _Rule]:
+    """Register a formula whose terms cancel or overflow, to be computed in float64."""
 
     def register(formula: _Rule) -> _Rule:
         @register_kl(type_p, type_q)
         def rule(p: Any, q: Any) -> Any:
+            if only_for_16_bits and not (p._has_16_bits or q._has_16_bits):
+                return formula(p, q)
             return formula(p._in_float64(), q._in_float64()).to(ct.promote_types(p._dtype, q._dtype))
 
         return formula
@@ -129,9 +131,11 @@ def _binomial(p: Any, q: Any) -> Tensor:
     return _weighted(p.total_count, _one_trial(p, q)).masked_fill(p.total_count > q.total_count, inf)
 
 
-@register_kl(Categorical, Categorical)
-@register_kl(OneHotCategorical, OneHotCategorical)
+@_precise(Categorical, Categorical, only_for_16_bits=True)
+@_precise(OneHotCategorical, OneHotCategorical, only_for_16_bits=True)
 def _categorical(p: Any, q: Any) -> Tensor:
+    if p._num_events != q._num_events:
+        raise RuntimeError(f"kl_divergence: the numbers of categories, {p._num_events} and {q._num_events}, differ")
     return _weighted(p.probs, (p._log_probs - q._log_probs).masked_fill(p.probs == 0, 0)).sum(-1)
 
 
@@ -147,6 +151,7 @@ register_kl(Poisson, Binomial)(_infinite)
 
 @_precise(Dirichlet, Dirichlet)
 def _dirichlet(p: Any, q: Any) -> Any:
+    _batch_of(p, q)  # refuses events of different sizes
     return q._log_normaliser - p._log_normaliser + ((p.concentration - q.concentration) * p._mean_logs).sum(-1)
 
 
@@ -277,7 +282,7 @@ for _q, (_cross_entropy, _served, _outside) in _CROSS_ENTROPIES.items():
         register_kl(_p, _q)(_infinite)
 
 
-@register_kl(Normal, Normal)
+@_precise(Normal, Normal, only_for_16_bits=True)
 def _normal(p: Any, q: Any) -> Any:
     log_ratio = 2 * (p.scale / q.scale).log()
     return (log_ratio.expm1() - log_ratio + ((p.loc - q.loc) / q.scale).square()) / 2

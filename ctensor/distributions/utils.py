@@ -121,7 +121,11 @@ def _weighted(weight: Tensor, logarithm: Tensor) -> Tensor:
 
 
 def _log_beta(a: Tensor, b: Tensor) -> Tensor:
-    return a.lgamma() + b.lgamma() - (a + b).lgamma()
+    """For float64. Where the larger operand's lgamma would cancel that of the sum, Stirling's series gives the two."""
+    is_rising = a < b
+    small, large, total = ct.where(is_rising, a, b), ct.where(is_rising, b, a), a + b
+    series = small * (1 - large.log() + 1 / (12 * large * total)) - (total - 0.5) * (small / large).log1p()
+    return small.lgamma() + ct.where(large > 1e4, series, large.lgamma() - total.lgamma())
 
 
 def _diagonal(x: Tensor) -> Tensor:
