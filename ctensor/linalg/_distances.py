@@ -5,8 +5,9 @@ from __future__ import annotations
 from math import inf
 
 from ctensor import _core
-from ctensor._core import Primitive, Task, Tensor, launch_linalg, widened
+from ctensor._core import Primitive, Task, Tensor, grad_div, launch_linalg, widened
 from ctensor._families import MATRIX_BATCH
+from ctensor._limits import finfo
 from ctensor._ops.norms import vector_norm
 from ctensor.linalg._checks import check_same_dtype, common_batch, matrices, over
 from ctensor.linalg._elimination import row_major
@@ -43,7 +44,9 @@ def _distances_vjp(task: Task, g: Tensor) -> tuple[Tensor | None, ...]:
     if p == 0:
         return _core.zeros_like(x), _core.zeros_like(y)
     if p == 2:
-        weights = g / _core.where(distances == 0, inf, distances)
+        # The reciprocal of a subnormal distance overflows. A point that is not finite acts only through its weights.
+        weights = grad_div(g, _core.where(distances < finfo(x.dtype).tiny, inf, distances))
+        x, y = _core.where(x.isfinite(), x, 0), _core.where(y.isfinite(), y, 0)
         of_x = WEIGHTED_DIFFERENCES.run((x, y, weights)) if task.wants(0) else None
         return of_x, WEIGHTED_DIFFERENCES.run((y, x, weights.mT)) if task.wants(1) else None
     differences = _differences(x, y)

@@ -339,6 +339,16 @@ def test_cdist_is_exact_far_from_the_origin_and_smooth_at_zero():
     assert_close(ct.autograd.grad(distances.sum(), x)[0][:, 0], 2 * (2 * np.arange(30) - 29), 1e-6)
 
 
+@pytest.mark.parametrize("bad", [ct.inf, ct.nan])
+def test_the_gradient_of_cdist_beside_subnormal_distances_and_points_that_are_not_finite(bad):
+    x = ct.tensor([[0, 0], [3, 4], [3e-42, 4e-42], [bad, 0]], requires_grad=True)
+    distances = ct.cdist(x, x)
+    (gradient,) = ct.autograd.grad(distances[0, :3].sum(), x, retain_graph=True)
+    assert_close(gradient, np.array([[-0.6, -0.8], [0.6, 0.8], [0, 0], [0, 0]]), 1e-6)
+    (gradient,) = ct.autograd.grad(distances[0, 3], x)
+    assert gradient.isnan().any(1).tolist() == [bad != bad, False, False, bad != bad]
+
+
 def test_cdist_beyond_one_tile_and_one_chain():
     x, y = leaf(normal(19, 70)), leaf(normal(67, 70))
     for p in (1, 2, ct.inf):
