@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from ctensor import _core
-from ctensor._core import Tensor
+from ctensor._core import Primitive, Tensor
 from ctensor._limits import finfo
 
 _SHRINKING = 2.0**-24
@@ -85,6 +87,14 @@ def failure(info: Tensor, op: str, cause: str) -> LinAlgError:
     position = int(info.reshape(-1).nonzero()[0])
     place = f"batch element {position}: " if info.ndim else ""
     return LinAlgError(f"{op}: {place}{cause.format(int(info.reshape(-1)[position]))}")
+
+
+def run_checked(primitive: Primitive, operands: tuple[Tensor | None, ...], params: tuple[Any, ...]) -> Any:
+    """Run a primitive whose last param names the op that raises if a matrix fails, or is None.
+
+    `compile` may not put off one that can raise, or a `try` around the op would miss the error.
+    """
+    return primitive.run(operands, params) if params[-1] is None else _core.eagerly(primitive.run, (operands, params))
 
 
 def launch(kernel: bytes, options: int, operands: tuple[Tensor, ...], op: str) -> None:

@@ -8,7 +8,7 @@ from math import prod
 from ctensor import _core
 from ctensor._core import Tensor, op, parse_flag, parse_int
 from ctensor.linalg import _results
-from ctensor.linalg._checks import holds_vectors, matrices, over, right_sides, sizes_of, unnamed
+from ctensor.linalg._checks import holds_vectors, matrices, over, right_sides, run_checked, sizes_of, unnamed
 from ctensor.linalg._elimination import (
     CHOLESKY,
     DET,
@@ -25,7 +25,7 @@ from ctensor.linalg._elimination import (
 
 def checked_cholesky(a: Tensor, upper: bool, check_errors: bool, name: str) -> _results.CholeskyResult:
     params = parse_flag(upper, name), name if parse_flag(check_errors, name) else None
-    return _results.CholeskyResult._make(CHOLESKY.run((matrices(a, name, square=True),), params))
+    return _results.CholeskyResult._make(run_checked(CHOLESKY, (matrices(a, name, square=True),), params))
 
 
 @op(module="linalg", out=True)
@@ -43,7 +43,7 @@ def cholesky_ex(input: Tensor, *, upper: bool = False, check_errors: bool = Fals
 def checked_lu(a: Tensor, pivot: bool, check_errors: bool, name: str) -> _results.LUFactorsResult:
     pivot = parse_flag(pivot, name)  # without exchanges, a zero pivot leaves no factorisation at all
     checker = name if parse_flag(check_errors, name) or not pivot else None
-    return _results.LUFactorsResult._make(LU.run((matrices(a, name),), (pivot, checker)))
+    return _results.LUFactorsResult._make(run_checked(LU, (matrices(a, name),), (pivot, checker)))
 
 
 @op(module="linalg", out=True)
@@ -107,9 +107,9 @@ def _solution(a: Tensor, b: Tensor | None, transposed: bool, check_errors: bool,
     """Return the solution, or without `b` the inverse, and `info`. A matrix that is broadcast is factorised once."""
     checker = name if parse_flag(check_errors, name) else None
     if b is None or sizes_of(a)[:-2] == sizes_of(b)[:-2]:
-        x, _, _, info = FACTOR_AND_SOLVE.run((a, b), (transposed, checker))
+        x, _, _, info = run_checked(FACTOR_AND_SOLVE, (a, b), (transposed, checker))
         return x, info
-    packed, pivots, info = LU.run((a.detach(),), (True, checker))
+    packed, pivots, info = run_checked(LU, (a.detach(),), (True, checker))
     return solved(a, packed, pivots, b, transposed), info
 
 

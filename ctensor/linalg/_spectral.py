@@ -12,7 +12,7 @@ from ctensor._limits import finfo
 from ctensor._ops.norms import linalg_norm
 from ctensor._typing import Dim
 from ctensor.linalg import _results
-from ctensor.linalg._checks import holds_vectors, matrices, over, right_sides, shrinking, unnamed
+from ctensor.linalg._checks import holds_vectors, matrices, over, right_sides, run_checked, shrinking, unnamed
 from ctensor.linalg._elimination import identity
 from ctensor.linalg._orthogonal import EIGH, EIGVALSH, LEAST_SQUARES, PINV, QR, SVD, SVDVALS
 from ctensor.linalg._solving import checked_inverse, checked_lu
@@ -39,7 +39,7 @@ def _reads_upper(triangle: str, name: str) -> bool:
 def eigh(input: Tensor, UPLO: str = "L") -> _results.Eigenpairs:
     """Return the ascending `eigenvalues` and the `eigenvectors` (columns) from one triangle of a Hermitian matrix."""
     name = "linalg.eigh"
-    results = EIGH.run((matrices(input, name, square=True),), (_reads_upper(UPLO, name), name))
+    results = run_checked(EIGH, (matrices(input, name, square=True),), (_reads_upper(UPLO, name), name))
     return _results.Eigenpairs._make(results)
 
 
@@ -47,7 +47,7 @@ def eigh(input: Tensor, UPLO: str = "L") -> _results.Eigenpairs:
 def eigvalsh(input: Tensor, UPLO: str = "L") -> Tensor:
     """Return the eigenvalues of `eigh`, with the same bits."""
     name = "linalg.eigvalsh"
-    values: Tensor = EIGVALSH.run((matrices(input, name, square=True),), (_reads_upper(UPLO, name), name))
+    values: Tensor = run_checked(EIGVALSH, (matrices(input, name, square=True),), (_reads_upper(UPLO, name), name))
     return values
 
 
@@ -61,11 +61,11 @@ def svd(A: Tensor, full_matrices: bool = True, *, driver: str | None = None) -> 
     """Return `(U, S, Vh)` with `U @ diag(S) @ Vh == A` and S descending. With `full_matrices`, U and Vh are square."""
     name = "linalg.svd"
     _refuse_driver(driver, name)
-    return _results.SVD._make(SVD.run((matrices(A, name),), (parse_flag(full_matrices, name), name)))
+    return _results.SVD._make(run_checked(SVD, (matrices(A, name),), (parse_flag(full_matrices, name), name)))
 
 
 def singular_values(a: Tensor, name: str) -> Tensor:
-    values: Tensor = SVDVALS.run((matrices(a, name),), (name,))
+    values: Tensor = run_checked(SVDVALS, (matrices(a, name),), (name,))
     return values
 
 
@@ -106,7 +106,7 @@ def matrix_rank(
     _only_one(tol, atol, rtol, "tol", name)
     a = matrices(input, name, square=parse_flag(hermitian, name)).detach()
     factor = shrinking(a)
-    values = EIGVALSH.run((a * factor,), (False, name)) if hermitian else SVDVALS.run((a * factor,), (name,))
+    values = run_checked(EIGVALSH, (a * factor,), (False, name)) if hermitian else singular_values(a * factor, name)
     atol, rtol = (atol, rtol) if tol is None else (tol, 0)
     return _significant(values, a, factor, atol, rtol, name).sum(-1)
 
@@ -121,10 +121,10 @@ def pinv(
     a = matrices(input, name, square=parse_flag(hermitian, name))
     a = a * (factor := shrinking(a))
     if hermitian:
-        s, u = EIGH.run((a.detach(),), (False, name))
+        s, u = run_checked(EIGH, (a.detach(),), (False, name))
         vh = u.mH
     else:
-        u, s, vh = SVD.run((a.detach(),), (False, name))
+        u, s, vh = run_checked(SVD, (a.detach(),), (False, name))
     s = _core.where(_significant(s, a, factor, atol, rtol if rcond is None else rcond, name), s, inf)
     batch = s.shape[:-1]
     result: Tensor = PINV.run((over(batch, a), over(batch, u), s, over(batch, vh)))
@@ -147,7 +147,7 @@ def lstsq(input: Tensor, b: Tensor, rcond: float | None = None, *, driver: str |
     b = right_sides(a, b.unsqueeze(-1) if is_vector else b, True, name)
     batch, factor = b.shape[:-2], shrinking(a)
     a, b = a * factor, b * factor
-    u, s, vh = SVD.run((a.detach(),), (False, name))
+    u, s, vh = run_checked(SVD, (a.detach(),), (False, name))
     if rcond is not None and _core.parse_number(rcond, name) < 0:
         rcond = finfo(a.dtype).eps / 2
     kept = over(batch, _significant(s, a, factor, None, 0 if driver == "gels" else rcond, name), 1)

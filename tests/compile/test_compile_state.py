@@ -230,6 +230,37 @@ def an_optimizer_steps_inside(compile):
     return thrice(compile(step))
 
 
+def cholesky_with_jitter(compile):
+    @compile
+    def factor(x):
+        covariance = (-((x[:, None] - x) ** 2)).exp()
+        for jitter in (0, 1e-12, 1e-3):
+            try:
+                return ct.linalg.cholesky(covariance + jitter * ct.eye(3)).log1p(), jitter
+            except ct.linalg.LinAlgError:
+                continue
+
+    result, jitter = factor(x := vector(1, 1, 2).requires_grad_())
+    assert jitter == 1e-3
+    return result.tolist(), ct.autograd.grad(result[2, 0], x)[0].round(decimals=4).tolist()
+
+
+def failures_of_matrices(compile):
+    def message(function, a):
+        try:
+            function(a * 2)  # the result is dropped, and still the error is raised
+        except ct.linalg.LinAlgError as error:
+            return str(error)
+
+    linalg, singular = ct.linalg, ct.ones(2, 2)
+    solves = [lambda a, b=b: linalg.solve(a, b) for b in (ct.ones(2), ct.ones(3, 2, 2))]
+    spectral = [linalg.eigh, linalg.eigvalsh, linalg.svd, linalg.svdvals, linalg.pinv, linalg.matrix_rank]
+    messages = [compile(message)(f, singular) for f in (linalg.inv, linalg.lu_factor, *solves)]
+    messages += [compile(message)(f, singular * ct.nan) for f in spectral]
+    assert all(messages)
+    return messages
+
+
 def mutated_at_random(compile):
     """Each call follows a change to some kind of Python state."""
 
