@@ -45,7 +45,8 @@ def transform(name, calls, errors=()):
 
 def stft(x, window):
     frames = np.lib.stride_tricks.sliding_window_view(np.pad(x, ((0, 0), (2, 2)), "reflect"), 4, -1)[:, ::2]
-    return split(np.fft.rfft(frames * window).swapaxes(1, 2))
+    transform = np.fft.fft if np.iscomplexobj(frames * window) else np.fft.rfft
+    return split(transform(frames * window).swapaxes(1, 2))
 
 
 def istft(parts, window):
