@@ -491,21 +491,24 @@ class Module:
         """Raise an error: there is only the CPU."""
         return self.to("cuda")
 
+    def _cast_floats(self, dtype: _core.DType) -> Self:
+        return self._apply(lambda x: x.to(dtype) if x.is_floating_point() else x)
+
     def half(self) -> Self:
-        """Cast to float16."""
-        return self.to(_core.float16)
+        """Cast to float16. Integer and complex tensors stay as they are."""
+        return self._cast_floats(_core.float16)
 
     def bfloat16(self) -> Self:
-        """Cast to bfloat16."""
-        return self.to(_core.bfloat16)
+        """Cast to bfloat16. Integer and complex tensors stay as they are."""
+        return self._cast_floats(_core.bfloat16)
 
     def float(self) -> Self:
-        """Cast to float32."""
-        return self.to(_core.float32)
+        """Cast to float32. Integer and complex tensors stay as they are."""
+        return self._cast_floats(_core.float32)
 
     def double(self) -> Self:
-        """Cast to float64."""
-        return self.to(_core.float64)
+        """Cast to float64. Integer and complex tensors stay as they are."""
+        return self._cast_floats(_core.float64)
 
     # Printing
 
