@@ -18,7 +18,7 @@ LN_2, LN_10 = 0.6931471805599453, 2.302585092994046
 _E_600 = 3.7730203009299397e260
 _LARGE = 1e150  # squares overflow soon after it, and long before it the asymptotes are exact
 
-_ADD_PRODUCTS, _SUB_PRODUCTS = Pointwise("add_products", "floats"), Pointwise("sub_products", "floats")
+ADD_PRODUCTS, _SUB_PRODUCTS = Pointwise("add_products", "floats"), Pointwise("sub_products", "floats")
 
 
 def _one_like(sign: Tensor) -> Tensor:
@@ -49,20 +49,23 @@ def _times(a: Tensor, b: Tensor) -> Tensor:
 
 def mul(a: Tensor, b: Tensor, c: Tensor, d: Tensor) -> Parts:
     """No product is fused with the sum, so the order of the factors does not matter, and z times conj(z) is real."""
-    return _SUB_PRODUCTS(a, c, b, d), _ADD_PRODUCTS(a, d, b, c)
+    return _SUB_PRODUCTS(a, c, b, d), ADD_PRODUCTS(a, d, b, c)
 
 
 def mul_conj(a: Tensor, b: Tensor, c: Tensor, d: Tensor) -> Parts:
-    return _ADD_PRODUCTS(a, c, b, d), _SUB_PRODUCTS(b, c, a, d)
+    return ADD_PRODUCTS(a, c, b, d), _SUB_PRODUCTS(b, c, a, d)
 
 
 def div(a: Tensor, b: Tensor, c: Tensor, d: Tensor) -> Parts:
-    """Expand the fraction by the divisor's conjugate over its larger part, so that nothing is squared."""
     scale = _scale(_size(a, b).fmax(_size(c, d)))
-    a, b, c, d = a * scale, b * scale, c * scale, d * scale
+    return unscaled_div(a * scale, b * scale, c * scale, d * scale)
+
+
+def unscaled_div(a: Tensor, b: Tensor, c: Tensor, d: Tensor) -> Parts:
+    """Expand the fraction by the divisor's conjugate over its larger part, so that nothing is squared."""
     is_flat = c.abs() >= d.abs()
     u, v = where(is_flat, _one_like(c), c / d.abs()), where(is_flat, grad_div(d, c.abs()), _one_like(d))
-    (real, imag), divisor = mul_conj(a, b, u, v), _ADD_PRODUCTS(c, u, d, v)
+    (real, imag), divisor = mul_conj(a, b, u, v), ADD_PRODUCTS(c, u, d, v)
     return real / divisor, imag / divisor
 
 
@@ -141,7 +144,7 @@ def cosh(x: Tensor, y: Tensor) -> Parts:
 def tanh(x: Tensor, y: Tensor) -> Parts:
     """The divisor is a sum of squares, so it does not cancel near a pole."""
     sine, cosine, rise = y.sin(), y.cos(), x.sinh()
-    divisor = _ADD_PRODUCTS(rise, rise, cosine, cosine)
+    divisor = ADD_PRODUCTS(rise, rise, cosine, cosine)
     is_flat = (x.abs() > 22) & ~_has_no_angle(x, y)
     imag = where(is_flat, _times(4 * sine * cosine, (-2 * x.abs()).exp()), sine * cosine / divisor)
     real = where(is_flat, _one_like(x), rise * x.cosh() / divisor)
@@ -154,7 +157,7 @@ def tanh(x: Tensor, y: Tensor) -> Parts:
 def _log_abs(x: Tensor, y: Tensor) -> Tensor:
     larger, smaller = x.abs().maximum(y.abs()), x.abs().minimum(y.abs())
     scale = _scale(_size(x, y))
-    near_one = _ADD_PRODUCTS(larger - 1, larger + 1, smaller, smaller).log1p() / 2
+    near_one = ADD_PRODUCTS(larger - 1, larger + 1, smaller, smaller).log1p() / 2
     return where((larger > 0.5) & (larger < 2), near_one, (x * scale).hypot(y * scale).log() - scale.log())
 
 
@@ -171,7 +174,7 @@ def log10(x: Tensor, y: Tensor) -> Parts:
 
 
 def log1p(x: Tensor, y: Tensor) -> Parts:
-    near_zero = _ADD_PRODUCTS(x, x + 2, y, y).log1p() / 2
+    near_zero = ADD_PRODUCTS(x, x + 2, y, y).log1p() / 2
     return where((x.abs() < 0.5) & (y.abs() < 0.5), near_zero, _log_abs(1 + x, y)), y.atan2(1 + x)
 
 
@@ -218,7 +221,7 @@ def acosh(x: Tensor, y: Tensor) -> Parts:
 
 def atanh(x: Tensor, y: Tensor) -> Parts:
     size, is_large = x.abs(), _size(x, y) > _LARGE
-    real = (4 * size / _ADD_PRODUCTS(1 - size, 1 - size, y, y)).log1p() / 4
+    real = (4 * size / ADD_PRODUCTS(1 - size, 1 - size, y, y)).log1p() / 4
     real = where((size == 1) & (y.abs() < 1 / _LARGE), (LN_2 - y.abs().log()) / 2, real)
     half = (x / 2).hypot(y / 2)
     real = where(half.isinf() | (x == 0), 0, where(is_large, size / half / 4 / half, real))

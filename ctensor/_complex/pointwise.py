@@ -12,7 +12,19 @@ from typing import Any
 from ctensor import _core, _families
 from ctensor._complex import formulas
 from ctensor._complex.formulas import LN_2, LN_10, Parts
-from ctensor._core import DType, Pointwise, Primitive, Task, Tensor, as_complex, as_real, float64, where
+from ctensor._core import (
+    DType,
+    Pointwise,
+    Primitive,
+    Task,
+    Tensor,
+    as_complex,
+    as_real,
+    complex64,
+    complex128,
+    float64,
+    where,
+)
 from ctensor._ops.complex_numbers import joined
 
 Value = Any  # a tensor or a Python number
@@ -90,7 +102,16 @@ def _scaled(z: Value, x: Value, dtype: DType, function: Callable[..., Tensor]) -
     return as_complex(function(as_real(_as_tensor(z, dtype)), factor)).detach()
 
 
-_multiplied, _divided = _on_parts(formulas.mul), _on_parts(formulas.div, wide=True)
+# The parts of a complex64 are far from both ends of float64's range.
+_DIVISIONS = {complex64: _on_parts(formulas.unscaled_div, wide=True), complex128: _on_parts(formulas.div, wide=True)}
+
+
+def _multiplied(a: Value, b: Value, dtype: DType) -> Tensor:
+    """Return `z * w.real + iz * w.imag`, which has the bits of `formulas.mul`. The smaller factor is z."""
+    z, w = as_real(_as_tensor(a, dtype)), as_real(_as_tensor(b, dtype))
+    z, w = (z, w) if z.numel() <= w.numel() else (w, z)
+    turned = z.flip(-1).mul_(z.new_tensor((-1, 1)))
+    return as_complex(formulas.ADD_PRODUCTS(z, w[..., :1], turned, w[..., 1:])).detach()
 
 
 def _mul(a: Value, b: Value, dtype: DType) -> Tensor:
@@ -100,7 +121,7 @@ def _mul(a: Value, b: Value, dtype: DType) -> Tensor:
 
 
 def _div(a: Value, b: Value, dtype: DType) -> Tensor:
-    return _divided(a, b, dtype) if _is_complex(b) else _scaled(a, b, dtype, _core.div)
+    return _DIVISIONS[dtype](a, b, dtype) if _is_complex(b) else _scaled(a, b, dtype, _core.div)
 
 
 def _conj(value: Value) -> Value:

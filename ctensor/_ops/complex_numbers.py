@@ -84,9 +84,8 @@ attach("imag", property(imag, _set_imag, doc="A view of the imaginary parts of a
 
 
 def _conjugate(z: Tensor) -> Tensor:
-    out = z.clone()
-    imag(out).neg_()
-    return out
+    pairs = as_real(z)
+    return as_complex(pairs * pairs.new_tensor((1, -1))).detach()
 
 
 CONJ: Primitive = Primitive("conj", _families.POINTWISE, _conjugate, lambda task, g: CONJ.run((g,)))
