@@ -14,6 +14,7 @@ import numpy as np
 
 from ctensor import _core
 from ctensor._complex.pointwise import angle, power
+from ctensor._complex.products import convolution_form
 from ctensor._complex.reductions import running_product, running_sum, scan_form, spread_form
 from ctensor._core import DType, Op, Tensor, as_complex, as_real, complex128, parse_number, parse_operand
 
@@ -43,13 +44,14 @@ UNCHANGED = {
     "nonzero_static scatter scatter_add index_add index_copy index_put masked_scatter put "
     "fill_diagonal_ slice_scatter select_scatter diagonal_scatter as_strided_scatter where",
     "arithmetic": "add sub rsub div positive addcmul addcdiv lerp isclose allclose equal diff "
-    "nn.functional.tanh nn.functional.sigmoid",
+    "nn.functional.tanh nn.functional.sigmoid nn.functional.normalize nn.functional.l1_loss nn.functional.dropout",
     "reducing": "sum mean prod any all count_nonzero sum_to_size trace norm dist trapezoid "
-    "cumulative_trapezoid gradient",
+    "cumulative_trapezoid gradient cov corrcoef",
     "products": "matmul mm bmm mv dot vdot addmm addmv baddbmm addbmm addr cross outer kron inner einsum tensordot "
     "nn.functional.linear",
 }
 _UNCHANGED = frozenset(" ".join(UNCHANGED.values()).split())
+_CONVOLUTIONS = [f"conv{kind}{dims}d" for kind in ("", "_transpose") for dims in (1, 2, 3)]
 # The ops that are defined here check the dtypes of their arguments themselves.
 _SELF_CHECKING = ("ctensor.fft", "ctensor.linalg", "ctensor._ops.linear_algebra")
 
@@ -177,6 +179,7 @@ FORMS: dict[str, Form] = {
     "cumprod": scan_form(running_product, "cumprod"),
     **dict.fromkeys(("var", "var_mean"), spread_form(_core.add)),
     **dict.fromkeys(("std", "std_mean"), spread_form(_core.hypot)),
+    **{name: convolution_form(name) for name in _CONVOLUTIONS},
     "rand": _draw("rand", 1),
     "randn": _draw("randn", _SQRT_HALF),
     "rand_like": _draw_like(_core.rand),

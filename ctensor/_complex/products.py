@@ -1,7 +1,8 @@
-"""The complex matrix product, as one real product."""
+"""The complex matrix product, as one real product, and convolutions, as four real ones."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from ctensor import _core, _families
@@ -41,3 +42,22 @@ MATMUL = Primitive("complex_matmul", _families.MATRICES, _forward, _vjp, ((1,), 
 def matmul(a: Tensor, b: Tensor, bias: Tensor | None, op: str) -> Tensor:
     """Stand in for `matmul_add`, which has checked the operands."""
     return MATMUL.run((a, b, bias), (a.ndim == 1, b.ndim == 1), op)
+
+
+def convolution_form(name: str) -> Callable[..., Tensor]:
+    """Return the form of a convolution. Three products would do, but would lose a small part beside a large one."""
+
+    def form(real: Any, input: Tensor, weight: Tensor, bias: Tensor | None = None, *args: Any, **kwargs: Any) -> Tensor:
+        def product(x: Tensor, w: Tensor, offset: Tensor | None = None) -> Tensor:
+            return real(x, w, offset, *args, **kwargs)  # type: ignore[no-any-return]
+
+        dtypes = [_core.parse_tensor(x, name).dtype for x in (input, weight, *([] if bias is None else [bias]))]
+        if len(set(dtypes)) > 1:
+            raise RuntimeError(f"{name}: expected operands of one dtype, not {' and '.join(map(str, dtypes))}")
+        if not input.is_complex():
+            return product(input, weight, bias)
+        (a, b), (c, d) = (input.real, input.imag), (weight.real, weight.imag)
+        u, v = (None, None) if bias is None else (bias.real, bias.imag)
+        return _core.complex(product(a, c, u) - product(b, d), product(a, d, v) + product(b, c))
+
+    return form

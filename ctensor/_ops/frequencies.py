@@ -8,7 +8,18 @@ from warnings import warn
 
 from ctensor import _core
 from ctensor._arguments import holds_everywhere
-from ctensor._core import Tensor, cat, op, parse_dim, parse_flag, parse_floats, parse_int, parse_number
+from ctensor._core import (
+    Tensor,
+    as_complex,
+    as_real,
+    cat,
+    op,
+    parse_dim,
+    parse_flag,
+    parse_floats,
+    parse_int,
+    parse_number,
+)
 from ctensor._ops.arithmetic import where
 from ctensor._ops.reductions import ValuesAndIndices
 from ctensor._ops.searching import search
@@ -125,13 +136,14 @@ def _covariance(x: Tensor, correction: int, fweights: Tensor | None, aweights: T
     """In float64, where the squares of narrower floats stay in range."""
     if x.ndim > 2 or x.dtype == _core.bool:
         raise RuntimeError(f"{op}: expected numbers in at most two dims, not {x.dtype} of shape {tuple(x.shape)}")
-    rows = (x if x.ndim == 2 else x.reshape(1, x.numel())).rename(None).double()
+    rows = (x if x.ndim == 2 else x.reshape(1, x.numel())).rename(None)
+    rows = rows.cdouble() if x.is_complex() else rows.double()
     count = rows.size(1)
     if fweights is None and aweights is None:
         if count <= correction:
             warn(f"{op}: there are no degrees of freedom", stacklevel=3)
         centred = rows - rows.mean(1, True)
-        return centred @ centred.T / max(count - correction, 0)
+        return centred @ centred.mH / max(count - correction, 0)
     repeats = 1 if fweights is None else _observation_weights(fweights, "fweights", False, count)
     trust = 1 if aweights is None else _observation_weights(aweights, "aweights", True, count)
     weights = _core.mul(repeats, trust)
@@ -140,11 +152,11 @@ def _covariance(x: Tensor, correction: int, fweights: Tensor | None, aweights: T
         raise RuntimeError(f"{op}: the weights sum to zero")
     centred = rows - (rows * weights).sum(1, True) / total
     lost = correction if aweights is None else correction * (weights * trust).sum() / total
-    return (centred * weights) @ centred.T / (total - lost).clamp_min(0)
+    return (centred * weights) @ centred.mH / (total - lost).clamp_min(0)
 
 
 def _rounded(result: Tensor, dtype: _core.DType) -> Tensor:
-    return result.squeeze().to(dtype if dtype.is_floating_point else _core.get_default_dtype())
+    return result.squeeze().to(dtype if dtype.to_real().is_floating_point else _core.get_default_dtype())
 
 
 @op(method=True, out=True)
@@ -160,5 +172,7 @@ def cov(
 def corrcoef(input: Tensor) -> Tensor:
     """Return Pearson's correlation coefficients of the rows."""
     covariance = _covariance(input, 1, None, None, "corrcoef")
-    deviations = covariance.diagonal().sqrt()
-    return _rounded((covariance / deviations[:, None] / deviations).clamp(-1, 1), input.dtype)
+    deviations = covariance.diagonal().real.sqrt()
+    ratios = covariance / deviations[:, None] / deviations
+    ratios = as_complex(as_real(ratios).clamp(-1, 1)) if input.is_complex() else ratios.clamp(-1, 1)
+    return _rounded(ratios, input.dtype)

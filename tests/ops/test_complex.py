@@ -295,6 +295,48 @@ def test_a_complex_layer_learns():
     assert layer.to(ct.cdouble).weight.allclose(weight.cdouble(), atol=1e-3)
 
 
+@pytest.mark.parametrize("cast", ["half", "bfloat16", "float", "double"])
+def test_the_real_casts_of_a_module_leave_complex_tensors_alone(cast):
+    layer = ct.nn.Linear(2, 2)
+    layer.phases = ct.nn.Parameter(sample(3))
+    layer.register_buffer("rotations", sample(3, dtype=ct.cfloat))
+    getattr(layer, cast)()
+    assert layer.weight.dtype is getattr(ct, cast)
+    assert ct.equal(layer.phases, sample(3)) and ct.equal(layer.rotations, sample(3, dtype=ct.cfloat))
+
+
+@pytest.mark.parametrize(("order", "norm"), [(1, 17), (2, 13), (inf, 12)])
+@pytest.mark.parametrize("scale", [1, 2e37])
+def test_clipping_takes_the_magnitudes_of_complex_gradients(order, norm, scale):
+    z, x = ct.zeros(1, dtype=ct.cfloat, requires_grad=True), ct.zeros(1, requires_grad=True)
+    z.grad, x.grad = ct.tensor([3 + 4j]) * scale, ct.tensor([12.0]) * scale
+    total = ct.nn.utils.clip_grad_norm_([z, x], 1, order)
+    assert total.dtype is ct.float32 and total.item() == pytest.approx(norm * scale)
+    assert [z.grad.item(), x.grad.item()] == pytest.approx([(3 + 4j) / norm, 12 / norm])
+
+
+def test_a_convolution_filters_a_complex_signal():
+    z, layer = sample(9), ct.nn.Conv1d(1, 1, 3, padding=2, dtype=ct.cdouble)
+    taps, bias = layer.weight.detach().flatten().numpy(), layer.bias.item()
+    np.testing.assert_allclose(layer(z[None])[0].detach(), np.convolve(z.numpy(), taps[::-1]) + bias, 1e-12)
+    with pytest.raises(RuntimeError, match="conv1d: expected operands of one dtype"):
+        layer(z.real[None])
+
+
+def test_covariances_are_hermitian():
+    z, counts = sample(3, 5), [1, 2, 3, 1, 2]
+    np.testing.assert_allclose(z.cov(fweights=ct.tensor(counts)), np.cov(z.numpy(), fweights=counts), 1e-12)
+    np.testing.assert_allclose(z.corrcoef(), np.corrcoef(z.numpy()), 1e-12)
+    assert z.cfloat().cov().dtype is z.cfloat().corrcoef().dtype is ct.cfloat
+
+
+@both_dtypes
+def test_a_product_rounds_each_term_whichever_factor_is_broadcast(dtype):
+    z, w = sample(4, 9, dtype=dtype), sample(9, dtype=dtype, seed=1)
+    expected = ct.complex(z.real * w.real - z.imag * w.imag, z.real * w.imag + z.imag * w.real)
+    assert ct.equal(z * w, expected) and ct.equal(w * z, expected) and not (z * z.conj()).imag.any()
+
+
 def test_names_and_a_planned_size():
     z = sample(2, 3).rename("A", "B")
     assert z.exp().names == z.real.names == (z * 1j).names == ("A", "B") and z.sum("A").names == z.prod("A").names == (

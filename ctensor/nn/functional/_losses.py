@@ -63,7 +63,7 @@ def rounded_loss(losses: Tensor, reduction: str, op: str, *operands: Tensor) -> 
 
 
 def _rounded(loss: Tensor, input: Tensor, target: Tensor) -> Tensor:
-    return loss.to(_core.promote_types(input.dtype, target.dtype))
+    return loss.to(_core.promote_types(input.dtype, target.dtype).to_real())
 
 
 def _fitted(weight: Tensor, losses: Tensor, op: str) -> Tensor:
@@ -82,6 +82,8 @@ def _errors(input: Tensor, target: Tensor, weight: Tensor | None, op: str) -> Te
         warn(f"{op}: using {shapes} broadcasts them, which is likely a mistake", stacklevel=3)
     if weight is not None and parse_tensor(weight, op).shape != input.shape:
         raise ValueError(f"{op}: the weight has shape {tuple(weight.shape)}, but the input {tuple(input.shape)}")
+    if input.is_complex() or target.is_complex():
+        return input - target
     if not target.is_floating_point():
         return widened(input, op) - target
     return (widened(input, op) if input.is_floating_point() else input) - widened(target, op)

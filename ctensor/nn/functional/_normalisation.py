@@ -8,7 +8,7 @@ from ctensor import _core
 from ctensor._core import Tensor, op, parse_int, parse_number, parse_tensor, where
 from ctensor._ops.norms import vector_norm
 from ctensor._typing import Dims
-from ctensor.nn.functional._precision import headroom, may_have_overflowed, weighted, widened
+from ctensor.nn.functional._precision import headroom, may_have_overflowed, weighted, widened, widened_or_complex
 from ctensor.nn.functional._standardising import affine, rescaled, standardise
 from ctensor.nn.functional._windows import Axis, Filter, weighted_sums
 
@@ -18,7 +18,7 @@ def normalize(
     input: Tensor, p: float = 2.0, dim: Dims | None = None, eps: float = 1e-12, out: Tensor | None = None
 ) -> Tensor:
     """Divide by the norm of order `p` along `dim`, by default 1; or by `eps`, where that is larger."""
-    x, dim = widened(input, "normalize"), 1 if dim is None else dim
+    x, dim = widened_or_complex(input, "normalize"), 1 if dim is None else dim
     if may_have_overflowed(norms := vector_norm(x, p, dim, True)):
         x = x * headroom(norms)
         norms = vector_norm(x, p, dim, True)

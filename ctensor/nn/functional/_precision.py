@@ -12,6 +12,10 @@ def widened(value: Tensor, op: str) -> Tensor:
     return value if parse_floats(value, op).itemsize >= 4 else value.float()
 
 
+def widened_or_complex(value: Tensor, op: str) -> Tensor:
+    return value if value.is_complex() else widened(value, op)
+
+
 def may_have_overflowed(values: Tensor) -> bool:
     """False only if all values are finite. A mode cannot look, so the careful path must give the usual one's bits."""
     if current_mode() is not None or values.is_meta:

@@ -9,7 +9,7 @@ from warnings import warn
 from ctensor._core import Tensor, promote_types, stack, zeros
 from ctensor.autograd import no_grad
 from ctensor.linalg import vector_norm
-from ctensor.nn.functional._precision import headroom, may_have_overflowed, widened
+from ctensor.nn.functional._precision import headroom, may_have_overflowed, widened_or_complex
 
 __all__ = ["clip_grad_norm_", "clip_grad_value_"]
 
@@ -41,10 +41,10 @@ def clip_grad_norm_(
     gradients, order, limit = _gradients(parameters, op), float(norm_type), float(max_norm)
     if not gradients:
         return zeros(())
-    total, scale = _joint_norm((widened(gradient, op) for gradient in gradients), order), None
+    total, scale = _joint_norm((widened_or_complex(gradient, op) for gradient in gradients), order), None
     if may_have_overflowed(total):  # from here on, `total` is that of the gradients times `scale`
         scale = headroom(total)
-        total = _joint_norm((widened(gradient, op) * scale for gradient in gradients), order)
+        total = _joint_norm((widened_or_complex(gradient, op) * scale for gradient in gradients), order)
     if error_if_nonfinite and not total.is_meta and not total.isfinite():
         raise RuntimeError(f"{op}: the gradients' norm of order {order} is non-finite: {total.item()}")
     factor = (limit / (total + 1e-6)).clamp_max(1 if scale is None else 1 / scale)
@@ -52,9 +52,9 @@ def clip_grad_norm_(
         if scale is None and gradient.itemsize >= 4:
             gradient.mul_(factor)
         else:
-            gradient.copy_(widened(gradient, op) * (1 if scale is None else scale) * factor)
+            gradient.copy_(widened_or_complex(gradient, op) * (1 if scale is None else scale) * factor)
     dtype = reduce(promote_types, {gradient.dtype for gradient in gradients})
-    return (total if scale is None else total / scale).to(dtype)
+    return (total if scale is None else total / scale).to(dtype.to_real())
 
 
 @no_grad()
