@@ -37,7 +37,7 @@ UNCHANGED = {
     "unsqueeze expand expand_as broadcast_to broadcast_tensors select narrow split split_with_sizes chunk unbind "
     "tensor_split hsplit vsplit dsplit diagonal unfold as_strided atleast_1d atleast_2d atleast_3d meshgrid",
     "assembling": "cat stack hstack vstack dstack column_stack block_diag diag diagflat diag_embed cartesian_prod "
-    "combinations flip fliplr flipud __reversed__ rot90 roll repeat tile repeat_interleave tril triu padded "
+    "combinations flip fliplr flipud __reversed__ rot90 roll repeat tile repeat_interleave tril triu "
     "constant_pad_nd nn.functional.pad nn.functional.pixel_shuffle nn.functional.pixel_unshuffle "
     "nn.functional.channel_shuffle",
     "indexing": "__getitem__ __setitem__ gather index_select take take_along_dim masked_select nonzero argwhere "

@@ -260,9 +260,7 @@ FORMS: dict[str, Callable[..., Tensor]] = {
     "lerp": _lerp,
     "where": _where,
     "abs": _define("abs", _on_parts(_core.hypot), lambda g, z: times(g, z.sgn().conj())),
-    "sgn sign": _define(
-        "sgn", _on_parts(formulas.sgn, wide=True), lambda g, z, y: _over_nonzero(times(g, y).imag * 1j, z)
-    ),
+    "sign": _define("sgn", _on_parts(formulas.sgn, wide=True), lambda g, z, y: _over_nonzero(times(g, y).imag * 1j, z)),
     "eq": _define("eq", _on_parts(lambda a, b, c, d: (a == c) & (b == d))),
     "ne": _define("ne", _on_parts(lambda a, b, c, d: (a != c) | (b != d))),
     "isnan": _define("isnan", _on_parts(lambda x, y: x.isnan() | y.isnan())),

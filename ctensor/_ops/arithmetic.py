@@ -51,8 +51,7 @@ FMOD: Pointwise = binary(  # its quotient is not trunc(a / b), which may have be
 )
 binary(Pointwise("gcd", "bits"), "Return the greatest common divisor of integers.")
 binary(Pointwise("lcm", "bits"), "Return the least common multiple of integers.")
-SIGN = unary(Pointwise("sign", "any"), "Return -1, 0 or 1 by the sign; 0 for NaN.")
-unary(Pointwise("sgn", "any", kernel="sign"), "Return `sign` of a real number, and `z / abs(z)` or 0 of a complex one.")
+SIGN = unary(Pointwise("sign", "any"), "Return -1, 0 or 1 by the sign, and 0 for NaN; `z / abs(z)` if complex.", "sgn")
 unary(
     Pointwise("abs", "numbers", lambda g, x: defer_mul(g, SIGN(x)), rounds_once=True),
     "Return the absolute value.",

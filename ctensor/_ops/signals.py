@@ -33,8 +33,10 @@ def stft(
     """
     from ctensor.fft._short_time import framing, spectra
 
-    if input.ndim not in (1, 2) or not (input.is_floating_point() or input.is_complex()):
-        raise RuntimeError(f"stft: expected floats with 1 or 2 dims, not {input.dtype} of shape {tuple(input.shape)}")
+    if not (input.is_floating_point() or input.is_complex()):
+        raise NotImplementedError(f"stft: not defined for {input.dtype}; cast to a floating dtype")
+    if input.ndim not in (1, 2):
+        raise RuntimeError(f"stft: expected 1 or 2 dims, not shape {tuple(input.shape)}")
     frames = framing(input, n_fft, hop_length, win_length, window, center, normalized, "stft")
     if center and align_to_window is not None:
         raise RuntimeError("stft: align_to_window needs center=False")

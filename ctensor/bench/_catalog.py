@@ -82,9 +82,12 @@ CDIST = Kernel(
     largest=lambda shape: math.prod(shape[:-1]) * max(shape[-2:]),
 )
 
-FFT = _portable("fft", "fft", lambda lib, pairs, dim: lib.fft.fft(pairs, None, dim), dtypes=FLOATS[:1], one_dim=True)
-RFFT = _portable("fft", "rfft", lambda lib, x, dim: lib.fft.rfft(x, None, dim), dtypes=FLOATS, one_dim=True)
-RFFT2 = _portable("fft", "rfft2", lambda lib, x: lib.fft.rfft2(x), dtypes=FLOATS, ndims=ANY_NDIM[1:])
+_ALONG_ONE_DIM: dict[str, Any] = {"one_dim": True, "ndims": ANY_NDIM[:-1]}  # the parts of a number take a dim too
+FFT = _portable(
+    "fft", "fft", lambda lib, pairs, dim: lib.fft.fft(pairs, None, dim), dtypes=FLOATS[:1], **_ALONG_ONE_DIM
+)
+RFFT = _portable("fft", "rfft", lambda lib, x, dim: lib.fft.rfft(x, None, dim), dtypes=FLOATS, **_ALONG_ONE_DIM)
+RFFT2 = _portable("fft", "rfft2", lambda lib, x: lib.fft.rfft2(x), dtypes=FLOATS, ndims=ANY_NDIM[1:-1])
 
 _BY_SQUARE: dict[str, Any] = {
     "dtypes": FLOATS,

@@ -70,7 +70,7 @@ def test_every_row_that_a_shape_selects_can_run(shape):
 def test_a_shape_leaves_out_the_kernels_that_it_would_blow_up(monkeypatch):
     monkeypatch.setattr(_machine, "memory_bytes", lambda: 1 << 30)
     every = {w.kernel.name for w in WORKLOADS if 2 in w.kernel.ndims}
-    factorisations = ("cholesky", "inv", "qr", "eigh", "svd")
+    factorisations = ("cholesky", "inv", "solve", "det", "matrix_exp", "qr", "eigh", "svd")
     for shape, left_out in [
         ((100_000, 1), {"cdist", "scores", "gaussian_sum", "attention", "causal_fwd_bwd", "decode"}),
         (

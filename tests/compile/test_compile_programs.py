@@ -47,6 +47,8 @@ def assert_same_gradients(ours, theirs, inputs, tolerance, case, order=1):
 def test_every_op_works_inside(op):
     for call in op.all_calls[:4]:
         inputs = [ct.from_numpy(a).requires_grad_(a.dtype.kind == "f") for a in call.arrays(op.dtypes[-1])]
+        if op.name in ("igamma", "igammac", "special.zeta"):  # as in PyTorch, the first operand has no gradient
+            inputs[0] = inputs[0].detach()
 
         def function(*tensors, call=call):  # the copies give a fusible op something to be fused with
             return [y.clone() for y in op.run(call, [x.clone() for x in tensors])]

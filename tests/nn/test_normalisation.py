@@ -13,8 +13,8 @@ from helpers.running import TARGETS, peak_bytes, threads
 import ctensor as ct
 from ctensor.nn.functional import layer_norm, rms_norm
 
-SIZES = [(3, 3), (5, 5), (11, 11), (32, 32), (33, 33), (55, 55), (1024, 32), (1025, 33), (1024, 1024), (1025, 1025),
-         (131072, 32), (32, 131072)]  # fmt: skip
+SIZES = [(1, 2), (2, 7), (3, 3), (5, 5), (11, 11), (32, 32), (33, 33), (55, 55), (1024, 32), (1025, 33),
+         (1024, 1024), (1025, 1025), (131072, 32), (32, 131072)]  # fmt: skip
 
 
 def reference(x, weight, bias, g):
