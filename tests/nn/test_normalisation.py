@@ -13,7 +13,7 @@ from helpers.running import TARGETS, peak_bytes, threads
 import ctensor as ct
 from ctensor.nn.functional import layer_norm, rms_norm
 
-SIZES = [(1, 2), (2, 7), (3, 3), (5, 5), (11, 11), (32, 32), (33, 33), (55, 55), (1024, 32), (1025, 33),
+SIZES = [(1, 3), (2, 7), (3, 3), (5, 5), (11, 11), (32, 32), (33, 33), (55, 55), (1024, 32), (1025, 33),
          (1024, 1024), (1025, 1025), (131072, 32), (32, 131072)]  # fmt: skip
 
 

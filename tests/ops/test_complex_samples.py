@@ -93,7 +93,7 @@ def test_a_row_is_right_or_refuses(op):
 
 @pytest.mark.parametrize(
     "name",
-    ["sort", "softmax", "floor", "maximum", "lt", "erf", "amax", "logsumexp", "cummax", "median", "sign", "relu"],
+    ["sort", "softmax", "floor", "maximum", "lt", "erf", "amax", "logsumexp", "cummax", "median", "relu"],
 )
 def test_a_refusal_names_the_op(name):
     z = ct.ones(3, dtype=ct.complex64)

@@ -63,7 +63,7 @@ def without_first_gradient(name, reference, first, **options):
     """Two rows: of both operands, and of the second alone, which has a gradient."""
 
     def of_second(library, x):
-        dtype = x.dtype if x.is_floating_point() else None  # PyTorch takes lgamma of the first in that one's dtype
+        dtype = x.dtype if x.dtype.is_floating_point else None  # PyTorch takes lgamma of the first in that one's dtype
         return Op(name, None, ()).spellings(library)[0](library.tensor(2.5, dtype=dtype, device=x.device), x)
 
     calls = [Call(T(*a, values=first), T(*b, values=positive)) for a, b in SHAPE_PAIRS]
