@@ -202,11 +202,12 @@ class Source:
         if maps and not _is_path(f, "read", "load"):
             raise ValueError("load: mmap=True needs a path, not an open file")
         self.file, self.stream, self.placed = f, _open(f), placed
+        self.mapping: mmap.mmap | None = None
+        # Before any read, since on Windows mapping rewinds the file behind the stream's buffer.
+        if maps and not isinstance(self.stream, io.BytesIO) and os.fstat(self.stream.fileno()).st_size:
+            self.mapping = mmap.mmap(self.stream.fileno(), 0, access=mmap.ACCESS_COPY)  # writes stay in this process
         self.head = self.stream.read(64)
         self.stream.seek(0)
-        self.mapping: mmap.mmap | None = None
-        if maps and self.head and not isinstance(self.stream, io.BytesIO):
-            self.mapping = mmap.mmap(self.stream.fileno(), 0, access=mmap.ACCESS_COPY)  # writes stay in this process
 
     def close(self) -> None:
         """The mapping lives on, for as long as a tensor uses it."""

@@ -76,6 +76,7 @@ def test_numpy_arrays_and_scalars(path):
         loaded, *scalars = ct.load(path, mmap=mmap)
         assert [*map(repr, loaded)] == [*map(repr, arrays)] and scalars == [0.5, 3, 2j]
         assert all(array.flags.writeable for array in loaded)
+    del loaded, scalars  # Windows does not replace a mapped file
     for value, version in [(np.ones(2), 2), (np.float32(1), 1)]:
         ct.save({"x": value}, path)
         assert json.loads(safetensors.safe_open(path, "numpy").metadata()["ctensor"])["version"] == version
@@ -88,6 +89,11 @@ def test_a_mapped_file_of_any_alignment_loads_and_is_never_written(path, padding
     x = ct.load(path, mmap=True)["x"]
     assert x.add_(1).tolist() == [[1, 2, 3], [4, 5, 6]] and path.read_bytes() == content
     assert (x.data_ptr() % 4096 == 104) == (padding == 0)
+    if os.name == "nt" and padding == 0:  # it keeps a mapped file from being replaced
+        with pytest.raises(PermissionError):
+            ct.save(everything(), path)
+        assert path.read_bytes() == content and os.listdir(path.parent) == [path.name]
+        x = x.clone()
     ct.save(everything(), path)
     assert x.sum() == 21 and described(ct.load(path, mmap=True)) == described(everything())
     with pytest.raises(ValueError, match="needs a path"):
@@ -153,7 +159,7 @@ def test_a_refused_save_leaves_the_old_file(path):
         ct.save({"a": [object()]}, path)
     with pytest.raises(ValueError, match="contains itself"):
         ct.save(loop, path)
-    with pytest.raises(FileNotFoundError, match=r"absent/file'"):
+    with pytest.raises(FileNotFoundError, match=r"absent[/\\]+file'"):
         ct.save(1, path.parent / "absent" / "file")
     assert ct.load(path) == 1 and os.listdir(path.parent) == [path.name]
 
