@@ -155,7 +155,7 @@ def test_a_program_sees_what_it_would_under_python(tmp_path, arguments):
         import atexit, sys
         x: int
         print(sys.argv, sys.path[0], globals().get("__file__"), __spec__ and __spec__.name)
-        atexit.register(lambda: print(vars(sys.modules["__main__"]) is globals(), __annotations__))
+        atexit.register(lambda: print(vars(sys.modules["__main__"]) is globals(), globals().get("__annotations__")))
     """
     (tmp_path / "app").mkdir()
     (tmp_path / "app" / "__main__.py").write_text(code := textwrap.dedent(code))
