@@ -12,7 +12,7 @@ _INSTEAD = {
     ("cuda", "mps", "xpu", "accelerator", "Stream", "Event", "Tensor.pin_memory", "Tensor.record_stream"): _CPU,
     ("sparse", "nested", "masked", "Tensor.to_sparse", "Tensor.coalesce"): "use dense tensors and a mask",
     ("float8", "float4"): "use bfloat16 or float16",
-    ("ao", "quantiz", "qint", "quint"): "use a 16-bit dtype",
+    ("ao", "quantiz", "qint", "quint"): "use a 16-bit dtype, or ctensor.nn.quantize_int8",
     ("profiler", "autograd.profiler"): "use cProfile, since every op has ended when its call returns",
     ("linalg.eig", "geqrf", "ormqr"): "use scipy.linalg on tensor.numpy()",
     ("special",): "use scipy.special on tensor.numpy()",
