@@ -17,18 +17,22 @@ enum {
 // processor's window, so it takes several vectors, whose chains overlap. The longest have enough to overlap in one.
 #define MAP_BATCH(cost) (LANES == 1 || cost > 7 ? 1 : cost < 3 ? LINE_VECTORS : MAX_BATCH)
 
+// Within the last cache, a Zen 5 feeds a short formula a seventh faster if it is left to its own prefetcher.
+#define MAP_ALWAYS_PREFETCHES(kind, cost) (VEC_BYTES < 64 || cost >= 3 || kind == CT_SELECT)
+
 // A splat input points at a batch of copies and does not advance, so one loop serves every mix of operands.
 typedef struct {
     char *out;
     const char *in[CT_MAX_INPUTS];
     int64_t advance[CT_MAX_INPUTS]; // all ones, or zero
-    bool stream;
-    uintptr_t ahead, pace; // what the next batch prefetches, and how far that moves on with each
+    bool stream, is_far;            // far operands are beyond the last cache
+    uintptr_t ahead, pace;          // what the next batch prefetches, and how far that moves on with each
 } map_row;
 
 // What is constant in a kernel. It has one of the two formulas.
 typedef struct {
     int inputs, batch;
+    bool always_prefetches;
     ct_op_kind kind;
     vec (*value)(const char *const in[], int64_t at, int64_t n);
     mask (*truth)(const char *const in[], int64_t at, int64_t n);
@@ -49,7 +53,8 @@ CT_INLINE void seek_inputs(const char *in[], const map_row *row, map_op op, int6
     for (int i = 0; i < op.inputs; i++) {
         const int64_t size = is_condition(op, i) ? 1 : ELEM_SIZE;
         in[i] = row->in[i] + (at * size & row->advance[i]);
-        prefetch_lines(in[i], vectors * LANES * size);
+        if (op.always_prefetches || row->is_far)
+            prefetch_lines(in[i], vectors * LANES * size);
     }
 }
 
@@ -117,12 +122,14 @@ CT_INLINE void map_tile(const ct_map_args *shared, map_op op) {
     vec copies[CT_MAX_INPUTS][MAX_COPIES];
     for (int64_t r = 0; r < rows; r++) {
         map_row row = {.out = shared->out.data + r * shared->out.step, .stream = shared->stream};
+        row.is_far = shared->stream || shared->ahead;
         if (shared->ahead) {
             row.ahead = (uintptr_t)shared->ahead + r * width * shared->pace / CT_PACE_UNIT - MAP_PREFETCH;
             row.pace = op.batch * LANES * shared->pace / CT_PACE_UNIT;
         } else { // a line that is streamed must not be fetched
-            row.ahead = row.stream ? (uintptr_t)copies - MAP_PREFETCH : (uintptr_t)row.out;
-            row.pace = row.stream ? 0 : op.batch * VEC_BYTES;
+            const bool stands_still = row.stream || !op.always_prefetches;
+            row.ahead = stands_still ? (uintptr_t)copies - MAP_PREFETCH : (uintptr_t)row.out;
+            row.pace = stands_still ? 0 : op.batch * VEC_BYTES;
         }
         UNROLLED
         for (int i = 0; i < op.inputs; i++) {
@@ -163,7 +170,8 @@ CT_INLINE void map_tile(const ct_map_args *shared, map_op op) {
         return op_##name(MAP_INPUTS_##inputs(MAP_FIRST_##kind)); \
     } \
     INTERLEAVED static void name##_kernel(const ct_map_args *args) { \
-        map_tile(args, (map_op){inputs, MAP_BATCH(cost), CT_##kind, MAP_PASS_##kind(name##_at)}); \
+        map_tile(args, (map_op){inputs, MAP_BATCH(cost), MAP_ALWAYS_PREFETCHES(CT_##kind, cost), CT_##kind, \
+                                MAP_PASS_##kind(name##_at)}); \
     }
 
 #define MAP_ENTRY(name, inputs, kind, cost) [CT_ROW_##name] = name##_kernel,
