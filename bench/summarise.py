@@ -30,7 +30,8 @@ def mean(rows: Iterable[Row], name: str) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("report", type=Path, help="from `ctensor-bench --peers numpy,torch,jax --json`")
-    rows: list[Row] = json.loads(parser.parse_args().report.read_text())["rows"]
+    every: list[Row] = json.loads(parser.parse_args().report.read_text())["rows"]
+    rows = [row for row in every if PEERS.keys() & row["seconds"].keys()]
     families = {f"`{row['family']}`": [other for other in rows if other["family"] == row["family"]] for row in rows}
     print("| family | rows | scalar mode |", " | ".join(PEERS.values()), "| best |\n" + "| --- " * 7 + "|")
     for family, members in (families | {"all": rows}).items():

@@ -30,6 +30,7 @@ typedef struct {
     bool continues; // `out` holds the sum of the earlier chains
     char *scratch;  // for `general`: ct_matmul_scratch bytes, aligned to a cache line
     ct_format b_format;
+    bool b_is_far; // the whole of `b` outgrows the cache
 } ct_matmul_args;
 
 typedef void (*ct_matmul_kernel)(const ct_matmul_args *);

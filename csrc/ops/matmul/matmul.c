@@ -345,6 +345,7 @@ static void choose_kernel(plan *p, const ct_dtype stored[OPERANDS], ct_dtype dty
                               w->a.stride == ct_itemsize(stored[A]) && w->columns >= DOT_SIDE && w->depth >= DOT_SIDE;
     if (by_columns && (w->rows == 1 || has_few_rows)) {
         p->kernel = table->dots[dtype]->dots;
+        w->b_is_far = ct_outgrows_cache(ct_min(w->columns, INT32_MAX) * ct_min(w->depth, INT32_MAX), b_itemsize);
         p->reads_columns = true;
     } else if (w->rows == 1 && w->b.stride == b_itemsize) {
         p->kernel = kernels->row_sums;

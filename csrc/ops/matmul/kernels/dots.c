@@ -163,15 +163,15 @@ CT_INLINE int64_t run_spaced_columns(const ct_matmul_args *p, int vectors) {
 }
 
 // Returns how many columns it has done. Spacing was measured to pay only where a load takes a whole cache line and
-// needs no widening. Runs that are a multiple of 2 KiB apart compete for the cache's sets, so half as many are read at
-// once. That leaves the FMAs waiting, which is a loss if the columns are in the cache.
+// needs no widening. Memory serves one vector of runs faster than two, and so does any cache but the nearest if the
+// runs are a multiple of 2 KiB apart and compete for its sets. Otherwise two are faster, since their FMAs overlap.
 static int64_t try_spaced_columns(const ct_matmul_args *p) {
     const bool runs_compete = p->b.stride % 2048 == 0;
     if (VEC_BYTES != CT_CACHE_LINE || p->continues || p->b_format != CT_AS_COMPUTED || p->depth < CT_CHAIN ||
         p->depth % LANES || p->columns < 16 * LANES || p->b.stride != p->depth * ELEM_SIZE ||
         (runs_compete && p->columns * p->b.stride <= NEAR_BYTES))
         return 0;
-    const int64_t done = runs_compete ? run_spaced_columns(p, 1) : run_spaced_columns(p, 2);
+    const int64_t done = runs_compete || p->b_is_far ? run_spaced_columns(p, 1) : run_spaced_columns(p, 2);
     for (int64_t j = 0; p->bias.data && j < done; j++)
         ((elem *)p->out.data)[j] += *(const elem *)ct_element_at(p->bias, 0, j);
     return done;
