@@ -9,7 +9,7 @@ from ctensor._compile.computations import Map, Reduce
 from ctensor._compile.fusion import Kernel, source_of
 from ctensor._compile.graph import Value, in_order
 from ctensor._compile.views import expanded
-from ctensor._core import _C
+from ctensor._core import _C, DType
 
 # (the outer kernel, the kernels of its operands, or None for one that is taken as it is): the compound kernel, which
 # takes the operands of the inner kernels first. Earlier rows win.
@@ -27,14 +27,16 @@ COMPOUNDS = {
     ("add", "grad_mul", None): "grad_mul_add",
     ("add", None, "grad_mul"): "grad_mul_add",
     ("square", "sub"): "sub_square",
+    **{("where", test, None, None): f"where_{test}" for test in ("lt", "le", "gt", "ge")},
 }
 TERMS = {"grad_mul": _C.GRAD_MUL_TERMS, "sub_square": _C.SQUARED_DIFFERENCES}  # the kernels that a sum can take in
 OPS = {kernel: _core.Pointwise(kernel, "floats") for kernel in COMPOUNDS.values()}
 
 
-def kernel_of(step: Value) -> str | None:
-    if isinstance(step.op, Map) and step.op.computed is step.dtype and step.dtype in (_core.float32, _core.float64):
-        return step.op.pointwise.kernel
+def kernel_of(step: Value, dtype: DType) -> str | None:
+    """Return the kernel of a map that computes in `dtype`, if its result is that kernel's own."""
+    if isinstance(step.op, Map) and step.op.computed is dtype and dtype in (_core.float32, _core.float64):
+        return step.op.pointwise.kernel if step.dtype in (dtype, _core.bool) else None
     return None
 
 
@@ -45,13 +47,11 @@ def operands_of(step: Value) -> list[Value | float]:
 
 def compound(step: Value, private: set[Value]) -> tuple[Value, list[Value]] | None:
     """Return a compound for `step` and the steps that it takes in. Those must be `private`: used just once."""
-    if (outer := kernel_of(step)) is None:
+    if (outer := kernel_of(step, step.dtype)) is None:
         return None
     operands = operands_of(step)
     kernels = [
-        kernel_of(x)
-        if isinstance(x, Value) and x in private and (x.shape, x.dtype) == (step.shape, step.dtype)
-        else None
+        kernel_of(x, step.dtype) if isinstance(x, Value) and x in private and x.shape == step.shape else None
         for x in operands
     ]
     for (name, *inner), kernel in COMPOUNDS.items() if any(kernels) else ():
@@ -68,7 +68,7 @@ def compound(step: Value, private: set[Value]) -> tuple[Value, list[Value]] | No
 def compound_sum(step: Value, private: set[Value]) -> tuple[Value, list[Value]] | None:
     if not isinstance(op := step.op, Reduce) or op.kind > _C.MEAN or (terms := step.inputs[0]) not in private:
         return None
-    if (kernel := kernel_of(terms)) not in TERMS or terms.dtype is not step.dtype or len(terms.inputs) != 2:
+    if (kernel := kernel_of(terms, step.dtype)) not in TERMS or len(terms.inputs) != 2:
         return None
     joined = Reduce(op.name, op.kind, op.dims, op.result, TERMS[kernel or ""])
     return joined(*[expanded(x, terms.shape) for x in terms.inputs]), [terms]

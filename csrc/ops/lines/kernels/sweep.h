@@ -353,34 +353,49 @@ CT_INLINE void tally_all_columns(ct_sweep_args *args, sweep how, const band *b) 
         tally_columns(args, how, b, 1, at, LANES == 1 ? 1 : ct_min(LANES, args->count - at));
 }
 
+// The totals of the lanes `lane` and `lane + 8`, of those that are in use.
+CT_INLINE wide_vec pair_of_lanes(const vec lanes[], int64_t used, int lane) {
+    const wide_vec first = w_from(lane < used ? lanes[lane] : v_zero());
+    return lane + 8 < used ? w_add(first, w_from(lanes[lane + 8])) : first;
+}
+
+CT_INLINE wide_vec quarter_of_lanes(const vec lanes[], int64_t used, int lane) {
+    const wide_vec first = pair_of_lanes(lanes, used, lane);
+    return lane + 4 < used ? w_add(first, pair_of_lanes(lanes, used, lane + 4)) : first;
+}
+
 // Short lines in the order of long ones: all their lanes at once, of which each has at most two terms.
-CT_INLINE void tally_short_columns(ct_sweep_args *args, sweep how, int64_t at, int64_t n) {
-    site s;
+// Two vectors of lines, where the stash holds them, overlap their chains and take half the time.
+CT_INLINE void tally_short_columns(ct_sweep_args *args, sweep how, int count, int64_t at, int64_t n) {
+    site s[BATCH];
     stash passed;
-    wide_vec lanes[CT_LINE_LANES][2];
+    vec lanes[2][2][CT_LINE_LANES]; // for each vector of lines, and each total
     const int64_t length = args->length;
-    place(&s, &(site){args, false, .prefetches = ALONG_BAND, .stash = passed.values}, 1, at, n);
+    place(s, &(site){args, false, .prefetches = ALONG_BAND, .stash = passed.values}, count, at, n);
     for (int64_t row = 0; how.batch && row < length; row++) {
-        enter_row(&s, row), s.slot = row * LANES;
-        how.batch(&s, 1);
+        EACH(v, count)
+            enter_row(&s[v], row), s[v].slot = (row * count + v) * LANES;
+        how.batch(s, count);
     }
-    int64_t count = 0;
-    do {
-        tally t = empty_tally(how);
-        for (int64_t row = count; row < length; row += CT_LINE_LANES) {
-            keep_pace(args, how, n);
-            enter_row(&s, row), s.slot = row * LANES;
-            how.formula(&s, &t);
+    for (int64_t row = 0; row < length; row++) {
+        keep_pace(args, how, count * n);
+        EACH(v, count) {
+            tally t = empty_tally(how);
+            enter_row(&s[v], row), s[v].slot = (row * count + v) * LANES;
+            how.formula(&s[v], &t);
+            EACH(k, how.totals) {
+                vec *lane = &lanes[v][k][row % CT_LINE_LANES];
+                *lane = row < CT_LINE_LANES ? t.narrow[k] : *lane + t.narrow[k];
+            }
         }
-        EACH(k, how.totals)
-            lanes[count][k] = w_from(t.narrow[k]);
-    } while (++count < ct_min(length, CT_LINE_LANES));
-    for (int64_t half = CT_LINE_LANES / 2; half > 0; count = ct_min(count, half), half /= 2)
-        for (int64_t lane = half; lane < count; lane++)
-            EACH(k, how.totals)
-                add_wide(&lanes[lane - half][k], lanes[lane][k]);
-    EACH(k, how.totals)
-        w_store(args->totals + k * args->pitch + at, lanes[0][k]);
+    }
+    NOT_UNROLLED
+    for (int i = 0; i < count * how.totals; i++) {
+        const vec *of = lanes[i / how.totals][i % how.totals];
+        w_store(args->totals + i % how.totals * args->pitch + at + i / how.totals * LANES,
+                w_add(w_add(quarter_of_lanes(of, length, 0), quarter_of_lanes(of, length, 2)),
+                      w_add(quarter_of_lanes(of, length, 1), quarter_of_lanes(of, length, 3))));
+    }
 }
 
 CT_INLINE void sweep_columns(const ct_sweep_args *shared, sweep how) {
@@ -390,7 +405,11 @@ CT_INLINE void sweep_columns(const ct_sweep_args *shared, sweep how) {
         return;
     }
     if (how.kind == NARROW_SUMS && args.lanes == 1 && !args.is_one_lane) {
-        FOR_EACH_VECTOR(args.count, tally_short_columns, &args, how);
+        int64_t at = 0;
+        for (; args.length <= CT_LINE_LANES && at + 2 * LANES <= args.count; at += 2 * LANES)
+            tally_short_columns(&args, how, 2, at, LANES);
+        for (; at < args.count; at += LANES)
+            tally_short_columns(&args, how, 1, at, LANES == 1 ? 1 : ct_min(LANES, args.count - at));
         return;
     }
     const int64_t lanes = how.kind == PEAK ? 1 : args.lanes, size = how.totals * args.pitch;

@@ -6,16 +6,15 @@
 
 enum {
     MAP_PREFETCH = 1024, // bytes; the hardware stops at each page, and fetches for a store only when it comes
-    LINE_VECTORS = LANES == 1 ? 1 : CT_CACHE_LINE / sizeof(vec),
     MAX_BATCH = 4,
     BOOL_LINE = LANES == 1 ? 1 : 64 / LANES, // vectors that give a cache line of bools
     MAX_COPIES = BOOL_LINE > MAX_BATCH ? BOOL_LINE : MAX_BATCH,
 };
 
-// Note [Batches]: the loop computes a batch of vectors before it stores any. A short formula takes a cache line's
-// worth, which share their addressing and prefetches. A long one is a chain of dependent steps that fills the
-// processor's window, so it takes several vectors, whose chains overlap. The longest have enough to overlap in one.
-#define MAP_BATCH(cost) (LANES == 1 || cost > 7 ? 1 : cost < 3 ? LINE_VECTORS : MAX_BATCH)
+// Note [Batches]: the loop computes a batch of vectors before it stores any. Those of a short formula share their
+// addressing, so more loads are in flight. A long one is a chain of dependent steps that fills the processor's window,
+// and the chains of a batch overlap. The longest have enough to overlap in one vector.
+#define MAP_BATCH(cost) (LANES == 1 || cost > 7 ? 1 : MAX_BATCH)
 
 // Within the last cache, a Zen 5 feeds a short formula a seventh faster if it is left to its own prefetcher.
 #define MAP_ALWAYS_PREFETCHES(kind, cost) (VEC_BYTES < 64 || cost >= 3 || kind == CT_SELECT)

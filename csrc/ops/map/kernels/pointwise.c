@@ -171,6 +171,10 @@ CT_INLINE vec op_sub_square(vec a, vec b) { return (a - b) * (a - b); }
 CT_INLINE vec op_grad_mul_add(vec g, vec factor, vec c) { return op_grad_mul(g, factor) + c; }
 CT_INLINE vec op_add_products(vec a, vec b, vec c, vec d) { return a * b + c * d; }
 CT_INLINE vec op_sub_products(vec a, vec b, vec c, vec d) { return a * b - c * d; }
+CT_INLINE vec op_where_lt(vec a, vec b, vec c, vec d) { return v_select(v_lt(a, b), c, d); }
+CT_INLINE vec op_where_le(vec a, vec b, vec c, vec d) { return v_select(v_le(a, b), c, d); }
+CT_INLINE vec op_where_gt(vec a, vec b, vec c, vec d) { return v_select(v_gt(a, b), c, d); }
+CT_INLINE vec op_where_ge(vec a, vec b, vec c, vec d) { return v_select(v_ge(a, b), c, d); }
 
 #else
 

@@ -86,7 +86,11 @@
     X(sub_square, 2, VALUE, 1) \
     X(grad_mul_add, 3, VALUE, 1) \
     X(add_products, 4, VALUE, 1) \
-    X(sub_products, 4, VALUE, 1)
+    X(sub_products, 4, VALUE, 1) \
+    X(where_lt, 4, VALUE, 1) \
+    X(where_le, 4, VALUE, 1) \
+    X(where_gt, 4, VALUE, 1) \
+    X(where_ge, 4, VALUE, 1)
 
 #define CT_POINTWISE_OPS(X) CT_NUMBER_OPS(X) CT_INTEGER_OPS(X) CT_FLOAT_OPS(X) CT_COMPOUND_OPS(X)
 

@@ -230,6 +230,11 @@ CT_INLINE bool rows_collide(int64_t step) { return step > 2 * 16 && (step + 16) 
 static void transpose(ct_matrix to, ct_matrix from, int64_t rows, int64_t width) {
     if (VEC_BYTES < CT_CACHE_LINE && rows_collide(ct_abs(to.step)) && rows >= BUFFER_SIDE && width >= BUFFER_SIDE) {
         transpose_buffered(to, from, rows, width);
+    } else if (rows_collide(ct_abs(to.step)) && rows >= LANES && width >= LANES) { // so finish a few rows at a time
+        for (int64_t next_r = 0; next_r < rows; next_r += LANES) {
+            const int64_t r = ct_min(next_r, rows - LANES);
+            transpose_large(ct_matrix_from(to, r, 0), ct_matrix_from(from, r, 0), LANES, width);
+        }
     } else if (rows >= LANES && width >= LANES) {
         transpose_large(to, from, rows, width);
 #if HAS_SHUFFLES
