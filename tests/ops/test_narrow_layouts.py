@@ -36,6 +36,15 @@ def test_reductions_down_narrow_columns(dtype, target, rng):
             assert_equal(x.prod(1), array.prod(1, "int64"), case)
 
 
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_sums_along_short_rows_have_the_bits_of_those_down_columns(dtype, target, rng):
+    for width, rows, layout in itertools.product(range(30, 131), (3, 8, 21), (contiguous, padded)):
+        array, case = layout(spread_out(rng, (rows, width), dtype)), (width, rows, layout.__name__)
+        sums = ct.from_numpy(array).sum(1)
+        assert_close(sums, array.sum(1, "float64"), 1e-5, case)
+        assert_same_bits(sums, ct.from_numpy(array.T.copy()).sum(0), case)
+
+
 def test_extremes_down_long_columns_of_bytes(target, rng):
     for width in WIDTHS:
         array = rng.integers(100, 150, (2100, width), "uint8")

@@ -24,7 +24,16 @@ typedef struct {
 
     bool largest;       // extremes: the maximum, not the minimum
     int64_t *positions; // extremes: if present, where each first occurs
+
+    bool is_far; // x is unlikely to be in cache
 } ct_reduce_args;
+
+// Short rows take so many instructions that few of their loads are in flight at once.
+CT_INLINE void ct_prefetch_short_rows(const ct_reduce_args *args, int64_t first, int64_t rows) {
+    const bool is_wanted = args->is_far && args->x.step <= 512; // wider gaps would fetch much that is never read
+    for (int64_t at = 0; is_wanted && at < rows * args->x.step; at += CT_CACHE_LINE)
+        __builtin_prefetch((const void *)((intptr_t)args->x.data + first * args->x.step + at + 4096));
+}
 
 // Returns true if a sum came out infinite or NaN.
 typedef bool (*ct_reduce_kernel)(const ct_reduce_args *);

@@ -24,7 +24,7 @@ enum {
 typedef struct {
     const ct_pass *pass;
     ct_reduce_kernel kernel;
-    bool by_rows, wide_out;
+    bool by_rows, wide_out, is_far;
     int64_t length;
     ct_loop loop;
     int axis;
@@ -58,6 +58,7 @@ static void run_tile(const pass_job *job, ct_stage stages[], char *shrunk, const
         .count = count,
         .x = ct_feed_read(&feeds[X], &stages[X], at->data[X], rows, width),
         .out = ct_feed_target(&feeds[OUT], &stages[OUT], at->data[OUT], count).data,
+        .is_far = job->is_far,
         .squares = pass->squares,
         .divisor = pass->divisor,
         .wide_out = job->wide_out,
@@ -187,6 +188,7 @@ ct_status ct_run_pass(const ct_pass *pass, int64_t first, int64_t runs, int64_t 
     pass_job job;
     job.pass = pass;
     job.length = length;
+    job.is_far = ct_outgrows_cache(ct_numel(&pass->x->shape), 2 * ct_itemsize(pass->x->dtype)); // the cache is shared
     job.wide_out = pass->op <= CT_PROD && (pass->keeps_wide || !is_float_sum(pass));
 
     ct_loop_init(&job.loop, &pass->x->shape, pass->dim == CT_NO_DIM ? 0 : ct_dim_bit(pass->dim), OPERANDS, views);

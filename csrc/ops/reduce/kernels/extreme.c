@@ -161,6 +161,7 @@ CT_INLINE vec short_positions(const char *x, int64_t step, int64_t length, vec e
 // Does LANES short rows from `r` on, unless their positions are wanted and one holds a NaN.
 CT_INLINE bool try_short_rows(const ct_reduce_args *args, int64_t r, ivec flip) {
     const char *x = args->x.data + r * args->x.step;
+    ct_prefetch_short_rows(args, r, LANES);
     const vec extremes = short_rows(x, args->x.step, args->length, flip);
     v_store((elem *)args->out + r, extremes);
     if (!args->positions)

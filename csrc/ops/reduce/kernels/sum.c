@@ -116,7 +116,58 @@ CT_INLINE bool sum_rows(const ct_reduce_args *args, term_fn term) {
     return finish(args, 0, totals, args->count);
 }
 
+#if HAS_SHUFFLES
+// Of two vectors that hold runs of 2 * `half` lanes: the first halves of the runs, or the second.
+CT_INLINE vec halves_of(vec a, vec b, int half, bool second) {
+    return v_shuffle2(a, b, i_iota() / half * 2 * half + i_iota() % half + (second ? half : 0));
+}
+
+typedef struct {
+    const elem *data;
+    int64_t length;
+} padded_row;
+
+CT_INLINE vec padded_term(const void *terms, int64_t i, int64_t n) {
+    const padded_row *row = terms;
+    return v_load_part(row->data + i, ct_min(row->length - i, LANES));
+}
+
+// Rows of less than a block, and at least DLANES of them. To fold a row's lanes takes longer than to read it, so DLANES
+// rows are folded at once. The last of those groups overlaps the one before it.
+static bool sum_partial_blocks(const ct_reduce_args *args) {
+    double totals[CT_MAX_RESULTS + LANES];
+    for (int64_t next = 0; next < args->count; next += DLANES) {
+        const int64_t first = ct_min(next, args->count - DLANES);
+        dvec sums[DLANES];
+        ct_prefetch_short_rows(args, first, DLANES);
+        NOT_UNROLLED
+        for (int r = 0; r < DLANES; r++) {
+            const padded_row row = {(const elem *)(args->x.data + (first + r) * args->x.step), args->length};
+            wide_vec lanes[SUM_LANES / LANES];
+            UNROLLED_4
+            for (int v = 0; v < SUM_LANES / LANES; v++)
+                lanes[v] = w_from(sum_tree(padded_term, &row, v * LANES, SUM_LANES, args->length, LANES));
+            sums[r] = fold_to_vector(lanes);
+        }
+        UNROLLED
+        for (int half = DLANES / 2; half > 0; half /= 2) {
+            UNROLLED
+            for (int i = 0; i < half; i++)
+                sums[i] = (dvec)halves_of((vec)sums[2 * i], (vec)sums[2 * i + 1], half * WIDE_PARTS, false) +
+                          (dvec)halves_of((vec)sums[2 * i], (vec)sums[2 * i + 1], half * WIDE_PARTS, true);
+        }
+        d_store(totals + first, sums[0]);
+    }
+    w_store(totals + args->count, (wide_vec){0});
+    return finish(args, 0, totals, args->count);
+}
+#endif
+
 static bool rows(const ct_reduce_args *args) {
+#if HAS_SHUFFLES
+    if (!args->factor.data && args->length >= SUM_LANES && args->length < SUM_BLOCK && args->count >= DLANES)
+        return sum_partial_blocks(args);
+#endif
     if (!args->factor.data)
         return sum_rows(args, plain);
     if (args->squares)
@@ -194,8 +245,7 @@ CT_INLINE vec sum_padded_rows(const elem *rows, int64_t length, int padded) {
                 continue;
             }
 #if HAS_SHUFFLES
-            const ivec firsts = i_iota() / half * 2 * half + i_iota() % half;
-            v[i] = v_shuffle2(v[2 * i], v[2 * i + 1], firsts) + v_shuffle2(v[2 * i], v[2 * i + 1], firsts + half);
+            v[i] = halves_of(v[2 * i], v[2 * i + 1], half, false) + halves_of(v[2 * i], v[2 * i + 1], half, true);
 #endif
         }
     }
@@ -209,6 +259,7 @@ CT_INLINE bool sum_short_rows(const ct_reduce_args *shared, int64_t length, int 
     for (int64_t r = 0; r < args.count; r += LANES) {
         const elem *rows = (const elem *)args.x.data + r * length;
         const int64_t n = ct_min(LANES, args.count - r);
+        ct_prefetch_short_rows(&args, r, LANES);
         if (n < LANES)
             rows = memcpy(memset(last, 0, sizeof last), rows, (size_t)(n * length) * ELEM_SIZE);
         store_short_sums(&args, sum_padded_rows(rows, length, padded), &finite, r, n);
@@ -232,7 +283,8 @@ typedef struct {
     int64_t rows;
     double *lanes;
     bool squares, is_first;
-    int64_t ahead; // bytes to the block to prefetch, or 0
+    int64_t ahead;           // bytes to the block to prefetch, or 0
+    int64_t to_next_lane[2]; // likewise in each operand of a product, if its rows are too many short streams
 } block;
 
 CT_INLINE void add_tree(const block *b, term_fn term, int64_t rows, int64_t at, int64_t n) {
@@ -244,6 +296,12 @@ CT_INLINE void add_tree(const block *b, term_fn term, int64_t rows, int64_t at, 
             prefetch(b->from.x.data, offset);
             if (term != plain)
                 prefetch(b->from.factor.data, offset);
+        }
+    }
+    if (LANES > 1 && term != plain && b->to_next_lane[0] && at * ELEM_SIZE % CT_CACHE_LINE == 0) {
+        for (int r = 0; r < rows; r++) {
+            prefetch(column.x.data, r * column.x.step + b->to_next_lane[0]);
+            prefetch(column.factor.data, r * column.factor.step + b->to_next_lane[1]);
         }
     }
     vec tree = sum_tree(term, &column, 0, 1, rows, n);
@@ -290,7 +348,8 @@ static void sum_lanes(double *lanes, operands from, bool squares, int64_t length
                        lanes + lane * width,
                        squares,
                        first == 0,
-                       ahead};
+                       ahead,
+                       {flat ? 0 : from.x.step, from.factor.step}};
             b.from.x.step *= SUM_LANES;
             b.from.factor.step *= SUM_LANES;
             add_block(&b, together * width);

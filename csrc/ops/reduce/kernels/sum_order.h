@@ -48,7 +48,7 @@ CT_INLINE vec sum_short(term_fn term, const void *terms, int64_t length, int64_t
 
 CT_INLINE vec stored_term(const void *vectors, int64_t i, int64_t n) { return ((const vec *)vectors)[i]; }
 
-CT_INLINE double fold_lanes(wide_vec lanes[SUM_LANES / LANES]) {
+CT_INLINE dvec fold_to_vector(wide_vec lanes[SUM_LANES / LANES]) {
     dvec parts[SUM_LANES / DLANES];
     UNROLLED
     for (int p = 0; p < SUM_LANES / DLANES; p++)
@@ -59,8 +59,10 @@ CT_INLINE double fold_lanes(wide_vec lanes[SUM_LANES / LANES]) {
         for (int p = 0; p < half; p++)
             parts[p] += parts[p + half];
     }
-    return d_total(parts[0]);
+    return parts[0];
 }
+
+CT_INLINE double fold_lanes(wide_vec lanes[SUM_LANES / LANES]) { return d_total(fold_to_vector(lanes)); }
 
 CT_INLINE void add_whole_block(wide_vec lanes[SUM_LANES / LANES], term_fn term, const void *terms, int64_t first) {
     UNROLLED_4

@@ -7,6 +7,7 @@
 enum {
     PREFETCH = 1024,       // bytes
     COLLIDING_STEP = 1024, // bytes; rows at multiples of this fall into at most four sets of the L1 cache
+    CLOSE_STRIDE = 512,    // bytes; several such columns share a page, and their jumps defeat the hardware's prefetcher
     BUFFER_SIDE = ELEM_BITS >= 32 ? 32 : 64,
 };
 
@@ -119,6 +120,11 @@ CT_INLINE void transpose_blocks(ct_matrix to, ct_matrix from, int64_t rows, int6
         for (int64_t next_r = 0; next_r < rows; next_r += BLOCK_ROWS) {
             int64_t r = ct_min(next_r, rows - BLOCK_ROWS), c = ct_min(next_c, width - LANES);
 #if HAS_SHUFFLES
+            if (ct_abs(from.stride) <= CLOSE_STRIDE) {
+                UNROLLED
+                for (int i = 0; i < LANES; i++)
+                    prefetch(ct_element_at(from, r, c + i), 32 * from.stride);
+            }
             transpose_block(ct_matrix_from(to, r, c), ct_matrix_from(from, r, c), BLOCK_ROWS);
 #else
             transpose_groups(ct_matrix_from(to, r, c), ct_matrix_from(from, r, c));
