@@ -13,7 +13,7 @@ from ctensor._core import _C, DType
 
 # (the outer kernel, the kernels of its operands, or None for one that is taken as it is): the compound kernel, which
 # takes the operands of the inner kernels first. Earlier rows win.
-COMPOUNDS = {
+COMPOUNDS: dict[tuple[str | None, ...], str] = {
     ("add", "mul", "mul"): "add_products",
     ("sub", "mul", "mul"): "sub_products",
     ("add", "mul", None): "mul_add",

@@ -1,5 +1,7 @@
 """Compiled against eager: every op of the table, seeded random programs, and sizes at which kernels are tiled."""
 
+import itertools
+import operator
 import random
 
 import numpy as np
@@ -255,3 +257,20 @@ def test_a_fused_extreme_treats_zeros_and_nan_as_eager_mode_does(name, target):
         ours = ct.compile(lambda x, dim: getattr(-x, name)(dim), fullgraph=True)(x, dim)
         for actual, expected in zip(ours, getattr(-x, name)(dim), strict=True):
             assert_same_bits(actual, expected)
+
+
+@pytest.mark.parametrize("test", ["lt", "le", "gt", "ge", "eq"])
+@pytest.mark.parametrize("dtypes", [*itertools.product(["float32", "float64", "int64"], repeat=2)], ids="-".join)
+def test_a_comparison_that_is_fused_into_its_where_keeps_its_own_dtype(test, dtypes, target, rng):
+    """0.1 differs between the float dtypes, and 2^24 + 1 is no float32."""
+
+    def function(lib, a, b, x):
+        compare = getattr(operator, test)
+        return lib.where(compare(a, b), x, -x), lib.where(compare(a, 0.1), 2.0, x), compare(a, b) * x
+
+    values = [-np.inf, -0.0, 0.1, 2**24, 2**24 + 1, np.nan] if dtypes[0] != "int64" else [0, 2**24, 2**24 + 1]
+    a, b = rng.choice(values, (2, 1 << 18)).astype(dtypes[0])
+    x = rng.uniform(1, 99, 1 << 18).astype(dtypes[1])
+    results = ct.compile(function, fullgraph=True)(ct, *map(ct.from_numpy, (a, b, x)))
+    for actual, expected in zip(results, function(np, a, b, x), strict=True):
+        assert np.array_equal(actual.numpy(), expected)
