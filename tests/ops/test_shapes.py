@@ -16,6 +16,7 @@ import ctensor.nn.functional as F
 @pytest.mark.parametrize("count", [1, 3])
 def test_joins_that_span_many_tiles(rng, target, count):
     cases = [(1, [70_001, 0, 9000]), (5000, [1, 2, 3, 1]), (70, [1] * 700), (9, [8191, 8193, 1]), (300, [17] * 40)]
+    cases += [(rows, [1] * width) for rows in (9, 9001) for width in (2, 3, 5, 31, 33, 100)]
     with threads(count):
         for (rows, widths), dtype in itertools.product(cases, ("uint8", "int16", "float32", "float64")):
             arrays = [rng.integers(0, 250, (rows, width)).astype(dtype) for width in widths]
@@ -23,6 +24,19 @@ def test_joins_that_span_many_tiles(rng, target, count):
             assert_equal(ct.cat([ct.from_numpy(x) for x in arrays], 1), np.concatenate(arrays, 1), (rows, dtype))
             for dim in range(3):
                 assert_equal(ct.stack([ct.from_numpy(arrays[0])] * 2, dim), np.stack(arrays[:1] * 2, dim))
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "float32", "float64"])
+def test_copies_and_joins_too_large_for_the_cache(rng, target, dtype):
+    """Their rows start at every alignment, and only the whole cache lines among them are written past the cache."""
+    size = np.dtype(dtype).itemsize
+    rows = 1
+    while not ct._core._outgrows_cache(2 * rows * 4099 * size):
+        rows *= 2
+    x = rng.integers(0, 250, (rows, 4102), dtype="uint8").astype(dtype)
+    assert np.array_equal(ct.from_numpy(x)[:, 3:].contiguous().numpy(), x[:, 3:])
+    pieces = np.split(x, [1, 1500], 1)
+    assert np.array_equal(ct.cat([ct.from_numpy(piece) for piece in pieces], 1).numpy(), x)
 
 
 def test_joins_promote_and_give_each_piece_a_gradient_of_its_own_dtype():

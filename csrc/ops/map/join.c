@@ -7,24 +7,19 @@
 
 enum {
     TILE_BYTES = 32768,  // narrow pieces each write a part of a cache line, so a tile has to stay in cache
-    CALL_ELEMENTS = 512, // a tile takes several rows if that brings a kernel call nearer to this size
+    CALL_ELEMENTS = 512, // a tile takes several rows if that brings its share of a band nearer to this size
     MAX_FORCED_ROWS = 8, // more could fall into one set of the L1 cache, and evict each other
     STAGED_ROW = 256,    // bytes
     STAGED_ROWS = 64,
+    STREAMED_ROW = 1024, // bytes
 };
 
 // The output is a matrix whose rows are the dims before `dim`. A band is the columns that one piece fills.
 typedef struct {
-    char *data;
-    int64_t step; // bytes from row to row
-    int64_t begin, end;
-} band;
-
-typedef struct {
     const ct_tiles_table *kernels;
     const ct_view *out;
-    band *bands;
-    bool is_staged;
+    ct_band *bands;
+    bool is_staged, stream;
     int64_t band_count, rows, width, tile_rows, tile_width, tiles_across;
 } join_job;
 
@@ -43,7 +38,7 @@ static bool merge_dims(const ct_view *view, int first, int last, int64_t *stride
     return true;
 }
 
-static const band *first_band_past(const join_job *job, int64_t column) {
+static const ct_band *first_band_past(const join_job *job, int64_t column) {
     int64_t low = 0, high = job->band_count;
     while (low < high) {
         int64_t middle = (low + high) / 2;
@@ -58,39 +53,39 @@ static const band *first_band_past(const join_job *job, int64_t column) {
 static ct_status copy_tiles(const void *shared, int64_t begin, int64_t end) {
     const join_job *job = shared;
     const int64_t item = ct_itemsize(job->out->dtype);
-    const band *last = job->bands + job->band_count;
     const ct_move_kernels *moves = ct_moves(job->kernels, job->out->dtype);
     _Alignas(CT_CACHE_LINE) char stage[STAGED_ROWS][STAGED_ROW + CT_CACHE_LINE];
     // Single columns are staged as rows, so that one transposing copy moves them all.
-    const ct_matrix staged = job->band_count == job->width ? (ct_matrix){stage[0], item, STAGED_ROWS * item}
+    const ct_matrix staged = job->band_count == job->width ? (ct_matrix){stage[0], item, job->tile_rows * item}
                                                            : (ct_matrix){stage[0], sizeof stage[0], item};
     for (int64_t tile = begin; tile < end; tile++) {
         int64_t top = tile / job->tiles_across * job->tile_rows, rows = ct_min(job->tile_rows, job->rows - top);
         int64_t left = tile % job->tiles_across * job->tile_width, right = ct_min(left + job->tile_width, job->width);
         const ct_matrix out = {job->out->data + (top * job->width + left) * item, job->width * item, item};
-        const ct_matrix to = job->is_staged ? staged : out;
-        for (const band *b = first_band_past(job, left); b < last && b->begin < right; b++) {
-            int64_t column = ct_max(b->begin, left);
-            ct_matrix from = {b->data + top * b->step + (column - b->begin) * item, b->step, item};
-            moves->copy(ct_matrix_from(to, 0, column - left), from, rows, ct_min(b->end, right) - column);
-        }
+        moves->join(job->is_staged ? &staged : &out,
+                    &(ct_joined_tile){top, rows, left, right, first_band_past(job, left), job->bands + job->band_count,
+                                      job->stream});
         if (job->is_staged)
-            moves->copy(out, to, rows, right - left);
+            moves->copy(out, staged, rows, right - left);
     }
+    if (job->stream)
+        ct_end_streams();
     return CT_OK;
 }
 
 // Narrow pieces come back to each cache line several times, and long rows could all fall into one set of the L1 cache.
-// So tiles of the narrowest are put together in a buffer, if the bands leave no column out.
+// So tiles of the narrowest are put together in a buffer, if the bands leave no column out. So are single columns.
 static ct_status copy_bands(join_job *job, bool has_gaps) {
     const int64_t item = ct_itemsize(job->out->dtype), band_width = job->width / job->band_count;
-    const int64_t budget = TILE_BYTES / item,
-                  most_rows = band_width * item < CT_CACHE_LINE ? MAX_FORCED_ROWS : job->rows;
-    const int64_t forced_rows = ct_min(ct_min(job->rows, most_rows), ct_ceil_div(CALL_ELEMENTS, band_width));
-    job->is_staged = !has_gaps && band_width * item <= CT_CACHE_LINE / 4 && job->width * item >= 2 * STAGED_ROW &&
+    const int64_t budget = TILE_BYTES / item;
+    const int64_t forced_rows = ct_min(ct_min(job->rows, MAX_FORCED_ROWS), ct_ceil_div(CALL_ELEMENTS, band_width));
+    const bool is_wide = job->width * item >= 2 * STAGED_ROW, has_single_columns = job->band_count == job->width;
+    job->is_staged = !has_gaps && band_width * item <= CT_CACHE_LINE / 4 && (is_wide || has_single_columns) &&
                      job->rows > MAX_FORCED_ROWS;
-    job->tile_width = job->is_staged ? STAGED_ROW / item : ct_min(job->width, budget / forced_rows);
-    job->tile_rows = ct_min(job->rows, job->is_staged ? STAGED_ROWS : budget / job->tile_width);
+    job->stream = band_width * item >= STREAMED_ROW && ct_outgrows_cache(job->rows * job->width, 2 * item);
+    job->tile_width = ct_min(job->width, job->is_staged ? STAGED_ROW / item : budget / forced_rows);
+    const int64_t staged_rows = STAGED_ROWS * (STAGED_ROW / item / job->tile_width);
+    job->tile_rows = ct_min(job->rows, job->is_staged ? staged_rows : budget / job->tile_width);
     job->tiles_across = ct_ceil_div(job->width, job->tile_width);
     int64_t tiles = ct_ceil_div(job->rows, job->tile_rows) * job->tiles_across;
     return ct_parallel(tiles, job->tile_rows * job->tile_width, copy_tiles, job);
@@ -114,7 +109,7 @@ ct_status ct_join(const ct_join_call *call) {
     const int64_t count = call->count;
     if (ct_numel(&out->shape) == 0)
         return CT_OK;
-    join_job job = {CT_CURRENT_TABLE(tiles), out, ct_alloc(count * (int64_t)sizeof(band))};
+    join_job job = {CT_CURRENT_TABLE(tiles), out, ct_alloc(count * (int64_t)sizeof(ct_band))};
     if (!job.bands)
         return CT_NO_MEMORY;
     job.rows = ct_reduced_count(&out->shape, ct_all_dims(dim));
@@ -128,12 +123,12 @@ ct_status ct_join(const ct_join_call *call) {
         job.width += out->stride[dim] * (piece->shape.ndim < out->shape.ndim ? 1 : piece->shape.size[dim]);
         bool has_rows = merge_dims(piece, 0, dim, &step) && merge_dims(piece, dim, piece->shape.ndim, &stride);
         if (has_rows && stride == 1 && piece->dtype == out->dtype && out->dtype != CT_C128)
-            job.bands[job.band_count++] = (band){piece->data, step * ct_itemsize(out->dtype), column, job.width};
+            job.bands[job.band_count++] = (ct_band){piece->data, step * ct_itemsize(out->dtype), column, job.width};
         else
             status = copy_piece(out, dim, column, piece), has_gaps = true;
     }
     if (status == CT_OK && job.band_count)
         status = copy_bands(&job, has_gaps);
-    ct_free(job.bands, count * (int64_t)sizeof(band));
+    ct_free(job.bands, count * (int64_t)sizeof(ct_band));
     return status;
 }

@@ -36,7 +36,8 @@ static void run_tile(const map_job *job, ct_stage stages[], const ct_cursor *at)
     if (!job->kernel) {
         ct_matrix to = {at->data[0], feeds[0].step, feeds[0].stride},
                   from = {at->data[1], feeds[1].step, feeds[1].stride};
-        ct_moves(job->kernels, feeds[0].stored)->copy(to, from, rows, width);
+        const ct_move_kernels *moves = ct_moves(job->kernels, feeds[0].stored);
+        (job->stream ? moves->stream : moves->copy)(to, from, rows, width);
         return;
     }
     ct_map_args args;

@@ -21,8 +21,24 @@ typedef struct {
     } shuffle[CT_PATTERN_WIDTH]; // a vector's worth of rows is `width` vectors, each made by one shuffle
 } ct_pattern;
 
+// The columns from `begin` to `end` of a joined matrix, which come from rows of adjacent elements.
+typedef struct {
+    char *data;
+    int64_t step; // bytes from row to row
+    int64_t begin, end;
+} ct_band;
+
+// Part of a joined matrix, and the bands from the first that reaches into it to the last of all.
+typedef struct {
+    int64_t top, rows, left, right;
+    const ct_band *bands, *bands_end;
+    bool stream;
+} ct_joined_tile;
+
 typedef struct {
     void (*copy)(ct_matrix to, ct_matrix from, int64_t rows, int64_t width);
+    void (*stream)(ct_matrix to, ct_matrix from, int64_t rows, int64_t width); // likewise, but long rows skip the cache
+    void (*join)(const ct_matrix *to, const ct_joined_tile *);
     void (*plan_shuffles)(ct_pattern *);
     void (*gather)(char *dense, const char *from, const ct_pattern *, int64_t rows);
 } ct_move_kernels;

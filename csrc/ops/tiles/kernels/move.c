@@ -31,7 +31,7 @@ CT_INLINE void copy_long_rows(ct_matrix to, ct_matrix from, int64_t rows, int64_
     }
 }
 
-static void copy_rows(ct_matrix to, ct_matrix from, int64_t rows, int64_t width) {
+CT_INLINE void copy_rows(ct_matrix to, ct_matrix from, int64_t rows, int64_t width) {
     const int64_t bytes = width * ELEM_SIZE;
     if (width >= LANES) {
         copy_long_rows(to, from, rows, width);
@@ -122,6 +122,43 @@ static void copy(ct_matrix to, ct_matrix from, int64_t rows, int64_t width) {
     strategy(to, from, rows, width);
 }
 
+// Only whole cache lines are streamed, and short rows have too few.
+static void stream(ct_matrix to, ct_matrix from, int64_t rows, int64_t width) {
+    enum { LINE = CT_CACHE_LINE / ELEM_SIZE };
+    if (LANES == 1 || to.stride != ELEM_SIZE || from.stride != ELEM_SIZE || width < 16 * LINE) {
+        copy(to, from, rows, width);
+        return;
+    }
+    for (int64_t r = 0; r < rows; r++) {
+        elem *out = (elem *)ct_element_at(to, r, 0);
+        const elem *row = (const elem *)ct_element_at(from, r, 0);
+        const int64_t head = (int64_t)(-(uintptr_t)out % CT_CACHE_LINE / sizeof(elem));
+        const int64_t tail = width - (width - head) % LINE;
+        FOR_EACH_VECTOR(head, copy_vector, out, row);
+        for (int64_t at = head; at < tail; at += LANES) {
+            prefetch(row + at, PREFETCH);
+            v_stream(out + at, v_load(row + at));
+        }
+        FOR_EACH_VECTOR(width - tail, copy_vector, out + tail, row + tail);
+    }
+}
+
+// A call for each of many small bands would cost more than their copies.
+static void join(const ct_matrix *out, const ct_joined_tile *shared) {
+    const ct_joined_tile tile = *shared; // a copy that the stores cannot alias
+    for (const ct_band *b = tile.bands; b < tile.bands_end && b->begin < tile.right; b++) {
+        const int64_t column = ct_max(b->begin, tile.left), width = ct_min(b->end, tile.right) - column;
+        const ct_matrix to = {ct_element_at(*out, 0, column - tile.left), out->step, out->stride};
+        const ct_matrix from = {b->data + tile.top * b->step + (column - b->begin) * ELEM_SIZE, b->step, ELEM_SIZE};
+        if (width == 1 && to.step == ELEM_SIZE && from.step == ELEM_SIZE)
+            copy_rows(to, from, 1, tile.rows);
+        else if (tile.stream || width == 1)
+            stream(to, from, tile.rows, width);
+        else
+            copy_rows(to, from, tile.rows, width);
+    }
+}
+
 static void plan_shuffles(ct_pattern *pattern) {
     pattern->has_shuffles = false;
 #if HAS_SHUFFLES
@@ -163,4 +200,4 @@ static void gather(char *dense, const char *from, const ct_pattern *pattern, int
             *to++ = *(const uelem *)(from + r * step + pattern->offset[c]);
 }
 
-CT_EXPORT_KERNELS(move) = {copy, plan_shuffles, gather};
+CT_EXPORT_KERNELS(move) = {copy, stream, join, plan_shuffles, gather};
