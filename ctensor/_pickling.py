@@ -53,6 +53,14 @@ def from_bytes(data: Any, dtype: _core.DType, shape: tuple[int, ...]) -> Tensor:
     return raw.view(dtype).view(shape).detach()
 
 
+def _rebuilt(
+    cls: type[Tensor], stored: Tensor, order: list[int], names: tuple[str | None, ...], requires_grad: bool
+) -> Tensor:
+    out = Tensor._make_subclass(cls, stored.permute([order.index(d) for d in range(len(order))]), requires_grad)
+    out.names = names
+    return out
+
+
 def rebuild_v1(
     cls: type[Tensor],
     data: Any,
@@ -63,10 +71,7 @@ def rebuild_v1(
     requires_grad: bool,
 ) -> Tensor:
     """Make a tensor from little-endian `data` of `shape`, whose dim i is the tensor's dim `order[i]`."""
-    values = from_bytes(data, dtype, shape).permute([order.index(d) for d in range(len(order))])
-    out = Tensor._make_subclass(cls, values, requires_grad)
-    out.names = names
-    return out
+    return _rebuilt(cls, from_bytes(data, dtype, shape), order, names, requires_grad)
 
 
 def rebuild_meta_v1(
@@ -78,17 +83,13 @@ def rebuild_meta_v1(
     requires_grad: bool,
 ) -> Tensor:
     """Like `rebuild_v1`, for a meta tensor."""
-    values = _core.empty(shape, dtype=dtype, device="meta").permute([order.index(d) for d in range(len(order))])
-    out = Tensor._make_subclass(cls, values, requires_grad)
-    out.names = names
-    return out
+    return _rebuilt(cls, _core.empty(shape, dtype=dtype, device="meta"), order, names, requires_grad)
 
 
 @op(function=False, method=True)
 def __reduce_ex__(self: Tensor, protocol: SupportsIndex) -> tuple[Any, ...]:
-    order = sorted(
-        range(self.ndim), key=lambda d: -abs(self.stride()[d])
-    )  # so a transpose is not copied, and stays one
+    # In the order of memory, so that a transpose is not copied, and stays one.
+    order = sorted(range(self.ndim), key=lambda d: -abs(self.stride()[d]))
     stored = Tensor._make_subclass(Tensor, self).permute(order)
     layout = self.dtype, tuple(stored.shape), order, self.names, self.requires_grad
     if self.is_meta:
