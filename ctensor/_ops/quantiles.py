@@ -107,5 +107,4 @@ def nanquantile(
     interpolation: str = "linear",
 ) -> Tensor:
     """Like `quantile`, but leaving out NaNs."""
-    op = "nanquantile"
-    return _quantile(input, q, dim, keepdim, interpolation, op)
+    return _quantile(input, q, dim, keepdim, interpolation, "nanquantile")
