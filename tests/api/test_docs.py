@@ -45,8 +45,16 @@ def test_snippets_run(page, tmp_path, monkeypatch):
 
 def test_links_lead_to_files():
     for page in PAGES:
-        for target in re.findall(r"\]\(([\w./]+\.(?:md|py|png|svg))[#)]", page.read_text(encoding="utf-8")):
+        for target in re.findall(r"\]\(([\w./-]+\.(?:md|py|png|svg))[#)]", page.read_text(encoding="utf-8")):
             assert (page.parent / target).exists(), (page.name, target)
+
+
+def test_links_lead_to_headings():
+    for page in PAGES:
+        for target, anchor in re.findall(r"\]\(([\w./-]+\.md)?#([^)]+)\)", page.read_text("utf-8")):
+            headings = re.findall(r"^#+ (.*)", (page.parent / (target or page.name)).read_text("utf-8"), re.M)
+            anchors = [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+            assert anchor in anchors, (page.name, target, anchor)
 
 
 def test_the_reference_is_up_to_date():
