@@ -104,10 +104,13 @@ def _scaled(z: Value, x: Value, dtype: DType, function: Callable[..., Tensor]) -
 
 # The parts of a complex64 are far from both ends of float64's range.
 _DIVISIONS = {complex64: _on_parts(formulas.unscaled_div, wide=True), complex128: _on_parts(formulas.div, wide=True)}
+_MUL_BITS = Pointwise("mul_complex64", "bits")
 
 
 def _multiplied(a: Value, b: Value, dtype: DType) -> Tensor:
     """Return `z * w.real + iz * w.imag`, which has the bits of `formulas.mul`. The smaller factor is z."""
+    if dtype is complex64:
+        return _MUL_BITS(_as_tensor(a, dtype).view(_core.int64), _as_tensor(b, dtype).view(_core.int64)).view(dtype)
     z, w = as_real(_as_tensor(a, dtype)), as_real(_as_tensor(b, dtype))
     z, w = (z, w) if z.numel() <= w.numel() else (w, z)
     turned = z.flip(-1).mul_(z.new_tensor((-1, 1)))

@@ -331,8 +331,8 @@ def test_covariances_are_hermitian():
 
 
 @both_dtypes
-def test_a_product_rounds_each_term_whichever_factor_is_broadcast(dtype):
-    z, w = sample(4, 9, dtype=dtype), sample(9, dtype=dtype, seed=1)
+def test_a_product_rounds_each_term_whichever_factor_is_broadcast(dtype, target):
+    z, w = sample(4, 43, dtype=dtype), sample(43, dtype=dtype, seed=1)
     expected = ct.complex(z.real * w.real - z.imag * w.imag, z.real * w.imag + z.imag * w.real)
     assert ct.equal(z * w, expected) and ct.equal(w * z, expected) and not (z * z.conj()).imag.any()
 

@@ -43,7 +43,7 @@ cdef inline bint has_plain_arguments(Op op, PyObject **args, Py_ssize_t count, P
         if name in DOOR_KEYWORDS or name in op.tensor_parameters:
             return False
     for i in range(0 if op.takes_complex else count + (len(<tuple>keywords) if keywords else 0)):
-        if holds_complex(<object>args[i]):
+        if type(<object>args[i]) is not int and holds_complex(<object>args[i]):  # sizes and dims skip the call
             return False
     return True
 

@@ -246,7 +246,21 @@ CT_INLINE vec op_bitwise_right_shift(vec x, vec count) {
     return v_select(is_shift_count(count), x >> (count & (ELEM_BITS - 1)), emptied);
 }
 
+#if ELEM_IS(i64)
+typedef float parts __attribute__((vector_size(sizeof(vec))));
+
+CT_INLINE parts swapped(parts z) { return (parts)((uvec)z << 32 | (uvec)z >> 32); }
+
+// No product is fused with the sum, so the order of the factors does not matter, and z times conj(z) is real.
+CT_INLINE vec op_mul_complex64(vec a, vec b) {
+    const parts alike = (parts)a * (parts)b, unlike = (parts)a * swapped((parts)b);
+    return ((vec)(alike - swapped(alike)) & 0xffffffff) | ((vec)(unlike + swapped(unlike)) & ~(elem)0xffffffff);
+}
+
+#define OPS(X) CT_NUMBER_OPS(X) CT_INTEGER_OPS(X) CT_PAIR_OPS(X)
+#else
 #define OPS(X) CT_NUMBER_OPS(X) CT_INTEGER_OPS(X)
+#endif
 #endif
 
 CT_INLINE vec op_remainder(vec a, vec b) {

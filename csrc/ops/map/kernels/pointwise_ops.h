@@ -55,6 +55,9 @@
     X(bitwise_left_shift, 2, VALUE, 1) \
     X(bitwise_right_shift, 2, VALUE, 1)
 
+// For int64, which holds the bits of a complex64.
+#define CT_PAIR_OPS(X) X(mul_complex64, 2, VALUE, 1)
+
 // For floats.
 #define CT_FLOAT_OPS(X) \
     X(sqrt, 1, VALUE, 2) \
@@ -92,6 +95,6 @@
     X(where_gt, 4, VALUE, 1) \
     X(where_ge, 4, VALUE, 1)
 
-#define CT_POINTWISE_OPS(X) CT_NUMBER_OPS(X) CT_INTEGER_OPS(X) CT_FLOAT_OPS(X) CT_COMPOUND_OPS(X)
+#define CT_POINTWISE_OPS(X) CT_NUMBER_OPS(X) CT_INTEGER_OPS(X) CT_PAIR_OPS(X) CT_FLOAT_OPS(X) CT_COMPOUND_OPS(X)
 
 CT_DECLARE_OPS(pointwise, CT_POINTWISE_OPS);
