@@ -79,7 +79,8 @@ def test_products_along_rows_have_the_bits_of_those_down_columns(dtype, target, 
 def test_transposes_of_every_small_size_and_of_colliding_rows(dtype, target, rng):
     sides = (2, 3, 4, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 67)
     colliding = [(70, side) for side in (256, 257, 1023, 1024, 1025)]
-    for shape in (*itertools.product(sides, sides), *colliding):
+    woven = [shape for count in (2, 3, 4, 5) for shape in ((count, 333), (333, count))]
+    for shape in (*itertools.product(sides, sides), *colliding, *woven):
         array = spread_out(rng, shape, dtype)
         assert_equal(ct.from_numpy(transposed(array)).contiguous(), array, shape)
 

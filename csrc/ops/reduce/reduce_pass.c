@@ -134,7 +134,8 @@ static void choose_direction(pass_job *job, const ct_axis *reduced) {
     // The column kernels of sums and extremes flatten narrow rows that have no gaps. Very narrow ones are staged as
     // rows.
     bool flattens = along == inner->size * across && job->pass->op != CT_PROD && !job->pass->positions;
-    bool fills_vectors = flattens || inner->size >= FEW_COLUMNS;
+    bool has_slow_tail = job->pass->positions || (job->pass->op == CT_SUM && !ct_is_float(job->pass->dtype));
+    bool fills_vectors = flattens || inner->size >= (has_slow_tail ? FULL_WIDTH : FEW_COLUMNS);
     bool is_short = job->length <= CT_SHORT_RUN;
     job->axis = is_short ? ct_loop_long_axis(&job->loop, FULL_WIDTH) : 0;
     job->by_rows = is_short ? takes_short_rows(job, reduced) : !(kept_is_faster && fills_vectors);

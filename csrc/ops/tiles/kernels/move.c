@@ -108,6 +108,8 @@ static void copy(ct_matrix to, ct_matrix from, int64_t rows, int64_t width) {
     if (to.stride == ELEM_SIZE) {
         if (from.stride == ELEM_SIZE)
             strategy = copy_rows;
+        else if (LANES > 1 && can_interleave(to, from, width)) // a repeated column too
+            strategy = interleave;
         else if (from.stride == 0)
             strategy = fill_rows;
 #if VEC_BYTES
@@ -195,9 +197,11 @@ static void gather(char *dense, const char *from, const ct_pattern *pattern, int
         to += r * width;
     }
 #endif
-    for (; r < rows; r++)
+    for (; r < rows; r++, to += width) {
+        UNROLLED_4
         for (int64_t c = 0; c < width; c++)
-            *to++ = *(const uelem *)(from + r * step + pattern->offset[c]);
+            to[c] = *(const uelem *)(from + r * step + pattern->offset[c]);
+    }
 }
 
 CT_EXPORT_KERNELS(move) = {copy, stream, join, plan_shuffles, gather};

@@ -23,9 +23,9 @@ static void copy_elements(ct_matrix to, ct_matrix from, int64_t rows, int64_t wi
     }
 }
 
-#if HAS_SHUFFLES
-// The weaves go between two or three planes and the same elements interleaved, as in an RGB image.
+// The weaves go between a few planes and the same elements interleaved, as in an RGB image.
 
+#if HAS_SHUFFLES
 CT_INLINE void weave_two(vec v[2], bool to_planes) {
     const vec a = v[0], b = v[1];
     UNROLLED
@@ -73,7 +73,41 @@ CT_INLINE int64_t weave(char *woven, ct_matrix planes, int count, int64_t length
     }
     return at;
 }
+
+enum { MOST_PLANES = 3 };
+#else
+// Narrow elements have no shuffles of ours, but the compiler finds some for a constant count.
+CT_INLINE int64_t weave(char *woven, ct_matrix planes, int count, int64_t length, bool to_planes) {
+    INDEPENDENT
+    for (int64_t at = 0; at < length; at++) {
+        UNROLLED_4
+        for (int k = 0; k < count; k++) {
+            uelem *in_plane = (uelem *)(planes.data + k * planes.step) + at,
+                  *in_weave = (uelem *)woven + at * count + k;
+            *(to_planes ? in_plane : in_weave) = *(to_planes ? in_weave : in_plane);
+        }
+    }
+    return length;
+}
+
+enum { MOST_PLANES = 4 };
 #endif
+
+CT_INLINE int64_t weave_any(char *woven, ct_matrix planes, int64_t count, int64_t length, bool to_planes) {
+    return count == 2                       ? weave(woven, planes, 2, length, to_planes)
+           : count == 3 || MOST_PLANES == 3 ? weave(woven, planes, 3, length, to_planes)
+                                            : weave(woven, planes, MOST_PLANES, length, to_planes);
+}
+
+// 2 <= width <= MOST_PLANES, and `to` has no gaps.
+static void interleave(ct_matrix to, ct_matrix from, int64_t rows, int64_t width) {
+    const int64_t done = weave_any(to.data, ct_matrix_transposed(from), width, rows, false);
+    copy_elements(ct_matrix_from(to, done, 0), ct_matrix_from(from, done, 0), rows - done, width);
+}
+
+CT_INLINE bool can_interleave(ct_matrix to, ct_matrix from, int64_t width) {
+    return 2 <= width && width <= MOST_PLANES && to.step == width * ELEM_SIZE && from.step == ELEM_SIZE;
+}
 
 #if VEC_BYTES
 // In the transposes `to` has adjacent columns and `from` has adjacent rows. Blocks at an edge overlap their neighbour.
@@ -243,15 +277,9 @@ static void transpose(ct_matrix to, ct_matrix from, int64_t rows, int64_t width)
         }
     } else if (rows >= LANES && width >= LANES) {
         transpose_large(to, from, rows, width);
-#if HAS_SHUFFLES
-    } else if (rows <= 3 && from.stride == rows * ELEM_SIZE) {
-        int64_t done = rows == 2 ? weave(from.data, to, 2, width, true) : weave(from.data, to, 3, width, true);
+    } else if (rows <= MOST_PLANES && from.stride == rows * ELEM_SIZE) {
+        const int64_t done = weave_any(from.data, to, rows, width, true);
         copy_elements(ct_matrix_from(to, 0, done), ct_matrix_from(from, 0, done), rows, width - done);
-    } else if (width <= 3 && to.step == width * ELEM_SIZE) {
-        ct_matrix planes = ct_matrix_transposed(from);
-        int64_t done = width == 2 ? weave(to.data, planes, 2, rows, false) : weave(to.data, planes, 3, rows, false);
-        copy_elements(ct_matrix_from(to, done, 0), ct_matrix_from(from, done, 0), rows - done, width);
-#endif
     } else if (rows >= GROUP_LANES && width >= LANES) {
         transpose_to_few_rows(to, from, rows, width);
     } else if (width >= GROUP_LANES && rows >= LANES) {
