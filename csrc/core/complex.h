@@ -1,8 +1,8 @@
 // Views of complex elements as real ones, and back.
 //
-// Note [Complex numbers]: no kernel knows them. An element is a real part followed by an imaginary one, so the drivers
-// that only move or add elements view them as real, and `launch` keeps them from every other driver. Their arithmetic
-// is written in real ops, in ctensor/_complex.
+// Note [Complex numbers]: no kernel is compiled for a complex dtype. An element is a real part followed by an imaginary
+// one, so the drivers that only move or add elements view them as real, and `launch` keeps them from every other
+// driver. Their arithmetic is written in real ops, in ctensor/_complex, but for the few kernels that take such pairs.
 #pragma once
 
 #include "core/view.h"

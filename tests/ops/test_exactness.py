@@ -176,6 +176,23 @@ def test_16_bit_gradients_work_in_float32():
         assert_equal(gradient_of_sum(function, many), many * 2.0**-17)
 
 
+@pytest.mark.parametrize("dtype", [ct.float16, ct.bfloat16])
+@pytest.mark.parametrize("function", [ct.mul, ct.div, lambda a, y: a.addcmul(a, y), lambda a, y: a.lerp(2 * a, y)])
+def test_a_16_bit_gradient_of_a_broadcast_is_rounded_once_whoever_follows_it(function, dtype):
+    """Each product is too large for float16, and has too many digits for bfloat16."""
+    a, y = ct.tensor([[302.0], [-300], [1]], dtype=dtype), ct.ones(2, dtype=dtype, requires_grad=True)
+    g = ct.full((3, 2), 300.0, dtype=dtype)
+    found = [
+        ct.autograd.grad(function(a, y), y, g),
+        ct.autograd.grad(function(a, y), y, g, create_graph=True),
+        ct.autograd.grad(ct.compile(lambda a, y: function(a, y) + 1, fullgraph=True)(a, y), y, g),
+        ct.func.vjp(lambda y: function(a, y), y)[1](g),
+        ct.func.vmap(ct.func.vjp(lambda y: function(a, y), y)[1])(g[None])[0],
+    ]
+    for (gradient,) in found:
+        assert gradient.dtype is dtype and gradient.abs().tolist() == [900, 900]
+
+
 # Gradients
 
 

@@ -13,15 +13,15 @@ cdef Tensor summed_to(Tensor x, const ct_shape *shape):
     return squeezed(total, added) if is_watched(total) else drop_reduced(total, added, False)
 
 
-cdef Tensor summed_products(Tensor g, factor, const ct_shape *shape):
-    """Return `summed_to(grad_mul(g, factor), shape)`. Unless anyone follows the steps, no product is stored."""
+cdef Tensor summed_products(Tensor g, factor, const ct_shape *shape, bint is_followed):
+    """Return `summed_to(grad_mul(g, factor), shape)`, rounded once. Unless it is followed, no product is stored."""
     cdef MapPlan plan
     cdef ct_view full
     cdef PyObject *operands[2]
     operands[:] = [<PyObject *>g, <PyObject *>factor]
     plan_map(&plan, GRAD_MUL, operands)
-    if needs_primitives() or not ct_broadcasts_to(shape, &plan.shape):
-        return summed_to(apply(GRAD_MUL, g, factor), shape)
+    if is_followed or not ct_broadcasts_to(shape, &plan.shape):
+        return converted(summed_to(apply(GRAD_MUL, widened(g), widened(factor)), shape), plan.dtype)
     ct_view_copy(&full, &g.v)
     ct_view_expand(&full, &plan.shape)
     cdef ct_dims dims = ct_broadcast_dims(&plan.shape, shape)
@@ -45,7 +45,7 @@ cdef class MulGrad(Deferred):
         cdef const ct_shape *shape = &target.node.shape
         cdef Tensor total
         if not ct_same_shape(&self.g.v.shape, shape):
-            total = summed_products(self.g, self.factor, shape)
+            total = summed_products(self.g, self.factor, shape, needs_primitives())
         elif leads_to_expansion(target) and self.can_pass(target.node):
             # To apply a view's rule to both operands is to apply it to their product.
             factor = apply_rule(target, expanded(self.factor, shape))
@@ -85,9 +85,7 @@ def grad_mul_sum(weight: Tensor, value: Tensor, size: Ints) -> Tensor:
     """Return `grad_mul(weight, value).sum_to_size(size)`."""
     cdef ct_shape shape
     parse_shape(&shape, size, "sum_to_size")
-    if is_watched(weight) or is_watched(value):
-        return summed_to(apply(GRAD_MUL, weight, value), &shape)
-    return summed_products(weight, value, &shape)
+    return summed_products(weight, value, &shape, needs_primitives() or is_watched(weight) or is_watched(value))
 
 
 @op(function=False, method=True, out=True)

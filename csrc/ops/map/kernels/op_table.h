@@ -3,7 +3,7 @@
 // outside this family sees none, so a new row rebuilds little.
 //
 // kind: VALUE gives the inputs' dtype, PREDICATE gives bool, and SELECT is VALUE with a bool as the first input.
-// cost: the time per element, in additions. It only decides when a second thread pays.
+// cost: the time per element, in additions. It decides when a second thread pays, and Note [Batches].
 #pragma once
 
 #include "core/dispatch.h"
