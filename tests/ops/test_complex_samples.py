@@ -21,8 +21,14 @@ def of_both_parts(op):
     return reference
 
 
-# Rows whose NumPy reference is only meant for real numbers.
-REFERENCES = {"angle": np.angle, "vdot": np.vdot, "sgn": lambda z: z / abs(z)}
+def isclose(a, b, *args, **kwargs):
+    """NumPy 1 finds no infinite complex number close to itself."""
+    return np.isclose(a, b, *args, **kwargs) | (a == b)
+
+
+# Rows whose NumPy reference is only meant for real numbers, in some version.
+REFERENCES = {"angle": np.angle, "vdot": np.vdot, "isclose": isclose}
+REFERENCES |= dict.fromkeys(["sgn", "sign"], lambda z: z / abs(z))
 REFERENCES |= {op.name: of_both_parts(op) for op in OPS if op.name in ("var", "std", "var_mean", "std_mean")}
 
 

@@ -131,7 +131,10 @@ AGAINST_NUMPY = {
     "vecdot": (lambda a: linalg.vecdot(a[0], a[1]), lambda a: np.vdot(a[0], a[1])),
     "vander": (lambda a: linalg.vander(a[0]), lambda a: np.vander(a[0], increasing=True)),
     "multi_dot": (lambda a: linalg.multi_dot([a, a, a[0]]), lambda a: a @ a @ a[0]),
-    **{f"cond {p}": (lambda a, p=p: linalg.cond(a, p), lambda a, p=p: np.linalg.cond(a, p)) for p in (2, 1, "fro")},
+    **{
+        f"cond {p}": (lambda a, p=p: linalg.cond(a, p), lambda a, p=p: np.linalg.cond(a, p).real)  # complex in NumPy 1
+        for p in (2, 1, "fro")
+    },
     **{f"norm {p}": (lambda a, p=p: linalg.norm(a, p), lambda a, p=p: np.linalg.norm(a, p)) for p in (2, 1, "nuc")},
 }
 
