@@ -21,9 +21,11 @@ def of_both_parts(op):
     return reference
 
 
-def isclose(a, b, *args, **kwargs):
-    """NumPy 1 finds no infinite complex number close to itself."""
-    return np.isclose(a, b, *args, **kwargs) | (a == b)
+def isclose(a, b, rtol=1e-5, atol=1e-8, equal_nan=False):
+    """NumPy 1 makes NaN of an infinite complex number."""
+    with np.errstate(all="ignore"):
+        is_near = np.isfinite(a) & np.isfinite(b) & (abs(a - b) <= atol + rtol * abs(b))
+    return is_near | (a == b) | (equal_nan & np.isnan(a) & np.isnan(b))
 
 
 # Rows whose NumPy reference is only meant for real numbers, in some version.

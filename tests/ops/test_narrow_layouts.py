@@ -45,6 +45,19 @@ def test_sums_along_short_rows_have_the_bits_of_those_down_columns(dtype, target
         assert_same_bits(sums, ct.from_numpy(array.T.copy()).sum(0), case)
 
 
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_the_gradient_of_a_scale_for_each_short_row(dtype, target, rng):
+    for width, rows in itertools.product(range(2, 35), (3, 16, 53)):
+        x, g = spread_out(rng, (2, rows, width), dtype)
+        expected = (g * x)[:, 1:].sum(1, "float64")
+        x[:, 0], g[:, 0] = np.inf, 0  # a zero gradient stays zero
+        scale = ct.ones(rows, 1, dtype=getattr(ct, dtype), requires_grad=True)
+        (found,) = ct.autograd.grad(ct.from_numpy(x) * scale, scale, ct.from_numpy(g))
+        (by_columns,) = ct.autograd.grad(ct.from_numpy(transposed(x)) * scale, scale, ct.from_numpy(transposed(g)))
+        assert_close(found[:, 0], expected, 1e-5, (width, rows))
+        assert_same_bits(found, by_columns, (width, rows))
+
+
 def test_extremes_down_long_columns_of_bytes(target, rng):
     for width in WIDTHS:
         array = rng.integers(100, 150, (2100, width), "uint8")

@@ -114,7 +114,7 @@ static const ct_reduce_kernels *find_kernels(const ct_pass *pass) {
     return pass->op == CT_PROD ? &kernels->sequential[dtype]->prod : &kernels->sequential[dtype]->integer_sum;
 }
 
-// The row kernels of extremes and of plain sums shrink short rows in registers, which is faster than to transpose them.
+// The row kernels of extremes and of sums shrink short rows in registers, which is faster than to transpose them.
 static bool takes_short_rows(const pass_job *job, const ct_axis *reduced) {
     const ct_pass *pass = job->pass;
     const int64_t size = ct_itemsize(pass->x->dtype);
@@ -122,8 +122,11 @@ static bool takes_short_rows(const pass_job *job, const ct_axis *reduced) {
         return false;
     if (pass->op >= CT_MIN)
         return job->length >= 4;
-    return is_float_sum(pass) && !pass->factor && pass->x->dtype == pass->dtype && job->length >= 2 &&
-           job->loop.axis[job->axis].stride[X] == job->length * size;
+    for (int i = X; i <= (pass->factor ? FACTOR : X); i++)
+        if (job->feed[i].stored != pass->dtype || reduced->stride[i] != size ||
+            job->loop.axis[job->axis].stride[i] != job->length * size)
+            return false;
+    return is_float_sum(pass) && !pass->squares && job->length >= 2;
 }
 
 // Vectors run along whichever of the reduced dim and the kept ones is faster in memory, if it is long enough.

@@ -210,7 +210,7 @@ CT_INLINE bool sum_short_columns(const ct_reduce_args *shared, term_fn term) {
     return !m_all(finite);
 }
 
-// Short rows, which are plain and have no gaps between them
+// Short rows with no gaps between them, plain or times a factor that lies likewise
 
 // Lanes `from` to `from + LANES` of rows that are each padded with zeros to `padded` elements.
 CT_INLINE vec load_padded(const elem *rows, int64_t length, int padded, int from) {
@@ -230,11 +230,14 @@ CT_INLINE vec load_padded(const elem *rows, int64_t length, int padded, int from
 }
 
 // Sums LANES rows. Each round adds the second half of every row to its first, which halves the number of vectors.
-CT_INLINE vec sum_padded_rows(const elem *rows, int64_t length, int padded) {
+CT_INLINE vec sum_padded_rows(const elem *rows, const elem *factors, bool is_fused, int64_t length, int padded) {
     vec v[CT_SHORT_RUN];
     UNROLLED_32
-    for (int i = 0; i < padded; i++)
+    for (int i = 0; i < padded; i++) {
         v[i] = load_padded(rows, length, padded, i * LANES);
+        if (is_fused)
+            v[i] = v_grad_mul(v[i], load_padded(factors, length, padded, i * LANES));
+    }
     UNROLLED
     for (int half = padded / 2; half > 0; half /= 2) {
         UNROLLED
@@ -252,28 +255,39 @@ CT_INLINE vec sum_padded_rows(const elem *rows, int64_t length, int padded) {
     return v[0];
 }
 
-CT_INLINE bool sum_short_rows(const ct_reduce_args *shared, int64_t length, int padded) {
+// LANES rows of a tile from row `r` on. The last few are padded with rows of zeros, in `spare`.
+CT_INLINE const elem *whole_rows(ct_tile tile, int64_t r, int64_t n, int64_t length, elem spare[LANES * CT_SHORT_RUN]) {
+    const elem *rows = (const elem *)tile.data + r * length;
+    return n == LANES
+               ? rows
+               : memcpy(memset(spare, 0, LANES * CT_SHORT_RUN * ELEM_SIZE), rows, (size_t)(n * length) * ELEM_SIZE);
+}
+
+CT_INLINE bool sum_short_rows(const ct_reduce_args *shared, bool is_fused, int64_t length, int padded) {
     const ct_reduce_args args = *shared; // a copy that the stores cannot alias
     mask finite = m_first(LANES);
-    elem last[LANES * CT_SHORT_RUN];
+    elem spare[2][LANES * CT_SHORT_RUN];
     for (int64_t r = 0; r < args.count; r += LANES) {
-        const elem *rows = (const elem *)args.x.data + r * length;
         const int64_t n = ct_min(LANES, args.count - r);
+        const elem *rows = whole_rows(args.x, r, n, length, spare[0]);
+        const elem *factors = is_fused ? whole_rows(args.factor, r, n, length, spare[1]) : NULL;
         ct_prefetch_short_rows(&args, r, LANES);
-        if (n < LANES)
-            rows = memcpy(memset(last, 0, sizeof last), rows, (size_t)(n * length) * ELEM_SIZE);
-        store_short_sums(&args, sum_padded_rows(rows, length, padded), &finite, r, n);
+        store_short_sums(&args, sum_padded_rows(rows, factors, is_fused, length, padded), &finite, r, n);
     }
     return !m_all(finite);
 }
 
-static bool short_rows(const ct_reduce_args *args) {
+CT_INLINE bool sum_any_short_rows(const ct_reduce_args *args, bool is_fused) {
     const int64_t length = args->length;
     if (length <= 4)
-        return length <= 2 ? sum_short_rows(args, 2, 2) : sum_short_rows(args, length, 4);
+        return length <= 2 ? sum_short_rows(args, is_fused, 2, 2) : sum_short_rows(args, is_fused, length, 4);
     if (length <= 16)
-        return length <= 8 ? sum_short_rows(args, length, 8) : sum_short_rows(args, length, 16);
-    return sum_short_rows(args, length, 32);
+        return length <= 8 ? sum_short_rows(args, is_fused, length, 8) : sum_short_rows(args, is_fused, length, 16);
+    return sum_short_rows(args, is_fused, length, 32);
+}
+
+static bool short_rows(const ct_reduce_args *args) {
+    return args->factor.data ? sum_any_short_rows(args, true) : sum_any_short_rows(args, false);
 }
 
 // Long columns
@@ -334,7 +348,8 @@ static bool is_flat(ct_tile tile, int64_t width) {
 
 // Fills lanes[16][width]. Where rows follow each other without a gap, 16 of them are taken as one flat row, so that
 // narrow columns use whole vectors.
-static void sum_lanes(double *lanes, operands from, bool squares, int64_t length, int64_t width) {
+static void sum_lanes(double *lanes, const ct_reduce_args *args, operands from, int64_t width) {
+    const int64_t length = args->length;
     const bool flat = is_flat(from.x, width) && is_flat(from.factor, width);
     const int64_t block_bytes = SUM_BLOCK * width * ELEM_SIZE;
     const int64_t ahead = flat && block_bytes <= FLAT_PREFETCH ? ct_max(block_bytes, 8192) : 0;
@@ -346,10 +361,10 @@ static void sum_lanes(double *lanes, operands from, bool squares, int64_t length
             block b = {move(from, from.factor.data ? fused : plain, first + lane, 0),
                        ct_ceil_div(left - lane, SUM_LANES),
                        lanes + lane * width,
-                       squares,
+                       args->squares,
                        first == 0,
                        ahead,
-                       {flat ? 0 : from.x.step, from.factor.step}};
+                       {args->is_far && !flat ? from.x.step : 0, from.factor.step}};
             b.from.x.step *= SUM_LANES;
             b.from.factor.step *= SUM_LANES;
             add_block(&b, together * width);
@@ -376,7 +391,7 @@ static bool sum_strips(const ct_reduce_args *args, double *room, int64_t widest)
     for (int64_t first = 0; first < args->count; first += even) {
         int64_t width = ct_min(even, args->count - first);
         operands strip = move((operands){args->x, args->factor}, args->factor.data ? fused : plain, 0, first);
-        sum_lanes(lanes, strip, args->squares, args->length, width);
+        sum_lanes(lanes, args, strip, width);
         for (int64_t at = 0; at < width; at += DLANES)
             d_store(totals + at, fold_across(lanes + at, width));
         w_store(totals + width, (wide_vec){0});
