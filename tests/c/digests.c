@@ -24,6 +24,7 @@ enum {
     FLOATS = 1 << CT_F32 | 1 << CT_F64,
     NUMBERS = FLOATS | 1 << CT_U8 | 1 << CT_I32 | 1 << CT_I64,
     ANY = (1 << CT_DTYPE_COUNT) - 1,
+    REAL = ANY & ~(1 << CT_C64 | 1 << CT_C128),
 };
 
 static const struct {
@@ -36,7 +37,7 @@ static const struct {
     {"copy", copies, ANY, 9000},
     {"pattern", patterns, ANY, 9000},
     {"join", joins, ANY, 9000},
-    {"sequence", sequences, ANY, 1200},
+    {"sequence", sequences, REAL, 1200},
     {"reduce", reductions, NUMBERS, 50000},
     {"scan", scans, FLOATS | 1 << CT_I32, 5000},
     {"lines", lines, FLOATS, 9000},

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "core/complex.h"
 #include "core/convert.h"
 #include "core/memory.h"
 #include "core/view.h"
@@ -50,6 +51,11 @@ static void free_samples(void) {
 
 static void draw_element(char *p, ct_dtype dtype, values kind) {
     static const double special[8] = {0, -0.0, __builtin_inf(), -__builtin_inf(), __builtin_nan(""), 1, -0.5, -100};
+    if (ct_is_complex(dtype)) {
+        for (int part = 0; part < 2; part++)
+            draw_element(p + part * ct_itemsize(dtype) / 2, ct_part_dtype(dtype), kind);
+        return;
+    }
     uint64_t bits = random_bits();
     double fraction = (double)(int64_t)bits * 0x1p-63;
     if (kind == EXTREME && bits >> 62 && dtype != CT_BOOL)
@@ -84,6 +90,14 @@ static inline ct_view indices(int64_t rows, int64_t width, int64_t bound) {
 
 // Takes a matrix into the digest. All NaNs count as one.
 static inline void record(const ct_view *view) {
+    if (ct_is_complex(view->dtype)) {
+        for (int is_imaginary = 0; is_imaginary < 2; is_imaginary++) {
+            ct_view part = *view;
+            ct_view_part(&part, is_imaginary);
+            record(&part);
+        }
+        return;
+    }
     bool is_float = ct_is_float(view->dtype);
     for (int64_t r = 0; r < view->shape.size[0]; r++) {
         for (int64_t c = 0; c < view->shape.size[1]; c++) {

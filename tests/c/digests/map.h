@@ -16,7 +16,10 @@ static void maps(problem p) {
         const ct_view *in[] = {ct_ops[op].kind == CT_SELECT ? &condition : &x, &y, &row, &column};
         if (ct_find_map_kernel(op, p.dtype)) {
             RUN(ct_map(op, p.dtype, to, in));
-            record(to);
+            ct_view written = *to;
+            if (strcmp(ct_ops[op].name, "mul_complex64") == 0) // so that its NaNs count as one
+                written.dtype = CT_C64;
+            record(&written);
         }
     }
 }
