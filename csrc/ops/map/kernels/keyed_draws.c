@@ -95,7 +95,7 @@ OUT_OF_LINE vec op_log_gamma_slope(vec shape, vec log_x) {
             vec inverse = 1 / (shape + (double)k);
             term = v_or_zero(pending, term * (x * inverse));
             weight += inverse;
-            pending = v_gt(term, negligible);
+            pending = m_and(pending, v_gt(term, negligible));
         }
     }
     return v_select(large, far, sum);
