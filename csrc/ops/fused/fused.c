@@ -78,6 +78,8 @@ static ct_map_kernel plan_direct_map(direct_map *map, const ct_step *step, const
     int inner = step->shape.ndim - 1, d = inner - 1;
     if (step->kind != CT_MAP_STEP || inner < 0 || step->operand[RESULT].stride[inner] != 1)
         return NULL;
+    if (at->job->plan->steps == 1) // it is not tiled, so ct_map shares it among the threads
+        return NULL;
     view_operands(views, step, at);
     const int64_t *size = views[RESULT].shape.size;
     ct_map_args *args = &map->args;
