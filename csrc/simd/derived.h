@@ -50,6 +50,15 @@ CT_INLINE vec v_or_zero(mask m, vec x) {
 }
 
 #if ELEM_IS_FLOAT
+// Reverses the first n lanes, and the others among themselves.
+CT_INLINE vec v_flip_first(vec v, int64_t n) {
+#if HAS_SHUFFLES
+    return v_shuffle(v, ((ielem)n - 1 - i_iota()) & (LANES - 1));
+#else
+    return v;
+#endif
+}
+
 CT_INLINE vec v_abs(vec x) { return v_from_bits(v_bits(x) & ~SIGN_BIT); }
 CT_INLINE vec v_copysign(vec x, vec sign) { return v_xor(v_abs(x), v_bits(sign) & SIGN_BIT); }
 CT_INLINE mask v_isfinite(vec x) { return v_lt(v_abs(x), v_splat(__builtin_inff())); }

@@ -40,7 +40,8 @@ typedef bool (*ct_reduce_kernel)(const ct_reduce_args *);
 
 typedef struct {
     ct_reduce_kernel rows, columns;
-    ct_reduce_kernel short_rows; // only of sums: for rows of 2 to CT_SHORT_RUN with no gaps, and no `squares`
+    ct_reduce_kernel short_rows;    // only of sums: for rows of 2 to CT_SHORT_RUN with no gaps, and no `squares`
+    ct_reduce_kernel reversed_rows; // only of sums, with no factor: each row descends in memory from its start
 } ct_reduce_kernels;
 
 typedef ct_reduce_kernels ct_sum_kernels, ct_extreme_kernels;

@@ -212,13 +212,21 @@ ct_status ct_run_pass(const ct_pass *pass, int64_t first, int64_t runs, int64_t 
     if (!pass->out) // the kernel still needs somewhere to keep the values, and a cast makes the feed stage them
         job.feed[OUT] = (ct_feed){kernels, CT_BOOL, pass->dtype, .form = CT_ROWS};
 
-    if (reduced.stride[X] == -ct_itemsize(pass->x->dtype) && length * -reduced.stride[X] >= LONG_STRIP && !pass->factor)
+    const bool is_reversed = reduced.stride[X] == -ct_itemsize(pass->x->dtype) && !pass->factor;
+    if (is_reversed && length * -reduced.stride[X] >= LONG_STRIP)
         descend(&job.loop);
     ct_loop_simplify(&job.loop, INPUTS);
     choose_direction(&job, &reduced);
+    const bool reads_reversed =
+        is_reversed && job.by_rows && family->reversed_rows && pass->x->dtype == pass->dtype && !pass->shrinks;
+    if (reads_reversed) // so that the feed hands the rows over where they lie
+        reduced.stride[X] = -reduced.stride[X];
     choose_tile(&job, &reduced);
     const bool is_short_sum = length <= CT_SHORT_RUN && is_float_sum(pass);
-    job.kernel = !job.by_rows ? family->columns : is_short_sum ? family->short_rows : family->rows;
+    job.kernel = !job.by_rows     ? family->columns
+                 : is_short_sum   ? family->short_rows
+                 : reads_reversed ? family->reversed_rows
+                                  : family->rows;
     const int64_t density = pass->op >= CT_MIN && ct_itemsize(pass->dtype) == 1 ? 4 : 1; // of a vector, against float32
     return ct_parallel(ct_loop_tiles(&job.loop), job.loop.axis[job.axis].tile * length / density, run_tiles, &job);
 }

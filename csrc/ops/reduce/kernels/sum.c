@@ -25,6 +25,11 @@ CT_INLINE vec plain(const void *terms, int64_t i, int64_t n) {
     return v_load_n(o->x.data + i * o->x.step, n);
 }
 
+CT_INLINE vec reversed(const void *terms, int64_t i, int64_t n) {
+    const operands *o = terms;
+    return v_flip_first(v_load_n((const elem *)o->x.data - (i + n - 1), n), n);
+}
+
 CT_INLINE vec fused(const void *terms, int64_t i, int64_t n) {
     const operands *o = terms;
     return v_grad_mul(load_or_splat(o->x, i, n), load_or_splat(o->factor, i, n));
@@ -53,7 +58,7 @@ CT_INLINE ct_tile moved(ct_tile tile, int64_t rows, int64_t columns) {
 }
 
 CT_INLINE operands move(operands o, term_fn term, int64_t rows, int64_t columns) {
-    if (term != plain)
+    if (term != plain && term != reversed)
         o.factor = moved(o.factor, rows, columns);
     else
         o.x.splat = false; // as the compiler should know
@@ -91,23 +96,23 @@ CT_INLINE operands row_of(const ct_reduce_args *args, term_fn term, int64_t r) {
 
 // Note [Two streams]: memory delivers two distant streams about a tenth faster than one, and prefetching along them
 // only slows it. So a kernel that does little but read rows takes the two halves of its tile side by side.
-CT_INLINE void sum_two_rows(const ct_reduce_args *args, double *totals, int64_t r, int64_t other) {
-    const operands rows[2] = {row_of(args, plain, r), row_of(args, plain, other)};
+CT_INLINE void sum_two_rows(const ct_reduce_args *args, term_fn term, double *totals, int64_t r, int64_t other) {
+    const operands rows[2] = {row_of(args, term, r), row_of(args, term, other)};
     wide_vec lanes[2][SUM_LANES / LANES] = {0};
     int64_t first = 0;
     for (; first + SUM_BLOCK <= args->length; first += SUM_BLOCK) {
-        add_whole_block(lanes[0], plain, &rows[0], first);
-        add_whole_block(lanes[1], plain, &rows[1], first);
+        add_whole_block(lanes[0], term, &rows[0], first);
+        add_whole_block(lanes[1], term, &rows[1], first);
     }
-    totals[r] = end_chunk(lanes[0], plain, &rows[0], first, args->length);
-    totals[other] = end_chunk(lanes[1], plain, &rows[1], first, args->length);
+    totals[r] = end_chunk(lanes[0], term, &rows[0], first, args->length);
+    totals[other] = end_chunk(lanes[1], term, &rows[1], first, args->length);
 }
 
 CT_INLINE bool sum_rows(const ct_reduce_args *args, term_fn term) {
-    const int64_t pairs = term == plain && VEC_BYTES >= 32 ? args->count / 2 : 0;
+    const int64_t pairs = (term == plain || term == reversed) && VEC_BYTES >= 32 ? args->count / 2 : 0;
     double totals[CT_MAX_RESULTS + LANES];
     for (int64_t r = 0; r < pairs; r++)
-        sum_two_rows(args, totals, r, r + pairs);
+        sum_two_rows(args, term, totals, r, r + pairs);
     for (int64_t r = 2 * pairs; r < args->count; r++) {
         const operands row = row_of(args, term, r);
         totals[r] = sum_chunk(term, &row, args->length);
@@ -174,6 +179,8 @@ static bool rows(const ct_reduce_args *args) {
         return sum_rows(args, squared);
     return args->x.splat || args->factor.splat ? sum_rows(args, fused) : sum_rows(args, fused_rows);
 }
+
+static bool reversed_rows(const ct_reduce_args *args) { return sum_rows(args, reversed); }
 
 // Short columns
 
@@ -418,4 +425,4 @@ static bool columns(const ct_reduce_args *args) {
     return args->squares ? sum_short_columns(args, squared) : sum_short_columns(args, fused);
 }
 
-CT_EXPORT_KERNELS(sum) = {rows, columns, short_rows};
+CT_EXPORT_KERNELS(sum) = {rows, columns, short_rows, reversed_rows};

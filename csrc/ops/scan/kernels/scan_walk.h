@@ -16,24 +16,16 @@ CT_INLINE int64_t place(const ct_scan_args *args, int64_t done) {
 #if ELEM_IS_FLOAT
 #include "simd/wide.h"
 
-CT_INLINE vec flip_first(vec v, int64_t n) {
-#if HAS_SHUFFLES
-    return v_shuffle(v, ((ielem)n - 1 - i_iota()) & (LANES - 1));
-#else
-    return v;
-#endif
-}
-
 // The next n <= LANES elements of a row after `done`, in the order of the scan. The other lanes are 0.
 CT_INLINE vec load_next(const ct_scan_args *args, int operand, int64_t row, int64_t done, int64_t n) {
     const elem *p = tile_row(args, operand, row);
-    return args->reverse ? flip_first(v_load_n(p + args->length - done - n, n), n) : v_load_n(p + done, n);
+    return args->reverse ? v_flip_first(v_load_n(p + args->length - done - n, n), n) : v_load_n(p + done, n);
 }
 
 CT_INLINE void store_next(const ct_scan_args *args, int operand, int64_t row, int64_t done, int64_t n, vec v) {
     elem *p = tile_row(args, operand, row);
     if (args->reverse)
-        v_store_n(p + args->length - done - n, flip_first(v, n), n);
+        v_store_n(p + args->length - done - n, v_flip_first(v, n), n);
     else
         v_store_n(p + done, v, n);
 }
