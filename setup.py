@@ -132,6 +132,14 @@ def mend_list_append(code: str) -> str:
     return code.replace(faulty, mended)
 
 
+def mend_tracebacks(code: str) -> str:
+    """Cython caches a traceback's entries by line number alone, so it confuses the files that one module includes.
+
+    The new key is unique while no file has 1024 lines.
+    """
+    return code.replace("c_line ? -c_line : py_line", "(int)((uintptr_t)funcname << 10) + py_line")
+
+
 class BuildExtension(build_ext):
     """Compiles in parallel, and only what has changed. CC and CFLAGS are respected."""
 
@@ -146,7 +154,7 @@ class BuildExtension(build_ext):
             generated.unlink(missing_ok=True)
             try:
                 subprocess.run([sys.executable, "-m", "cython", "--fast-fail", root, "-o", generated], check=True)
-                generated.write_text(mend_list_append(generated.read_text("utf-8")), "utf-8")
+                generated.write_text(mend_tracebacks(mend_list_append(generated.read_text("utf-8"))), "utf-8")
             except BaseException:
                 generated.unlink(missing_ok=True)
                 raise
