@@ -85,9 +85,9 @@ def _plain_op(implementation: Callable[..., Any], name: str, aliases: list[str])
 def _tolerates_out(op: Op) -> bool:
     """Views, casts and the like do not offer `out=`, but programs written for ctensor 0.1 may pass it to them."""
     takes_any_keyword = op.implementation.__code__.co_flags & 0x08
-    return not (
-        takes_any_keyword or op.name.endswith("_") or "out" in op.implementation.__code__.co_varnames[: _arity(op)]
-    )
+    parameters = op.implementation.__code__.co_varnames[: _arity(op)]
+    may_write = op.name.endswith("_") or "inplace" in parameters  # it would have written when `out` is refused
+    return not (takes_any_keyword or may_write or "out" in parameters)
 
 
 def _arity(op: Op) -> int:

@@ -15,8 +15,9 @@ from ctensor._typing import Int, Sizes
 @op(out=True)
 def block_diag(*tensors: Tensor) -> Tensor:
     """Return a matrix with the given ones along its diagonal, and zeros elsewhere. A vector counts as one row."""
-    if any(parse_tensor(x, "block_diag").ndim > 2 for x in tensors):
-        raise RuntimeError(f"block_diag: expected at most 2 dims, not the shapes {[tuple(x.shape) for x in tensors]}")
+    shapes = [tuple(parse_tensor(x, "block_diag").shape) for x in tensors]
+    if any(len(shape) > 2 for shape in shapes):
+        raise RuntimeError(f"block_diag: expected at most 2 dims, not the shapes {shapes}")
     blocks = [x if x.ndim == 2 else x.reshape(1, x.numel()) for x in tensors]
     bands, before, after = [], 0, sum(block.size(1) for block in blocks)
     for block in blocks:

@@ -19,11 +19,12 @@ def _widened(x: Tensor) -> Tensor:
 def _in_dtype(x: Tensor, dtype: DType | None, op: str) -> Tensor:
     if not is_inexact(x.dtype):
         raise RuntimeError(f"{op}: expected a floating tensor, not one of {x.dtype}")
-    if dtype is not None and dtype.is_complex != x.dtype.is_complex:
+    dtype = _core.parse_dtype(dtype, x.dtype, op)
+    if dtype.is_complex != x.dtype.is_complex:
         raise RuntimeError(f"{op}: dtype={dtype} and an input of {x.dtype} must both be real or both be complex")
-    if dtype is not None and _core.promote_types(x.dtype, dtype) != dtype:
+    if _core.promote_types(x.dtype, dtype) != dtype:
         raise RuntimeError(f"{op}: dtype={dtype} would narrow an input of {x.dtype}")
-    return x.to(dtype or x.dtype)
+    return x.to(dtype)
 
 
 def _norm_of_order(x: Tensor, order: float, dim: Dims | None, keepdim: bool, dtype: DType | None, op: str) -> Tensor:

@@ -1,11 +1,13 @@
 """Bad input gives a clear error, and never a crash. The errors of single ops are rows of the table of samples."""
 
+import inspect
 import itertools
+import traceback
 
 import numpy as np
 import pytest
 from helpers.compare import outcome
-from samples import each_op
+from samples import OPS, each_op
 from samples.spec import as_tuple
 
 import ctensor as ct
@@ -167,6 +169,39 @@ def test_a_function_checks_that_it_was_given_a_tensor():
     for function, value in itertools.product([ct.neg, ct.sum, ct.zeros_like, ct.flatten, ct.clone], [None, "a", [1.0]]):
         with pytest.raises(TypeError):
             function(value)
+
+
+def test_a_dtype_argument_is_checked_before_it_is_read():
+    x = ct.ones(2, 2)
+    for norm in (ct.norm, ct.linalg.norm, ct.linalg.vector_norm, ct.linalg.matrix_norm):
+        with pytest.raises(TypeError, match="dtype"):
+            norm(x, dtype=3)
+
+
+def test_block_diag_checks_every_argument_before_it_describes_them():
+    with pytest.raises(TypeError, match="block_diag"):
+        ct.block_diag(ct.ones(1, 1, 1), [1])
+
+
+def test_a_function_with_an_inplace_flag_refuses_out_and_writes_nothing():
+    functions = [getattr(ct.nn.functional, name) for name in ("relu", "leaky_relu", "hardtanh", "dropout")]
+    for function in functions:
+        assert "inplace" in inspect.signature(function).parameters
+        x = ct.full((3,), -2.0)
+        with pytest.raises(TypeError, match="out"):
+            function(x, inplace=True, out=ct.zeros(3, requires_grad=True))
+        assert x.tolist() == [-2.0] * 3
+
+
+def test_a_traceback_tells_apart_the_same_line_of_two_included_files():
+    places = {}
+    for op in OPS:
+        for call in op.errors:
+            error = outcome(op.run_on, call, call.arrays(op.dtypes[-1]))
+            for frame, line in traceback.walk_tb(error.__traceback__):
+                if frame.f_code.co_filename.endswith(".pxi"):
+                    places.setdefault(line, set()).add(frame.f_code.co_filename)
+    assert any(len(files) > 1 for files in places.values())
 
 
 def test_unusable_data_raises_what_torch_raises(torch):

@@ -230,7 +230,8 @@ class Values:
                 x = x.to("meta")
         if x.dtype.to_real().is_floating_point and self.chance(0.35):
             x = x.requires_grad_()
-            x = x * 1 if 0 < x.numel() < HUGE_SIZES[0] and self.flag() else x
+            can_multiply = 0 < x.numel() < HUGE_SIZES[0] and x.ndim + x.is_complex() <= 32
+            x = x * 1 if can_multiply and self.flag() else x
             if self.chance(self.wildness / 2):
                 x.register_hook(self.pick(lambda _: self.meddle(), lambda _: self.wild()))
         if x.ndim < 8 and self.chance(0.05):
