@@ -35,8 +35,9 @@ class UntypedStorage:
         """
         import mmap
 
-        with open(filename, "r+b" if shared else "rb") as file:
-            if not 0 <= nbytes <= (size := os.fstat(file.fileno()).st_size):
+        with open(os.fspath(filename), "r+b" if shared else "rb") as file:
+            size = os.fstat(file.fileno()).st_size
+            if not 0 <= nbytes <= size:
                 raise RuntimeError(f"from_file: cannot map {nbytes} bytes of {filename}, which has {size}")
             if nbytes == 0:
                 return cls(device="cpu")

@@ -76,8 +76,13 @@ def test_storages(tmp_path):
         assert path.read_bytes()[0] == first
     misaligned = ct.asarray(ct.UntypedStorage.from_file(path, False, 8)[1:5], dtype=ct.uint8)
     assert misaligned.view(ct.int32).item() == 0x04030201
-    with pytest.raises(RuntimeError, match="cannot map 9 bytes"):
-        ct.UntypedStorage.from_file(path, False, 9)
+    for nbytes in (9, -1):
+        with pytest.raises(RuntimeError, match=f"cannot map {nbytes} bytes"):
+            ct.UntypedStorage.from_file(path, False, nbytes)
+    with path.open("rb") as file:  # a number would be taken for a descriptor, and closed
+        with pytest.raises(TypeError, match="PathLike"):
+            ct.UntypedStorage.from_file(file.fileno())
+        assert len(file.read()) == 8
 
 
 def test_asarray_shares_or_copies():
