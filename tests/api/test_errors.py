@@ -178,6 +178,14 @@ def test_a_dtype_argument_is_checked_before_it_is_read():
             norm(x, dtype=3)
 
 
+def test_a_linear_layer_takes_a_width_of_zero_that_is_only_an_index():
+    class Zero:
+        def __index__(self):
+            return 0
+
+    assert ct.nn.Linear(Zero(), 2).bias.tolist() == [0, 0]
+
+
 def test_block_diag_checks_every_argument_before_it_describes_them():
     with pytest.raises(TypeError, match="block_diag"):
         ct.block_diag(ct.ones(1, 1, 1), [1])

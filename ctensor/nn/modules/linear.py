@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from math import sqrt
+from operator import index
 from typing import Any
 
 from ctensor._core import DType, Tensor, empty
@@ -46,7 +47,8 @@ class Linear(Module):
 
     def reset_parameters(self) -> None:
         """Draw the weight and the bias anew."""
-        bound = 1 / sqrt(self.in_features) if self.in_features else 0
+        fan_in = index(self.in_features)
+        bound = 1 / sqrt(fan_in) if fan_in else 0
         init.uniform_(self.weight, -bound, bound)
         if self.bias is not None:
             init.uniform_(self.bias, -bound, bound)
