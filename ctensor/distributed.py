@@ -12,6 +12,7 @@ import functools
 import importlib.util
 import os
 import sys
+import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -42,6 +43,7 @@ __all__ = [
 
 _PIECE = 1 << 22  # elements in one message, which bounds the temporaries and keeps MPI's counts within an int
 _LEAVING = "its exit"
+_RELAY_SECONDS = 2  # an abort drops the output that the launcher has not yet relayed, and MPI cannot ask whether it has
 _world: Any = None  # our own communicator, so that the application's messages never meet ours
 _is_awaited = False  # whether other ranks would hang if this one died: from the start of joining to the group's end
 # Where launchers say how many processes they started: torchrun and its like, Slurm's srun, Open MPI, MPICH.
@@ -112,14 +114,17 @@ def _watch_exits(abort: Callable[[int], None] | None) -> None:
     report, process = sys.excepthook, os.getpid()
 
     def end_job(*error: Any) -> None:
+        if not (abort and _is_awaited and os.getpid() == process):  # a forked child is no rank
+            report(*error)
+            return
         try:
             report(*error)
             sys.stdout.flush()
             sys.stderr.flush()
+            time.sleep(_RELAY_SECONDS)
         finally:
-            if abort and _is_awaited and os.getpid() == process:  # a forked child is no rank
-                abort(1)
-                os._exit(1)  # MPICH may return from it, and leaving in good order would make the others raise too
+            abort(1)
+            os._exit(1)  # MPICH may return from it, and leaving in good order would make the others raise too
 
     def leave() -> None:
         if _world is not None and os.getpid() == process and not sys.modules["mpi4py.MPI"].Is_finalized():

@@ -149,6 +149,17 @@ def test_a_rank_that_fails_ends_the_job(ranks, failure, other, message):
     assert process.stderr.count("Traceback") == 1
 
 
+def test_a_traceback_outlives_a_launcher_that_is_slow_to_relay_it(ranks):
+    code = """
+        import io, os, threading
+        sys.stderr = io.StringIO()
+        if rank:
+            sys.stderr.flush = lambda: threading.Timer(0.05, os.write, [2, sys.stderr.getvalue().encode()]).start()
+        1 / 0 if rank else dist.barrier()
+    """
+    assert "ZeroDivisionError" in run_python(PRELUDE + code, launcher=ranks(2)).stderr
+
+
 def test_an_exception_after_leaving_ends_that_rank_only(ranks):
     code = """
         import time

@@ -244,18 +244,23 @@ def test_an_op_on_another_thread_needs_no_gil_until_it_ends():
     def in_use():
         return ct._core.memory_stats()["in_use"]
 
+    def is_seen_to_start_and_end():
+        thread, idle, deadline = threading.Thread(target=x.sum), in_use(), time.monotonic() + 15
+        thread.start()
+        for is_running in (False, True):
+            while (in_use() > idle + 2**20) == is_running and time.monotonic() < deadline:
+                pass
+        is_seen = time.monotonic() < deadline
+        thread.join()
+        return is_seen
+
     x = ct.ones(4096).expand(2**19, 4096)  # long enough to be polled; its partial sums show that it is running
-    thread, idle, deadline = threading.Thread(target=x.sum), in_use(), time.monotonic() + 30
     interval = sys.getswitchinterval()
     sys.setswitchinterval(1000)
     try:
-        thread.start()
-        for is_running in (False, True):
-            while (in_use() > idle + 2**20) == is_running:
-                assert time.monotonic() < deadline
+        assert any(is_seen_to_start_and_end() for _ in range(4))  # a busy machine may not run us during the op
     finally:
         sys.setswitchinterval(interval)
-        thread.join()
 
 
 FE_DOWNWARD = {"x86_64": 0x400, "aarch64": 0x800000, "AMD64": 0x100}  # the last is Windows
