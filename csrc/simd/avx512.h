@@ -122,6 +122,17 @@ CT_INLINE vec v_load_groups(const char *p, int64_t step) {
     return (vec)_mm512_insertf32x8(_mm512_castps256_ps512(low), high, 1);
 }
 
+// The v_load_groups of p and of p + 16, in half the loads. Only this target has it.
+CT_INLINE void v_load_group_pairs(const char *p, int64_t step, vec *first, vec *second) {
+    __m512 two[2];
+    for (int i = 0; i < 2; i++, p += 2 * step) {
+        __m512 low = _mm512_castps256_ps512(_mm256_loadu_ps((const float *)p));
+        two[i] = _mm512_insertf32x8(low, _mm256_loadu_ps((const float *)(p + step)), 1);
+    }
+    *first = (vec)_mm512_shuffle_f32x4(two[0], two[1], 0x88);
+    *second = (vec)_mm512_shuffle_f32x4(two[0], two[1], 0xdd);
+}
+
 CT_INLINE void v_store_groups(char *p, int64_t step, vec v) {
     _mm_storeu_ps((float *)p, _mm512_castps512_ps128((__m512)v));
     _mm_storeu_ps((float *)(p + step), _mm512_extractf32x4_ps((__m512)v, 1));

@@ -2,14 +2,13 @@
 // and transposed in registers. Each then has a lane, so its terms go in the order of Note [Matmul order].
 #include "ops/matmul/kernels/finish.h"
 #include "ops/matmul/kernels/formats.h"
+#include "ops/matmul/kernels/spaced.h"
 
 enum {
     MOST_ROWS = 8,
     MOST_VECTORS = 4,
     MOST_SUMS = 8,
-    RUN_LEAD = 320,       // that of a prefetch along each column
-    NEAR_BYTES = 1 << 20, // this much stays in the second-level cache
-    LEAD = 8192,          // the least distance of a prefetch, in bytes
+    LEAD = 8192, // the least distance of a prefetch, in bytes
 };
 
 // A chain waits for each of its FMAs, so fewer rows take more vectors of columns at a time.
@@ -24,7 +23,7 @@ typedef struct {
     const elem *x[MOST_ROWS];
     const char *b;
     int64_t stride, depth;
-    const char *ahead; // memory to prefetch in order, as much as the chain reads; unused if columns are spaced
+    const char *ahead; // memory to prefetch in order, as much as the chain reads
 } chain;
 
 // Takes terms from `k` on, of `count` <= LANES columns.
@@ -43,7 +42,7 @@ CT_INLINE void add_edge(vec sums[], const chain *c, const char *b, int64_t k, in
 }
 
 // Leaves the chain of row i and vector v in `out[v * rows + i]`.
-CT_INLINE void run_tile(vec out[], const chain *c, int rows, int vectors, bool is_spaced, ct_format format) {
+CT_INLINE void run_tile(vec out[], const chain *c, int rows, int vectors, ct_format format) {
     const int terms = step_terms(format);
     const int64_t stride = c->stride, step_bytes = vectors * LANES * terms * size_in(format);
     const char *ahead = c->ahead;
@@ -62,9 +61,7 @@ CT_INLINE void run_tile(vec out[], const chain *c, int rows, int vectors, bool i
             UNROLLED
             for (int v = 0; v < vectors; v++) {
                 const int64_t at = (t * vectors + v) * LANES * size_in(format);
-                if (is_spaced)
-                    prefetch(c->b + k * ELEM_SIZE, (t * vectors + v) * stride + RUN_LEAD);
-                else if (LANES > 1 && at % CT_CACHE_LINE == 0)
+                if (LANES > 1 && at % CT_CACHE_LINE == 0)
                     prefetch(ahead, at);
                 const vec term = term_of(words[v], t, format);
                 UNROLLED
@@ -116,7 +113,7 @@ CT_INLINE void run_columns(const ct_matmul_args *p, int64_t column, int64_t colu
             c.ahead = (const char *)((intptr_t)b + (c.stride == p->depth * size ? lead + first * size * width : 0));
             vec sums[MOST_SUMS];
             if (count == width)
-                run_tile(sums, &c, rows, vectors_for(rows, format), false, format);
+                run_tile(sums, &c, rows, vectors_for(rows, format), format);
             else
                 run_edge_tile(sums, &c, count, rows, format);
             ct_matmul_args ending = {.out = p->out, .bias = p->bias, .continues = p->continues || first > 0};
@@ -137,45 +134,6 @@ DEFINE_ROWS(1)
 DEFINE_ROWS(2)
 DEFINE_ROWS(4)
 DEFINE_ROWS(8)
-
-// One row times as many columns as fill whole tiles; returns how many that is. Each lane works through some columns of
-// its own, so it reads one long run of memory, which can be prefetched just ahead and straight into the first-level
-// cache.
-CT_INLINE int64_t run_spaced_columns(const ct_matmul_args *p, int vectors) {
-    const int width = vectors * LANES;
-    const int64_t spacing = (p->columns / width - 1) | 1;
-    for (int64_t column = 0; column < spacing; column++) {
-        elem *out = (elem *)p->out.data + column;
-        vec totals[MOST_VECTORS] = {0};
-        for (int64_t first = 0; first < p->depth; first += CT_CHAIN) {
-            const char *b = ct_element_at(p->b, first, column);
-            const chain c = {
-                {(const elem *)p->a.data + first}, b, spacing * p->b.stride, ct_min(CT_CHAIN, p->depth - first), b};
-            vec sums[MOST_SUMS];
-            run_tile(sums, &c, 1, vectors, true, CT_AS_COMPUTED);
-            for (int v = 0; v < vectors; v++)
-                totals[v] = first > 0 ? totals[v] + sums[v] : sums[v];
-        }
-        for (int j = 0; j < width; j++)
-            out[j * spacing] = ((elem *)totals)[j];
-    }
-    return spacing * width;
-}
-
-// Returns how many columns it has done. Spacing was measured to pay only where a load takes a whole cache line and
-// needs no widening. Memory serves one vector of runs faster than two, and so does any cache but the nearest if the
-// runs are a multiple of 2 KiB apart and compete for its sets. Otherwise two are faster, since their FMAs overlap.
-static int64_t try_spaced_columns(const ct_matmul_args *p) {
-    const bool runs_compete = p->b.stride % 2048 == 0;
-    if (VEC_BYTES != CT_CACHE_LINE || p->continues || p->b_format != CT_AS_COMPUTED || p->depth < CT_CHAIN ||
-        p->depth % LANES || p->columns < 16 * LANES || p->b.stride != p->depth * ELEM_SIZE ||
-        (runs_compete && p->columns * p->b.stride <= NEAR_BYTES))
-        return 0;
-    const int64_t done = runs_compete || p->b_is_far ? run_spaced_columns(p, 1) : run_spaced_columns(p, 2);
-    for (int64_t j = 0; p->bias.data && j < done; j++)
-        ((elem *)p->out.data)[j] += *(const elem *)ct_element_at(p->bias, 0, j);
-    return done;
-}
 
 // One row times one column, with a chain in each lane. This is for columns that are too few to fill the lanes.
 CT_INLINE void run_chains_in_lanes(const ct_matmul_args *p, int64_t column, ct_format format) {
