@@ -86,6 +86,9 @@ enum { WIDE_PARTS = LANES / DLANES, GROUP_LANES = 128 / ELEM_BITS, GROUPS = VEC_
 #define KEEP_ORDER(v) (void)(v)
 #endif
 
+// For a pointer that steps through an unrolled loop, whose every value the compiler would otherwise keep on the stack.
+#define KEEP_RUNNING(p) __asm__("" : "+r"(p))
+
 typedef elem vec VECTOR;
 typedef ielem ivec VECTOR;
 typedef uelem uvec VECTOR;

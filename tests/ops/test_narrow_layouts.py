@@ -92,10 +92,19 @@ def test_products_along_rows_have_the_bits_of_those_down_columns(dtype, target, 
 def test_transposes_of_every_small_size_and_of_colliding_rows(dtype, target, rng):
     sides = (2, 3, 4, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 67)
     colliding = [(70, side) for side in (256, 257, 1023, 1024, 1025)]
-    woven = [shape for count in (2, 3, 4, 5) for shape in ((count, 333), (333, count))]
-    for shape in (*itertools.product(sides, sides), *colliding, *woven):
+    for shape in (*itertools.product(sides, sides), *colliding):
         array = spread_out(rng, shape, dtype)
         assert_equal(ct.from_numpy(transposed(array)).contiguous(), array, shape)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "float32", "int64"])
+def test_a_few_planes_are_woven_and_parted_without_touching_their_neighbours(dtype, target, rng):
+    for count, length in itertools.product(range(2, 18), (3, 8, 15, 16, 17, 32, 333)):
+        for shape in (count, length), (length, count):
+            array, room = spread_out(rng, shape, dtype), spread_out(rng, (3, *shape), dtype)
+            expected = np.stack([room[0], array, room[2]])
+            ct.from_numpy(room)[1].copy_(ct.from_numpy(transposed(array)))
+            assert_equal(ct.from_numpy(room), expected, shape)
 
 
 @pytest.mark.parametrize("dtype", ["int16", *NUMBERS])

@@ -7,7 +7,6 @@ enum {
     TILE = 4096,           // elements, where the lines allow: every sweep but the first then runs in the L1 cache
     ROW_TILE = 16384,      // the row kernels stream from L2 well, and gain more from fewer tiles
     WRITTEN_ROW = 16,      // elements; shorter rows are written faster by transposing them
-    STREAMED_ROW = 1024,   // bytes; in shorter rows, unless they are aligned, too few cache lines are whole
     KEPT_TILE = 1 << 16,   // the most that is worth keeping between sweeps
     LEAST_STRIP = 256,     // lines
     WIDE_STRIP = 2048,     // lines
@@ -161,8 +160,8 @@ static void plan_memory(ct_line_plan *plan) {
     const ct_axis *across = &plan->lines.axis[plan->line_axis], *along = &plan->positions.axis[0];
     int64_t size = ct_itemsize(plan->dtype), sweeps = 0;
     int64_t row_bytes = (plan->writes_rows ? along : across)->tile * size;
-    plan->streams =
-        writes_in_place(plan) && outgrows_cache(plan) && (row_bytes >= STREAMED_ROW || row_bytes % CT_CACHE_LINE == 0);
+    plan->streams = writes_in_place(plan) && outgrows_cache(plan) &&
+                    (row_bytes >= CT_STREAMED_ROW || row_bytes % CT_CACHE_LINE == 0);
     const bool is_cut = plan->pieces > 1;
     const int64_t step_of_x = is_cut ? across->stride[X] : size * along->size;
     for (int i = 0; i < FULL_OPERANDS; i++)

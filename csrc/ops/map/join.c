@@ -11,7 +11,6 @@ enum {
     MAX_FORCED_ROWS = 8, // more could fall into one set of the L1 cache, and evict each other
     STAGED_ROW = 256,    // bytes
     STAGED_ROWS = 64,
-    STREAMED_ROW = 1024, // bytes
 };
 
 // The output is a matrix whose rows are the dims before `dim`. A band is the columns that one piece fills.
@@ -82,7 +81,7 @@ static ct_status copy_bands(join_job *job, bool has_gaps) {
     const bool is_wide = job->width * item >= 2 * STAGED_ROW, has_single_columns = job->band_count == job->width;
     job->is_staged = !has_gaps && band_width * item <= CT_CACHE_LINE / 4 && (is_wide || has_single_columns) &&
                      job->rows > MAX_FORCED_ROWS;
-    job->stream = band_width * item >= STREAMED_ROW && ct_outgrows_cache(job->rows * job->width, 2 * item);
+    job->stream = band_width * item >= CT_STREAMED_ROW && ct_outgrows_cache(job->rows * job->width, 2 * item);
     job->tile_width = ct_min(job->width, job->is_staged ? STAGED_ROW / item : budget / forced_rows);
     const int64_t staged_rows = STAGED_ROWS * (STAGED_ROW / item / job->tile_width);
     job->tile_rows = ct_min(job->rows, job->is_staged ? staged_rows : budget / job->tile_width);

@@ -46,7 +46,7 @@ CT_INLINE void load_step(vec words[LANES], const char *p, int64_t stride, ct_for
 #if HAS_SHUFFLES
     UNROLLED
     for (int j = 0; j < LANES; j++, p += stride) {
-        __asm__("" : "+r"(p)); // or the compiler keeps an address for each column, on the stack
+        KEEP_RUNNING(p);
         words[j] = v_load(p);
     }
     v_transpose(words);

@@ -15,7 +15,7 @@ enum {
 CT_INLINE void load_half_step(vec words[LANES / 2], const char *p, int64_t stride, int half) {
     UNROLLED
     for (int j = 0; j < GROUP_LANES; j++, p += stride) {
-        __asm__("" : "+r"(p)); // as in load_step
+        KEEP_RUNNING(p);
         v_load_group_pairs(p, GROUP_LANES * stride, &words[j], &words[GROUP_LANES + j]);
         UNROLLED
         for (int g = 0; g < 2; g++)

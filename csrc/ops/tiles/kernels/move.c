@@ -108,7 +108,7 @@ static void copy(ct_matrix to, ct_matrix from, int64_t rows, int64_t width) {
     if (to.stride == ELEM_SIZE) {
         if (from.stride == ELEM_SIZE)
             strategy = copy_rows;
-        else if (LANES > 1 && can_interleave(to, from, width)) // a repeated column too
+        else if (LANES > 1 && can_interleave(to, from, rows, width)) // a repeated column too
             strategy = interleave;
         else if (from.stride == 0)
             strategy = fill_rows;
@@ -124,10 +124,9 @@ static void copy(ct_matrix to, ct_matrix from, int64_t rows, int64_t width) {
     strategy(to, from, rows, width);
 }
 
-// Only whole cache lines are streamed, and short rows have too few.
 static void stream(ct_matrix to, ct_matrix from, int64_t rows, int64_t width) {
     enum { LINE = CT_CACHE_LINE / ELEM_SIZE };
-    if (LANES == 1 || to.stride != ELEM_SIZE || from.stride != ELEM_SIZE || width < 16 * LINE) {
+    if (LANES == 1 || to.stride != ELEM_SIZE || from.stride != ELEM_SIZE || width * ELEM_SIZE < CT_STREAMED_ROW) {
         copy(to, from, rows, width);
         return;
     }
@@ -154,7 +153,9 @@ static void join(const ct_matrix *out, const ct_joined_tile *shared) {
         const ct_matrix from = {b->data + tile.top * b->step + (column - b->begin) * ELEM_SIZE, b->step, ELEM_SIZE};
         if (width == 1 && to.step == ELEM_SIZE && from.step == ELEM_SIZE)
             copy_rows(to, from, 1, tile.rows);
-        else if (tile.stream || width == 1)
+        else if (width == 1)
+            copy(to, from, tile.rows, 1);
+        else if (tile.stream)
             stream(to, from, tile.rows, width);
         else
             copy_rows(to, from, tile.rows, width);

@@ -1,8 +1,7 @@
 // The copies of move.c in which rows become columns.
 #pragma once
 
-#include "ops/tiles/kernels.h"
-#include "simd/simd.h"
+#include "ops/tiles/kernels/move_weave.h"
 
 enum {
     PREFETCH = 1024,       // bytes
@@ -21,92 +20,6 @@ static void copy_elements(ct_matrix to, ct_matrix from, int64_t rows, int64_t wi
         for (int64_t c = 0; c < width; c++)
             *(uelem *)ct_element_at(to, r, c) = *(const uelem *)ct_element_at(from, r, c);
     }
-}
-
-// The weaves go between a few planes and the same elements interleaved, as in an RGB image.
-
-#if HAS_SHUFFLES
-CT_INLINE void weave_two(vec v[2], bool to_planes) {
-    const vec a = v[0], b = v[1];
-    UNROLLED
-    for (int k = 0; k < 2; k++) {
-        ivec position = i_iota() + k * LANES;
-        v[k] = v_shuffle2(a, b, to_planes ? i_iota() * 2 + k : position % 2 * LANES + position / 2);
-    }
-}
-
-// The lanes of woven vector `m` that belong to plane `k`.
-CT_INLINE mask in_plane(int m, int k) { return i_lt((i_iota() + (m * LANES + 3 - k)) % 3, i_splat(1)); }
-
-// Three is coprime to LANES, so a plane's elements lie in different lanes. Blends collect them, and one shuffle sorts.
-CT_INLINE void weave_three(vec v[3], bool to_planes) {
-    const ielem third = (LANES % 3 == 1 ? 2 * LANES + 1 : LANES + 1) / 3; // the inverse of 3, modulo LANES
-    vec from[3];
-    UNROLLED
-    for (int k = 0; k < 3; k++)
-        from[k] = to_planes ? v[k] : v_shuffle(v[k], (i_iota() - k) * third & (LANES - 1));
-    UNROLLED
-    for (int k = 0; k < 3; k++) {
-        mask first = to_planes ? in_plane(0, k) : in_plane(k, 0), second = to_planes ? in_plane(1, k) : in_plane(k, 1);
-        vec blended = v_select(first, from[0], v_select(second, from[1], from[2]));
-        v[k] = to_planes ? v_shuffle(blended, (i_iota() * 3 + k) & (LANES - 1)) : blended;
-    }
-}
-
-// Returns the length done.
-CT_INLINE int64_t weave(char *woven, ct_matrix planes, int count, int64_t length, bool to_planes) {
-    int64_t at = 0;
-    for (; at + LANES <= length; at += LANES, woven += count * VEC_BYTES) {
-        vec v[3];
-        UNROLLED
-        for (int k = 0; k < count; k++) {
-            prefetch(woven + k * VEC_BYTES, 2 * PREFETCH);
-            v[k] = v_load(to_planes ? woven + k * VEC_BYTES : ct_element_at(planes, k, at));
-        }
-        if (count == 2)
-            weave_two(v, to_planes);
-        else
-            weave_three(v, to_planes);
-        UNROLLED
-        for (int k = 0; k < count; k++)
-            v_store(to_planes ? ct_element_at(planes, k, at) : woven + k * VEC_BYTES, v[k]);
-    }
-    return at;
-}
-
-enum { MOST_PLANES = 3 };
-#else
-// Narrow elements have no shuffles of ours, but the compiler finds some for a constant count.
-CT_INLINE int64_t weave(char *woven, ct_matrix planes, int count, int64_t length, bool to_planes) {
-    INDEPENDENT
-    for (int64_t at = 0; at < length; at++) {
-        UNROLLED_4
-        for (int k = 0; k < count; k++) {
-            uelem *in_plane = (uelem *)(planes.data + k * planes.step) + at,
-                  *in_weave = (uelem *)woven + at * count + k;
-            *(to_planes ? in_plane : in_weave) = *(to_planes ? in_weave : in_plane);
-        }
-    }
-    return length;
-}
-
-enum { MOST_PLANES = 4 };
-#endif
-
-CT_INLINE int64_t weave_any(char *woven, ct_matrix planes, int64_t count, int64_t length, bool to_planes) {
-    return count == 2                       ? weave(woven, planes, 2, length, to_planes)
-           : count == 3 || MOST_PLANES == 3 ? weave(woven, planes, 3, length, to_planes)
-                                            : weave(woven, planes, MOST_PLANES, length, to_planes);
-}
-
-// 2 <= width <= MOST_PLANES, and `to` has no gaps.
-static void interleave(ct_matrix to, ct_matrix from, int64_t rows, int64_t width) {
-    const int64_t done = weave_any(to.data, ct_matrix_transposed(from), width, rows, false);
-    copy_elements(ct_matrix_from(to, done, 0), ct_matrix_from(from, done, 0), rows - done, width);
-}
-
-CT_INLINE bool can_interleave(ct_matrix to, ct_matrix from, int64_t width) {
-    return 2 <= width && width <= MOST_PLANES && to.step == width * ELEM_SIZE && from.step == ELEM_SIZE;
 }
 
 #if VEC_BYTES
@@ -277,9 +190,8 @@ static void transpose(ct_matrix to, ct_matrix from, int64_t rows, int64_t width)
         }
     } else if (rows >= LANES && width >= LANES) {
         transpose_large(to, from, rows, width);
-    } else if (rows <= MOST_PLANES && from.stride == rows * ELEM_SIZE) {
-        const int64_t done = weave_any(from.data, to, rows, width, true);
-        copy_elements(ct_matrix_from(to, 0, done), ct_matrix_from(from, 0, done), rows, width - done);
+    } else if (can_weave(rows, width) && from.stride == rows * ELEM_SIZE) {
+        weave_any(from.data, to, rows, width, true);
     } else if (rows >= GROUP_LANES && width >= LANES) {
         transpose_to_few_rows(to, from, rows, width);
     } else if (width >= GROUP_LANES && rows >= LANES) {
