@@ -97,7 +97,7 @@ def test_the_bits_of_a_vector_product_do_not_depend_on_target_or_threads(rng, dt
 
 @pytest.mark.parametrize("dtype", [ct.float32, ct.float64, ct.bfloat16, ct.float16])
 @pytest.mark.parametrize(
-    ("k", "n"), [(3, 37), (64, 64), (301, 117), (577, 83), (272, 333), (1000, 1), (4700, 35), (9001, 2)]
+    ("k", "n"), [(3, 37), (64, 64), (301, 117), (577, 83), (272, 333), (512, 600), (1000, 1), (4700, 35), (9001, 2)]
 )
 def test_a_few_rows_have_the_bits_of_many(rng, dtype, k, n):
     x, w, bias = (ct.from_numpy(normal(rng, *shape, dtype="float64")).to(dtype) for shape in [(20, k), (n, k), (n,)])
