@@ -138,6 +138,16 @@ def _factorisations(dtype: ct.dtype) -> Iterator[Tensor]:
         yield from ct.autograd.grad(ct.cdist(a, a.flip(-1)).sum() + ct.linalg.det(gram / 256).sum(), a)
 
 
+def _complex(dtype: ct.dtype) -> Iterator[Tensor]:
+    for shape in ((3, 5, 7), (29, 37)):  # one leaf, and several
+        a = ct.view_as_complex(_reals((*shape, 2), 13, dtype))
+        gram = a @ a.mH + ct.eye(shape[-2], dtype=dtype)
+        results = [a * a.flip(-1), a / a.flip(-1), a.abs(), a.exp(), a.log(), a.sqrt()]
+        results += [*ct.linalg.lu_factor(a), *ct.linalg.qr(a), *ct.linalg.svd(a), *ct.linalg.eigh(gram)]
+        results += [ct.linalg.cholesky(gram), ct.linalg.solve(gram, a), ct.linalg.matrix_exp(gram / -64)]
+        yield from (ct.view_as_real(result) if result.is_complex() else result for result in results)
+
+
 def _keyed_draws(source: ct.Generator) -> Iterator[Tensor]:
     """Their parameters span each method's range."""
     from ctensor._ops.sampling import log_standard_gamma, von_mises
@@ -176,9 +186,10 @@ def _results() -> Iterator[Tensor]:
         yield from _convolutions(dtype)
         yield from _images_and_sequences(dtype)
         yield from _factorisations(dtype)
+        yield from _complex(dtype)
         yield from _fourier_transforms(dtype)
         x = _reals(_SHARED_SHAPE, 6, dtype)
-        yield from (x.sum(), x.sum(0), x.var(1), x[:5] @ x.t())
+        yield from (x.sum(), x.sum(0), x.var(1), x[:5] @ x.t(), x[0, :272] @ x[:, :272].contiguous().t())
     yield from _narrow_weights()
     yield from (ct.randperm(1000, generator=source), ct.randint(1000, (1000,), generator=source))
     yield from _keyed_draws(source)

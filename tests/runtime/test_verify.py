@@ -7,7 +7,7 @@ import ctensor as ct
 from ctensor.bench import cli
 
 # A change to the last bit of any result changes this. If that is intended, paste in what the command now prints.
-DIGEST = "7dbb6fde1f3411632e10fd36679b4a7c"
+DIGEST = "5bd6887fab33ad348d89dd4de7245f0e"
 
 
 @pytest.mark.parametrize("count", [1, 3])
