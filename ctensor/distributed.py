@@ -7,6 +7,7 @@ So a call that does not match, or a rank that has gone, is an error on every ran
 from __future__ import annotations
 
 import atexit
+import contextlib
 import enum
 import functools
 import importlib.util
@@ -119,8 +120,9 @@ def _watch_exits(abort: Callable[[int], None] | None) -> None:
             return
         try:
             report(*error)
-            sys.stdout.flush()
-            sys.stderr.flush()
+            for stream in sys.stdout, sys.stderr:
+                with contextlib.suppress(Exception):  # a job may close or remove the output of some ranks
+                    stream.flush()
             time.sleep(_RELAY_SECONDS)
         finally:
             abort(1)

@@ -154,6 +154,7 @@ def test_a_traceback_outlives_a_launcher_that_is_slow_to_relay_it(ranks):
         import io, os, threading
         sys.stderr = io.StringIO()
         if rank:
+            sys.stdout.close()
             sys.stderr.flush = lambda: threading.Timer(0.05, os.write, [2, sys.stderr.getvalue().encode()]).start()
         1 / 0 if rank else dist.barrier()
     """
