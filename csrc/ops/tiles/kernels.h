@@ -8,7 +8,8 @@ typedef struct {
     ct_map_kernel to_from[CT_DTYPE_COUNT][CT_DTYPE_COUNT]; // these take no splat
 } ct_cast_kernels;
 
-enum { CT_STREAMED_ROW = 1024 }; // bytes. Only whole cache lines are streamed, and shorter rows have too few
+// In bytes. Only whole cache lines are streamed, and shorter rows have too few, unless they are aligned.
+enum { CT_STREAMED_ROW = 1024 };
 
 enum { CT_PATTERN_WIDTH = 128 };
 

@@ -11,7 +11,7 @@ enum {
     NEAR_BYTES = 1 << 20, // this much stays in the second-level cache
 };
 
-// Half of a step, as formats.h calls it. Each of the two halves prefetches half of the runs.
+// Half of a *step*; see formats.h. Each of the two halves prefetches half of the runs.
 CT_INLINE void load_half_step(vec words[LANES / 2], const char *p, int64_t stride, int half) {
     UNROLLED
     for (int j = 0; j < GROUP_LANES; j++, p += stride) {

@@ -5,7 +5,7 @@
 #include "simd/simd.h"
 
 #if HAS_SHUFFLES
-// More than four planes need quick masks and many registers.
+// More than four planes need quick masks and many registers. With only four lanes, four are a square to transpose.
 enum { MOST_PLANES = VEC_BYTES == 64 ? LANES : LANES > 4 ? 4 : 3 };
 enum { WEAVE_LEAD = 2048 }; // bytes to prefetch ahead
 
@@ -74,6 +74,7 @@ CT_INLINE void store_woven(char *p, vec rows, int64_t count, int padded) {
 }
 
 // LANES elements of each plane. Up to four, `padded` is `count`; beyond, it is the next power of two.
+// So more than half of the padded planes exist, and those need no test at run time.
 CT_INLINE void weave_block(char *woven, ct_matrix planes, int64_t count, int padded, bool to_planes) {
     const int64_t woven_step = count * VEC_BYTES / padded;
     char *from = to_planes ? woven : planes.data, *to = to_planes ? planes.data : woven;
@@ -96,7 +97,7 @@ CT_INLINE void weave_block(char *woven, ct_matrix planes, int64_t count, int pad
     }
 }
 
-// The last block overlaps the one before it.
+// LANES <= length. The last block overlaps the one before it.
 CT_INLINE void weave(char *woven, ct_matrix planes, int64_t count, int padded, int64_t length, bool to_planes) {
     for (int64_t at = 0; at < length;)
         for (at = ct_min(at, length - LANES); at + LANES <= length; at += LANES)
